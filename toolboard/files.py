@@ -1,0 +1,97 @@
+"""Reading files that come from outside the package: text, Python, and the built-in tasks and presets."""
+
+import codecs
+import hashlib
+import importlib.util
+import json
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from toolboard.errors import InputError, describe
+
+MAX_FILE_BYTES = 100_000_000
+
+
+def builtin_folder(name: str) -> Path:
+    """`benchmarks` or `models`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    packaged = package / "builtin" / name
+    return packaged if packaged.is_dir() else package.parent / name
+
+
+def read_text(path: Path) -> str:
+    """The text of a file however it was saved: UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path.name} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
+    for encoding in _likely_encodings(data):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(f"{path.name} is not a text file; save it as UTF-8.")
+
+
+def read_json_lines(path: Path) -> list[dict[str, Any]]:
+    """An object from each line that is not blank. Raises `InputError`, naming the line."""
+    rows = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            try:
+                rows.append(json.loads(line))
+            except (ValueError, RecursionError) as error:
+                raise InputError(f"{path.name}, line {number}, is not JSON ({getattr(error, 'msg', error)}).") from error
+            if not isinstance(rows[-1], dict):
+                raise InputError(f"{path.name}, line {number}, is not a JSON object; put one on each line.")
+    return rows
+
+
+def _likely_encodings(data: bytes) -> list[str]:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return ["utf-32"]
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return ["utf-16"]
+    if b"\0" in data[:2]:
+        return ["utf-16-be" if data[0] == 0 else "utf-16-le"]
+    return ["utf-8-sig", "cp1252"]
+
+
+def import_path(path: Path) -> ModuleType:
+    """Runs a Python file, or a folder with an `__init__.py`, afresh. It may import the files beside it."""
+    path = path.resolve()
+    entry = path / "__init__.py" if path.is_dir() else path
+    name = f"toolboard_user_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(name, entry)
+    if not entry.is_file() or spec is None:
+        raise InputError(f"There is no Python file at {entry}; check the path.")
+    if path.is_file() and path.parent != builtin_folder("benchmarks").resolve() and str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        # Compiled here, because the bytecode cache misses an edit made within the same second.
+        exec(compile(entry.read_bytes(), str(entry), "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(entry)]
+        where = f"{path.name}, line {lines[-1]}" if lines else path.name
+        raise InputError(f"{where} could not be loaded: {describe(error)}") from error
+    return module
+
+
+def import_function(reference: str) -> Callable[..., Any]:
+    """From FILE.py:NAME."""
+    file, _, name = reference.rpartition(":")
+    if not file.endswith(".py"):
+        raise InputError(f"{reference!r} should name a file and a function in it, as in mine.py:build.")
+    function = getattr(import_path(Path(file).expanduser()), name, None)
+    if not callable(function):
+        raise InputError(f"{Path(file).name} has no function called {name!r}; check the name after the colon.")
+    return function  # type: ignore[no-any-return]

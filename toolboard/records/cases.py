@@ -1,0 +1,68 @@
+"""A case: one question and everything needed to grade an attempt at it."""
+
+import json
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, JsonValue, model_validator
+
+from toolboard.records.base import Record
+
+
+class ToolSpec(Record):
+    """A tool as the model sees it. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = Field(default={"type": "object", "properties": {}})
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        return dict(self.parameters.get("properties", {}))
+
+    def as_function(self) -> dict[str, Any]:
+        """The form that chat templates and model servers take."""
+        return {"type": "function", "function": self.model_dump()}
+
+
+class ToolCall(Record):
+    name: str
+    arguments: dict[str, Any] = {}
+
+
+class Case(Record):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    id: str = ""
+    question: str = Field(min_length=1)
+    reference: JsonValue = None
+    """The right final answer."""
+    state: JsonValue = None
+    """What `read_state()` should return at the end."""
+    solution: list[ToolCall] | None = None
+    """Calls that solve the case."""
+    expected_steps: list[str] | None = None
+    """The names of those calls; taken from `solution` when left out."""
+    order_matters: bool = True
+    difficulty: int | None = None
+    tools: list[ToolSpec] | None = None
+    """The case's own tools. They are never run: the first reply is graded."""
+    metadata: dict[str, JsonValue] = {}
+
+    @property
+    def reference_text(self) -> str:
+        return "" if self.reference is None else as_text(self.reference)
+
+    @model_validator(mode="after")
+    def _name_the_steps(self) -> Self:
+        if self.expected_steps is None and self.solution is not None:
+            object.__setattr__(self, "expected_steps", [call.name for call in self.solution])
+        return self
+
+
+def as_text(reference: JsonValue) -> str:
+    """A reference as an ideal agent would say it."""
+    if isinstance(reference, bool):
+        return "yes" if reference else "no"
+    if isinstance(reference, list):
+        return ", ".join(map(as_text, reference)) or "none"
+    return reference if isinstance(reference, str) else json.dumps(reference, ensure_ascii=False)

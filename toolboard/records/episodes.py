@@ -1,0 +1,110 @@
+"""An episode: one attempt at one case, step by step, with its scores."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from toolboard.records.base import Record
+from toolboard.records.cases import ToolCall
+
+Outcome = Literal["answered", "gave_up", "step_limit", "cut_off", "context_full", "error"]
+"""How an episode ended. An agent `gave_up` on a reply that it could not use.
+
+`error` is a fault of ours, a tool's or a server's, and is never scored.
+"""
+
+ReplyFault = Literal["unreadable_reply", "unknown_tool", "invalid_arguments", "cut_off"]
+
+Failure = Literal[
+    ReplyFault,
+    "no_tool_used",
+    "wrong_tool",
+    "wrong_arguments",
+    "ignored_observation",
+    "stopped_early",
+    "looped",
+    "step_limit",
+    "context_full",
+    "wrong_answer",
+]
+
+
+class Call(ToolCall):
+    observation: str = ""
+    ok: bool = True
+    """False when the call was rejected, or the tool refused it."""
+
+
+class Step(Record):
+    """One model reply and what came of it."""
+
+    text: str
+    reasoning: str = ""
+    thought: str = ""
+    calls: list[Call] = []
+    final: str | None = None
+    fault: ReplyFault | None = None
+    error: str | None = None
+    repairs: list[str] = []
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    completion_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    seconds: float = 0
+    # Each prompt mostly repeats the one before, so only the difference is stored: see `Episode.prompts`.
+    prompt_kept: int = 0
+    prompt_added: str = ""
+
+
+class Passage(Record):
+    """A piece of a document that was put before the model."""
+
+    text: str
+    source: str
+    page: int | None = None
+
+
+class Score(Record):
+    value: float | None
+    """None is ungraded."""
+    explanation: str = ""
+    failure: Failure | None = None
+    """A grader that knows why an answer is wrong may say so; otherwise the rules decide."""
+
+
+class Episode(Record):
+    case_id: str
+    trial: int = 0
+    question: str
+    output: str | None = None
+    state: JsonValue = None
+    outcome: Outcome
+    error: str | None = None
+    failure: str | None = None
+    failure_step: int | None = None
+    """Counted from 1."""
+    scores: dict[str, float | None] = {}
+    categories: dict[str, str] = {}
+    """Scores that are labels rather than numbers."""
+    explanations: dict[str, str] = {}
+    context: list[Passage] = []
+    steps: list[Step] = []
+    started: float = 0
+    """Unix time."""
+    seconds: float = 0
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.case_id, self.trial
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for step in self.steps for call in step.calls]
+
+    @property
+    def prompts(self) -> list[str]:
+        """The exact prompt of each step."""
+        prompts = [""]
+        for step in self.steps:
+            prompts.append(prompts[-1][: step.prompt_kept] + step.prompt_added)
+        return prompts[1:]
