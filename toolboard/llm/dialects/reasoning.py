@@ -1,0 +1,56 @@
+"""Thinking is split off before anything else is read, so a call that is drafted there never runs."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Style:
+    opening: str
+    closing: str
+    answer: str = ""
+    """What stands before a plain answer."""
+
+
+STYLES = (
+    Style("<think>", "</think>"),
+    Style("[THINK]", "[/THINK]"),
+    Style("<|channel>thought", "<channel|>"),
+    Style("<|channel|>analysis<|message|>", "<|end|><|start|>assistant", "<|channel|>final<|message|>"),
+)
+
+_HARMONY_HEADER = re.compile(r"\A\s*+(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary)<\|message\|>")
+_END_OF_TURN = ("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|return|>", "<|call|>", "<|end|>", "<end_of_turn>", "</s>")
+
+
+def split_reasoning(text: str, opened_by_prompt: bool = False) -> tuple[str, str | None]:
+    """The reasoning and the reply. The reply is None where the reasoning never ends."""
+    thoughts = []
+    position = 0
+    if opened_by_prompt and (found := re.search(r"</think>|\[/THINK\]", text)):
+        thoughts.append(text[: found.start()])
+        position = found.end()
+    while opened := _opening_at(text, position):
+        style, start = opened
+        end = text.find(style.closing, start)
+        thoughts.append(text[start:] if end < 0 else text[start:end])
+        if end < 0:
+            return "\n".join(thoughts).strip(), None
+        position = end + len(style.closing)
+    reply = _HARMONY_HEADER.sub("", text[position:])
+    for token in _END_OF_TURN:
+        if reply.rstrip().endswith(token):
+            reply = reply.rstrip().removesuffix(token)
+    return "\n".join(thoughts).strip(), reply
+
+
+def closing_tags(text: str) -> int:
+    """How many tags could be the end of reasoning that the prompt opened."""
+    return text.count("</think>") + text.count("[/THINK]")
+
+
+def _opening_at(text: str, position: int) -> tuple[Style, int] | None:
+    for style in STYLES:
+        if found := re.compile(rf"\s*+{re.escape(style.opening)}").match(text, position):
+            return style, found.end()
+    return None

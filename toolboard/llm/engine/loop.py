@@ -1,0 +1,80 @@
+"""The one thread that owns the weights, and batches whoever is waiting."""
+
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+import torch
+
+from toolboard.errors import Cancelled, ModelError, describe
+from toolboard.llm.engine.attention import KeyValuePool
+from toolboard.llm.engine.runner import run_pass
+from toolboard.llm.engine.scheduler import Chunk, Scheduler
+from toolboard.llm.engine.sequence import Sequence
+
+
+class Engine:
+    """For a model that has been switched to packed attention. The cache holds `capacity` tokens."""
+
+    def __init__(self, model: Any, capacity: int) -> None:
+        self._model = model
+        self.pool = KeyValuePool(capacity)
+        self.scheduler = Scheduler(capacity, max_pass_tokens=256 if model.device.type == "cpu" else 2048)
+        self._arrivals: SimpleQueue[Sequence | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
+        self._thread.start()
+
+    def generate(self, sequence: Sequence) -> None:
+        if sequence.max_length > self.pool.capacity:
+            raise ModelError(
+                f"A request needs {sequence.max_length:,} tokens of cache, and the budget holds "
+                f"{self.pool.capacity:,}; raise TOOLBOARD_CACHE_MB or use a lower precision."
+            )
+        self._arrivals.put(sequence)
+        sequence.wait()
+
+    def close(self) -> None:
+        self._arrivals.put(None)
+        self._thread.join()
+        self._model = None
+        self.pool.tensors.clear()
+
+    def _serve(self) -> None:
+        scheduler = self.scheduler
+        while True:
+            while not self._arrivals.empty() or not (scheduler.running or scheduler.waiting):
+                if (sequence := self._arrivals.get()) is None:
+                    self._fail([*scheduler.running, *scheduler.waiting], Cancelled())
+                    return
+                scheduler.waiting.append(sequence)
+            try:
+                scheduler.retire()
+                if chunks := scheduler.schedule():
+                    self._step(chunks)
+            except Cancelled:
+                scheduler.restart()
+            except Exception as error:
+                if not (is_out_of_memory(error) and scheduler.shrink()):
+                    self._fail(scheduler.running, ModelError(f"The model could not be run: {describe(error)}"))
+                scheduler.restart()
+            scheduler.retire()
+
+    def _step(self, chunks: list[Chunk]) -> None:
+        for chunk, rows in zip(chunks, run_pass(self._model, self.pool, chunks), strict=True):
+            sequence = chunk.sequence
+            guesses = chunk.tokens[len(chunk.tokens) - chunk.outputs + 1 :]
+            for index in range(chunk.outputs):
+                sequence.advance(rows[index])
+                if sequence.over or index == len(guesses) or sequence.tokens[-1] != guesses[index]:
+                    break
+            self.scheduler.drop_wrong_drafts(sequence)
+
+    def _fail(self, sequences: list[Sequence], error: BaseException) -> None:
+        for sequence in sequences:
+            sequence.error = error
+        self.scheduler.retire()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    text = str(error)
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "out of memory" in text or "can't allocate" in text

@@ -1,0 +1,59 @@
+"""One request at a time through `generate`, for models that the engine cannot serve. Replies follow the same rules."""
+
+import threading
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig
+
+from toolboard.errors import Cancelled, ModelError, describe
+from toolboard.llm.engine.sequence import Sequence
+
+
+class PlainEngine:
+    def __init__(self, model: Any) -> None:
+        # Otherwise the checkpoint's own penalties and sampling settings fill in whatever we leave unset.
+        model.generation_config = GenerationConfig()
+        self._model = model
+        self._lock = threading.Lock()
+
+    def generate(self, sequence: Sequence) -> None:
+        def force_our_token(tokens: Tensor, logits: Tensor) -> Tensor:
+            sequence.advance(logits[0].float().cpu())
+            forced = torch.full_like(logits, float("-inf"))
+            forced[0, sequence.tokens[-1]] = 0
+            return forced
+
+        def is_over(tokens: Tensor, logits: Tensor, **_: Any) -> Tensor:
+            return torch.tensor([sequence.over], device=tokens.device)
+
+        def stop_mid_pass(*_: Any) -> None:
+            if sequence.cancel.is_set():
+                raise Cancelled
+
+        with self._lock:
+            stop_mid_pass()
+            prompt = torch.tensor([sequence.tokens.tolist()], device=self._model.device)
+            layers = [module for module in self._model.modules() if type(module).__name__.endswith("DecoderLayer")]
+            hooks = [layer.register_forward_pre_hook(stop_mid_pass) for layer in layers]
+            try:
+                self._model.generate(
+                    prompt,
+                    attention_mask=torch.ones_like(prompt),
+                    max_new_tokens=sequence.max_length - sequence.prompt_length,
+                    do_sample=False,
+                    logits_processor=[force_our_token],
+                    stopping_criteria=[is_over],
+                )
+            except Exception as error:
+                raise ModelError(f"The model could not be run: {describe(error)}") from error
+            finally:
+                for hook in hooks:
+                    hook.remove()
+        sequence.done.set()
+        sequence.wait()
+
+    def close(self) -> None:
+        with self._lock:
+            self._model = None

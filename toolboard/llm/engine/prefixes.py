@@ -1,0 +1,51 @@
+"""A tree of token ids over a fixed number of cache slots.
+
+A slot holds the keys and values of one token after one exact prefix, so sequences that start alike share slots.
+A slot that nobody holds stays findable until its space is needed, oldest first. Paths are released from the end,
+so a slot is always evicted before its parent.
+"""
+
+from collections import OrderedDict
+from collections.abc import Reversible
+
+ROOT = -1
+
+
+class PrefixCache:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._slots: dict[tuple[int, int], int] = {}
+        self._edges: list[tuple[int, int]] = []
+        self._holders: list[int] = []
+        self._idle: OrderedDict[int, None] = OrderedDict()
+
+    @property
+    def available(self) -> int:
+        return self.capacity - len(self._edges) + len(self._idle)
+
+    def has(self, parent: int, token: int) -> bool:
+        return (parent, token) in self._slots
+
+    def hold(self, parent: int, token: int) -> int:
+        """The slot for `token` after `parent`. If it is new, the caller must have it computed in the next pass."""
+        edge = (parent, token)
+        slot = self._slots.get(edge)
+        if slot is not None:
+            self._idle.pop(slot, None)
+        elif len(self._edges) < self.capacity:
+            slot = len(self._edges)
+            self._edges.append(edge)
+            self._holders.append(0)
+        else:
+            slot, _ = self._idle.popitem(last=False)
+            del self._slots[self._edges[slot]]
+            self._edges[slot] = edge
+        self._slots[edge] = slot
+        self._holders[slot] += 1
+        return slot
+
+    def release(self, path: Reversible[int]) -> None:
+        for slot in reversed(path):
+            self._holders[slot] -= 1
+            if not self._holders[slot]:
+                self._idle[slot] = None

@@ -1,0 +1,108 @@
+"""Decides which tokens the next forward pass computes. Touches no tensors.
+
+A sequence is admitted only when the cache has room for all that it may still write, so it is never preempted.
+It may share slots that an earlier chunk of the same pass is about to fill: every layer writes before it reads.
+"""
+
+from array import array
+from collections import deque
+from dataclasses import dataclass
+
+from toolboard.llm.engine.drafts import draft
+from toolboard.llm.engine.prefixes import ROOT, PrefixCache
+from toolboard.llm.engine.sequence import Sequence
+
+# The fixed cost of a pass, in units of the cost of one more token. A wrong draft token wastes one unit; a right
+# one saves this sequence's share of a pass.
+PASS_COST = 16
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive tokens of one sequence. The last `outputs` of them need logits."""
+
+    sequence: Sequence
+    start: int
+    tokens: "array[int]"
+    outputs: int
+
+
+class Scheduler:
+    def __init__(self, capacity: int, max_pass_tokens: int) -> None:
+        self.cache = PrefixCache(capacity)
+        self.max_pass_tokens = max_pass_tokens
+        self.max_running = 256
+        self.waiting: deque[Sequence] = deque()
+        self.running: list[Sequence] = []
+
+    def schedule(self) -> list[Chunk]:
+        chunks: list[Chunk] = []
+        room = self.max_pass_tokens
+        while len(chunks) < len(self.running) or (room > 0 and self._admit()):
+            chunks.append(self._next_chunk(self.running[len(chunks)], max(room, 1)))
+            room -= len(chunks[-1].tokens)
+        return chunks
+
+    def drop_wrong_drafts(self, sequence: Sequence) -> None:
+        self._release_from(sequence, len(sequence.tokens) - 1)
+
+    def retire(self) -> None:
+        """Lets go of every sequence that has finished, failed or been cancelled."""
+        for sequence in [sequence for sequence in (*self.running, *self.waiting) if sequence.over]:
+            (self.running if sequence in self.running else self.waiting).remove(sequence)
+            self._release_from(sequence, 0)
+            sequence.done.set()
+
+    def restart(self) -> None:
+        """Forgets the cache, after a pass that did not finish. Sequences keep their tokens and wait again."""
+        self.cache = PrefixCache(self.cache.capacity)
+        for sequence in self.running:
+            del sequence.slots[:]
+        self.waiting.extendleft(reversed(self.running))
+        self.running = []
+
+    def shrink(self) -> bool:
+        """Halves the size of a pass, unless it is as small as it can be."""
+        if self.max_pass_tokens == 1 and len(self.running) <= 1:
+            return False
+        self.max_pass_tokens = max(1, self.max_pass_tokens // 2)
+        self.max_running = max(1, len(self.running) // 2)
+        return True
+
+    def _admit(self) -> bool:
+        if not self.waiting or len(self.running) >= self.max_running:
+            return False
+        sequence = self.waiting[0]
+        # The last token is computed even when it is cached, for its logits.
+        for token in sequence.tokens[:-1]:
+            if not self.cache.has(_tip(sequence), token):
+                break
+            sequence.slots.append(self.cache.hold(_tip(sequence), token))
+        if sum(each.max_length - len(each.slots) for each in (*self.running, sequence)) > self.cache.available:
+            self._release_from(sequence, 0)
+            return False
+        sequence.cached_tokens = min(len(sequence.slots), sequence.prompt_length)
+        self.running.append(self.waiting.popleft())
+        return True
+
+    def _next_chunk(self, sequence: Sequence, room: int) -> Chunk:
+        start = len(sequence.slots)
+        tokens = sequence.tokens[start : start + room]
+        outputs = 0
+        if start + len(tokens) == len(sequence.tokens):
+            crowd = len(self.running) + len(self.waiting)
+            spare = min(room - len(tokens), sequence.max_length - len(sequence.tokens) - 1)
+            guess = draft(sequence.tokens, min_chance=crowd / (crowd + PASS_COST))[:spare]
+            tokens.extend(guess)
+            outputs = 1 + len(guess)
+        for token in tokens:
+            sequence.slots.append(self.cache.hold(_tip(sequence), token))
+        return Chunk(sequence, start, tokens, outputs)
+
+    def _release_from(self, sequence: Sequence, position: int) -> None:
+        self.cache.release(sequence.slots[position:])
+        del sequence.slots[position:]
+
+
+def _tip(sequence: Sequence) -> int:
+    return sequence.slots[-1] if sequence.slots else ROOT

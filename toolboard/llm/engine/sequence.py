@@ -1,0 +1,63 @@
+"""One request inside the engine."""
+
+from array import array
+from collections.abc import Callable, Collection, Iterable
+from threading import Event
+from typing import Any, Literal
+
+from toolboard.errors import Cancelled
+
+
+class Sequence:
+    """`choose` turns a row of logits into a token. `on_token` sees each one, and returns True to stop.
+
+    Both are called on the engine's thread. If either raises, this sequence fails and the others go on.
+    """
+
+    def __init__(
+        self,
+        prompt: Iterable[int],
+        max_tokens: int,
+        end_tokens: Collection[int],
+        choose: Callable[[Any], int],
+        on_token: Callable[[int], bool] = lambda token: False,
+        cancel: Event | None = None,
+    ) -> None:
+        self.tokens = array("q", prompt)
+        self.prompt_length = len(self.tokens)
+        self.max_length = self.prompt_length + max_tokens
+        self.slots = array("q")
+        """The cache slot of each token that has been computed."""
+        self.cached_tokens = 0
+        self.finish: Literal["stop", "length"] | None = None
+        self.error: BaseException | None = None
+        self.cancel = cancel or Event()
+        self.done = Event()
+        self._end_tokens, self._choose, self._on_token = end_tokens, choose, on_token
+
+    @property
+    def generated(self) -> list[int]:
+        return self.tokens[self.prompt_length :].tolist()
+
+    @property
+    def over(self) -> bool:
+        return self.finish is not None or self.error is not None or self.cancel.is_set()
+
+    def advance(self, logits: Any) -> None:
+        try:
+            token = self._choose(logits)
+            self.tokens.append(token)
+            if token in self._end_tokens or self._on_token(token):
+                self.finish = "stop"
+            elif len(self.tokens) >= self.max_length:
+                self.finish = "length"
+        except Exception as error:
+            self.error = error
+
+    def wait(self) -> None:
+        while not self.done.wait(0.1) and not self.cancel.is_set():
+            pass
+        if self.error is not None:
+            raise self.error
+        if self.finish is None:
+            raise Cancelled

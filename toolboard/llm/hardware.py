@@ -1,0 +1,78 @@
+"""The device that models run on, and its memory."""
+
+import contextlib
+import ctypes
+import gc
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str
+    """cuda, mps or cpu."""
+    free_bytes: int
+    has_bf16: bool = True
+
+
+def find_device() -> Device:
+    if torch.cuda.is_available():
+        free = sum(torch.cuda.mem_get_info(index)[0] for index in range(torch.cuda.device_count()))
+        return Device("cuda", free, torch.cuda.is_bf16_supported(including_emulation=False))
+    if torch.backends.mps.is_available():
+        free = torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
+        return Device("mps", min(free, _free_ram()), torch.backends.mps.is_macos_or_newer(14, 0))
+    return Device("cpu", _free_ram())
+
+
+def describe_hardware() -> str:
+    if torch.cuda.is_available():
+        return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
+    name = platform.processor() or platform.machine()
+    if torch.backends.mps.is_available():
+        return f"Apple GPU ({name})"
+    with contextlib.suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            name = found[1]
+    return f"{name}, {torch.get_num_threads()} threads"
+
+
+class PeakMemory:
+    """On CUDA, the allocator's own peak. Elsewhere, the highest sample of the whole process."""
+
+    def __init__(self) -> None:
+        self._peak = 0
+        self._gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)  # type: ignore[no-untyped-call]
+        for gpu in self._gpus:
+            torch.cuda.reset_peak_memory_stats(gpu)
+
+    def sample(self) -> int:
+        if self._gpus:
+            return sum(map(torch.cuda.max_memory_allocated, self._gpus))
+        on_mps = torch.mps.driver_allocated_memory() if torch.backends.mps.is_available() else 0
+        self._peak = max(self._peak, on_mps or psutil.Process().memory_info().rss)
+        return self._peak
+
+
+def release_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    elif torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+    if platform.libc_ver()[0] == "glibc":  # which otherwise keeps freed pages for itself
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
+
+
+def _free_ram() -> int:
+    """A container's limit counts, where it is lower than the host's."""
+    free = int(psutil.virtual_memory().available)
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            free = min(free, int(Path(limit).read_text()) - psutil.Process().memory_info().rss)
+    return free

@@ -1,0 +1,45 @@
+"""Keeps one model in memory at a time."""
+
+from collections.abc import Callable
+from threading import Event
+
+from toolboard.llm.chat import ChatModel
+from toolboard.llm.presets import Preset
+
+Loader = Callable[[Preset, bool, Callable[[str], None], Event], ChatModel]
+
+
+def load_model(preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event) -> ChatModel:
+    if preset.endpoint:
+        from toolboard.llm.endpoint import EndpointModel
+
+        report(f"Connecting to {preset.model}")
+        return EndpointModel(preset.model, preset.endpoint, cancel)
+    report("Starting torch")
+    from toolboard.llm.loading import load_local
+
+    return load_local(preset, trust_remote_code, report)
+
+
+class ModelHolder:
+    def __init__(self, loader: Loader = load_model) -> None:
+        self._loader = loader
+        self._held: tuple[tuple[object, ...], ChatModel] | None = None
+
+    def holds(self, preset: Preset) -> bool:
+        return self._held is not None and self._held[0] == _identity(preset)
+
+    def get(self, preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event) -> ChatModel:
+        if self._held is None or not self.holds(preset):
+            self.unload()
+            self._held = _identity(preset), self._loader(preset, trust_remote_code, report, cancel)
+        return self._held[1]
+
+    def unload(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            held[1].close()
+
+
+def _identity(preset: Preset) -> tuple[object, ...]:
+    return preset.model, preset.revision, preset.endpoint, preset.precision

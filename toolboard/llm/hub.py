@@ -1,0 +1,122 @@
+"""Gets a model's files, from a folder or the Hugging Face Hub, and names the exact revision."""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, errors, scan_cache_dir, snapshot_download
+from tqdm import tqdm
+
+from toolboard.errors import InputError, describe
+from toolboard.llm.memory import gigabytes
+
+Report = Callable[[str], None]
+"""Says what is going on. It may raise `Cancelled`."""
+
+_SMALL_FILES = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
+_WEIGHT_FILES = (".safetensors", ".bin")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The small files are in `folder`. The weights come only on request, once they are known to fit."""
+
+    name: str
+    folder: Path
+    revision: str
+    weights: tuple[str, ...] = ()
+
+    def fetch_weights(self, report: Report) -> None:
+        if missing := [file for file in self.weights if not (self.folder / file).exists()]:
+            _download(self.name, self.revision, missing, report)
+
+    def read_json(self, file: str) -> dict[str, Any] | None:
+        path = self.folder / file
+        return json.loads(path.read_bytes()) if path.is_file() else None
+
+
+def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoint:
+    if (folder := Path(name)).is_dir():
+        report(f"Reading {folder.name}")
+        return Checkpoint(name, folder, _hash_folder(folder))
+    report(f"Looking up {name}")
+    try:
+        info = HfApi().model_info(name, revision=revision, timeout=15)
+    except Exception as error:
+        try:  # what has been downloaded works without a network
+            folder = Path(snapshot_download(name, revision=revision, local_files_only=True, allow_patterns="config.json"))
+        except Exception:
+            raise _explain(name, error) from error
+        return Checkpoint(name, folder, folder.name)
+    files = [sibling.rfilename for sibling in info.siblings or ()]
+    if not {"config.json", "adapter_config.json"} & set(files):
+        raise InputError(f"{name} holds no transformers model; for GGUF files, start a server and use --endpoint.")
+    top = [file for file in files if "/" not in file or file.startswith("additional_chat_templates/")]
+    weights = [file for file in top if file.endswith(".safetensors") and not file.startswith("consolidated")]
+    weights = weights or [file for file in top if file.endswith(".bin") and "model" in file]
+    folder = _download(name, str(info.sha), [file for file in top if file.endswith(_SMALL_FILES)], report)
+    return Checkpoint(name, folder, str(info.sha), tuple(weights))
+
+
+def downloaded_models() -> dict[str, int]:
+    """The chat models in the Hub's cache, with about how many parameters each has."""
+    try:
+        repos = scan_cache_dir().repos
+    except errors.CacheNotFound:
+        return {}
+    found = {}
+    for repo in repos:
+        for revision in repo.revisions:
+            files = {file.file_name: file for file in revision.files}
+            size = sum(file.size_on_disk for name, file in files.items() if name.endswith(_WEIGHT_FILES))
+            config = files["tokenizer_config.json"].file_path.read_bytes() if "tokenizer_config.json" in files else b""
+            if size and ("chat_template.jinja" in files or b'"chat_template"' in config):
+                found[repo.repo_id] = size // 2  # checkpoints are nearly always in 16 bits
+    return found
+
+
+def _download(name: str, revision: str, files: list[str], report: Report) -> Path:
+    class Progress(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options.pop("name", None)
+            super().__init__(*args, **{**options, "file": io.StringIO(), "disable": False})
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            if self.unit == "B" and self.total and self.total > 50e6:
+                report(f"Downloading {name}: {self.n / self.total:.0%} of {gigabytes(int(self.total))}")
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=files, tqdm_class=Progress))
+    except Exception as error:
+        raise _explain(name, error) from error
+
+
+def _explain(name: str, error: Exception) -> InputError:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if isinstance(error, errors.GatedRepoError):
+        advice = f"is gated; accept its terms at https://huggingface.co/{name}, then run `hf auth login`"
+    elif isinstance(error, errors.HFValidationError):
+        advice = "is not a preset, a folder or a Hub id; an id looks like HuggingFaceTB/SmolLM2-360M-Instruct"
+    elif status in (401, 403, 404):
+        advice = "was not found on the Hub; check the spelling, or run `hf auth login` if it is private"
+    elif isinstance(error, OSError) and error.errno and error.filename:
+        advice = f"could not be saved ({error.strerror}); free some space, or set HF_HOME to another folder"
+    else:
+        advice = f"is not downloaded, and the Hub cannot be reached ({describe(error)[:80]}); check your network"
+    return InputError(f"{name} {advice}.")
+
+
+def _hash_folder(folder: Path) -> str:
+    """Of the contents, so that a checkpoint which is trained further in place becomes a new entrant."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in _SMALL_FILES + _WEIGHT_FILES and path.is_file():
+            with path.open("rb") as file:
+                digest.update(os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]

@@ -1,0 +1,136 @@
+"""From a preset to a local model that is ready to chat. Whatever can be refused is refused before the weights come."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
+
+from toolboard.errors import InputError, ModelError, ToolboardError, describe
+from toolboard.llm import hardware, memory
+from toolboard.llm.chat import ModelInfo
+from toolboard.llm.engine.attention import KeyValuePool, Unsupported
+from toolboard.llm.engine.linear import pack_linear_layers
+from toolboard.llm.engine.loop import Engine, is_out_of_memory
+from toolboard.llm.engine.plain import PlainEngine
+from toolboard.llm.engine.runner import probe_logits, switch_to_packed_attention
+from toolboard.llm.hub import Checkpoint, Report, open_checkpoint
+from toolboard.llm.local import LocalModel
+from toolboard.llm.presets import Preset, remote_code_refusal
+from toolboard.llm.template import Template
+from toolboard.records import Precision
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def load_local(preset: Preset, trust_remote_code: bool, report: Report) -> LocalModel:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return _load(preset, trust_remote_code, report)
+    except ToolboardError:
+        raise
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ModelError(f"Memory ran out while loading {preset.model}; try a lower --precision.") from error
+        if "trust_remote_code" in str(error):
+            raise remote_code_refusal(preset.model) from error
+        raise InputError(f"{preset.model} could not be loaded ({describe(error)}); check its files.") from error
+
+
+def _load(preset: Preset, trust: bool, report: Report) -> LocalModel:
+    revision, _, base_revision = (preset.revision or "").partition("+")
+    base = checkpoint = open_checkpoint(preset.model, revision or None, report)
+    revision = checkpoint.revision
+    if adapter := checkpoint.read_json("adapter_config.json"):
+        base = open_checkpoint(adapter["base_model_name_or_path"], base_revision or adapter.get("revision"), report)
+        revision += f"+{base.revision}"
+    if not base.read_json("config.json"):
+        raise InputError(f"{base.name} has no config.json; give the folder that `save_pretrained` wrote.")
+
+    config = AutoConfig.from_pretrained(base.folder, trust_remote_code=trust)
+    has_tokenizer = (checkpoint.folder / "tokenizer_config.json").is_file()
+    tokenizer = AutoTokenizer.from_pretrained((checkpoint if has_tokenizer else base).folder, trust_remote_code=trust)
+    if not tokenizer.chat_template or config.is_encoder_decoder:
+        raise InputError(f"{preset.model} is not a chat model, as it has no chat template; pick an Instruct version.")
+    size, device = _measure(config, trust), hardware.find_device()
+    notes = []
+    if quantised := getattr(config, "quantization_config", None):
+        if preset.precision != "auto":
+            raise InputError(f"{preset.model} is quantised already; leave --precision at auto.")
+        precision: Precision = "auto"
+        notes.append(f"The checkpoint is quantised already ({dict(quantised).get('quant_method')}), and runs as it is.")
+    else:
+        precision = memory.choose_precision(preset.model, preset.precision, size, device)
+
+    for each in (checkpoint, base):
+        each.fetch_weights(report)
+    report(f"Loading {Path(preset.model).name} in {precision}")
+    model = _load_weights(base, precision, device, trust)
+    if adapter:
+        model.load_adapter(str(checkpoint.folder))
+    model.eval().requires_grad_(False)
+
+    template = Template(tokenizer)
+    text_config = config.get_text_config()
+    context = getattr(text_config, "max_position_embeddings", None) or min(tokenizer.model_max_length, 2**20)
+    end_tokens = template.end_of_turn()
+    for source in (model.generation_config, text_config, tokenizer):
+        ids = getattr(source, "eos_token_id", None)
+        end_tokens.update([ids] if isinstance(ids, int) else ids or ())
+    try:
+        engine: Engine | PlainEngine = start_engine(model, context)
+    except Unsupported as reason:
+        engine = PlainEngine(model)
+        notes.append(f"Runs through plain generate, one reply at a time, because {reason}.")
+    hardware.release_memory()
+    batched = isinstance(engine, Engine)
+    info = ModelInfo(
+        name=preset.model,
+        engine="batched" if batched else "generate",
+        hardware=hardware.describe_hardware(),
+        concurrency=32 if batched else 1,
+        revision=revision,
+        precision=precision,
+        parameters=size.parameters,
+    )
+    return LocalModel(info, template, engine, context, end_tokens, text_config.vocab_size, notes)
+
+
+def start_engine(model: Any, context: int) -> Engine:
+    """Raises `Unsupported` for a model that must run through `generate`."""
+    bytes_per_token = switch_to_packed_attention(model)
+    pack_linear_layers(model, exercise=lambda: probe_logits(model, KeyValuePool(64)))
+    return Engine(model, memory.cache_tokens(bytes_per_token, context, hardware.find_device()))
+
+
+def _measure(config: Any, trust: bool) -> memory.Size:
+    with torch.device("meta"):
+        skeleton = AutoModelForCausalLM.from_config(config, trust_remote_code=trust)
+    head = skeleton.get_output_embeddings()
+    linear = [each for each in skeleton.modules() if isinstance(each, torch.nn.Linear) and each is not head]
+    parameters = skeleton.num_parameters()
+    return memory.Size(parameters, unquantised=parameters - sum(layer.weight.numel() for layer in linear))
+
+
+def _load_weights(base: Checkpoint, precision: Precision, device: hardware.Device, trust: bool) -> Any:
+    dtype = _DTYPES[memory.compute_precision(precision, device)]
+    options: dict[str, Any] = {}
+    if precision == "int8":
+        options["quantization_config"] = BitsAndBytesConfig(load_in_8bit=True)
+    elif precision == "nf4":
+        options["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True, bnb_4bit_compute_dtype=dtype
+        )
+    model, loading = AutoModelForCausalLM.from_pretrained(
+        base.folder,
+        dtype=dtype,
+        device_map="auto" if device.kind == "cuda" else device.kind,
+        trust_remote_code=trust,
+        output_loading_info=True,
+        **options,
+    )
+    if missing := sorted(loading["missing_keys"]):  # transformers would fill them with noise and carry on
+        raise InputError(f"{base.name} lacks {len(missing)} weights, such as {missing[0]}; check that it is whole.")
+    return model

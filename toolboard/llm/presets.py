@@ -1,0 +1,74 @@
+"""Presets: one TOML file a model, built in or the user's own. Also what a MODEL argument resolves to."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import ConfigDict, ValidationError
+
+from toolboard.errors import InputError, describe
+from toolboard.files import builtin_folder, read_text
+from toolboard.records import Precision, Record
+
+
+class Preset(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    model: str
+    """A Hub id, a folder, or a server's name for the model."""
+    revision: str | None = None
+    endpoint: str | None = None
+    precision: Precision = "auto"
+    parameters: int | None = None
+    description: str = ""
+    needs_remote_code: bool = False
+    """Says that the model needs it. Only the user can allow it."""
+
+
+def presets() -> dict[str, Preset]:
+    """The built-in presets, smallest first."""
+    found = {path.stem: read_preset(path) for path in sorted(builtin_folder("models").glob("*.toml"))}
+    return dict(sorted(found.items(), key=lambda item: item[1].parameters or 0))
+
+
+def read_preset(path: Path) -> Preset:
+    try:
+        return Preset.model_validate(tomllib.loads(read_text(path)))
+    except (tomllib.TOMLDecodeError, ValidationError) as error:
+        raise InputError(f"{path.name} is not a valid preset ({describe(error)}); see docs/models.md.") from error
+
+
+def find_preset(name: str, endpoint: str | None = None) -> Preset:
+    """What a preset's name or file, a Hub id, a folder or a server's name for a model stands for."""
+    if endpoint:
+        return Preset(model=name, endpoint=endpoint)
+    known, path = presets(), Path(name).expanduser()
+    if name.lower() in known:
+        return known[name.lower()]
+    if path.suffix == ".toml":
+        return read_preset(path)
+    if path.is_dir():
+        return Preset(model=str(path.resolve()))
+    if name.startswith((".", "/", "~")) or "\\" in name or path.exists():
+        raise InputError(f"There is no model folder at {name}; check the path.")
+    if "/" not in name and (near := difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.75)):
+        raise InputError(f"There is no preset called {name!r}; did you mean {near[0]}?")
+    return Preset(model=name.removeprefix("https://huggingface.co/").strip("/"))
+
+
+def remote_code_refusal(name: str) -> InputError:
+    return InputError(f"{name} runs its authors' own code; read it, then allow remote code (--trust-remote-code).")
+
+
+def check_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError("The endpoint is not a URL; give one like http://localhost:8000/v1.")
+    if parts.username or parts.password or parts.query:
+        raise InputError("The endpoint's URL is stored with the results, so put its key in TOOLBOARD_API_KEY instead.")
+    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/chat/completions') or '/v1'}"

@@ -1,0 +1,129 @@
+"""The one path from messages to token ids: a tokenizer's own chat template, adapted where it must be."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from toolboard.errors import ModelError, describe
+from toolboard.llm import adaptation
+from toolboard.llm.adaptation import PROBE_QUESTION, PROBE_TOOL
+from toolboard.llm.chat import Message, Request
+from toolboard.llm.dialects.reasoning import STYLES
+from toolboard.llm.dialects.table import DIALECTS, dialect_of
+from toolboard.records import ToolSpec
+
+PINNED_DATE = datetime(2026, 1, 1)
+"""Some templates write today's date into the prompt, which would make scores change from day to day."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    tokens: list[int]
+
+
+class Template:
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self._lock = threading.Lock()  # encoding changes the tokenizer's settings
+        self._plain = adaptation.probe(self._measure, uses_tools=False)
+        self.adaptations = adaptation.probe(self._measure, uses_tools=True)
+        self.dialect, self.has_response_template = DIALECTS["SmolLM2"], False
+        source = str(tokenizer.chat_template)
+        if not self.adaptations.describe_tools:
+            self._choose_dialect(source)
+        added = "".join(token.content for token in tokenizer.added_tokens_decoder.values())
+        self.reasoning = next((style for style in STYLES if style.opening in source + added), None)
+
+    def notes(self, uses_tools: bool) -> list[str]:
+        return (self.adaptations if uses_tools else self._plain).notes()
+
+    def prompt(self, request: Request) -> Prompt:
+        messages, tools = self.adaptations.apply(request.messages, request.tools)
+        options = {} if request.thinking is None else dict.fromkeys(("enable_thinking", "thinking"), request.thinking > 0)
+        try:
+            text = self._render(messages, tools, **options)
+            # A control token in a question or an observation is text, and must not end a turn.
+            tokens = self._render(messages, tools, tokenize=True, sanitize_control_tokens=True, **options)
+        except Exception as error:
+            raise ModelError(f"The chat template rejected the conversation: {describe(error)}") from error
+        return Prompt(text, tokens)
+
+    def encode(self, text: str) -> list[int]:
+        with self._lock:
+            return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    def end_of_turn(self) -> set[int]:
+        """The special token with which the template ends a reply. Some checkpoints fail to list it as an end."""
+        turns = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Goodbye"}]
+        after = self._render(turns, (), add_generation_prompt=False).rpartition("Goodbye")[2].strip()
+        added = self.tokenizer.added_tokens_decoder
+        return {token for token in self.encode(after)[:1] if token in added and added[token].special}
+
+    def read_calls(self, reply: str, prompt: str, tools: Sequence[ToolSpec]) -> list[tuple[str, Any]]:
+        """By the tokenizer's response template. Whatever that cannot read is left to the dialects."""
+        if not (self.has_response_template and tools):
+            return []
+        try:
+            message = self.tokenizer.parse_response(reply, prefix=prompt, tools=[tool.as_function() for tool in tools])
+            return [(str(call["function"]["name"]), call["function"].get("arguments")) for call in message["tool_calls"]]
+        except (ValueError, LookupError, TypeError):
+            return []
+
+    def _choose_dialect(self, source: str) -> None:
+        self.has_response_template = bool(getattr(self.tokenizer, "response_template", None))
+        if self.adaptations.calls_as_text:
+            # The template shows no call of its own, but its instructions name the markers.
+            found = next((each for each in DIALECTS.values() if each.opening and each.opening.rstrip("[") in source), None)
+            found = DIALECTS["SmolLM2"] if found and found.opening == "<tool_call>" else found
+        else:
+            sample = self._render(*self.adaptations.apply(*adaptation.probe_conversation({}, with_tools=True)))
+            found = dialect_of(sample.rpartition(PROBE_QUESTION)[2], PROBE_TOOL)
+        if found:
+            self.dialect = found
+        elif not self.has_response_template:
+            # Calls that we could not read would be scored as the model's mistakes, so ask for a form that we can.
+            self.adaptations = replace(self._plain, **adaptation.PLAIN_TEXT_TOOLS)
+
+    def _measure(self, messages: list[Message], tools: Sequence[ToolSpec]) -> int | None:
+        try:
+            return len(self._render(messages, tools))
+        except Exception:  # a template is a program, and may raise anything
+            return None
+
+    def _render(self, messages: list[Message], tools: Sequence[ToolSpec], **options: Any) -> Any:
+        with self._lock:
+            return self.tokenizer.apply_chat_template(
+                messages,
+                tools=[tool.as_function() for tool in tools] or None,
+                return_dict=False,
+                strftime_now=PINNED_DATE.strftime,
+                **{"tokenize": False, "add_generation_prompt": True, **options},
+            )
+
+
+class TextStream:
+    """Turns tokens into text as they come, holding back a character until all its bytes are there."""
+
+    def __init__(self, template: Template) -> None:
+        self.text = ""
+        self._decode = template.decode
+        self._window: list[int] = []
+        self._known = 0
+
+    def add(self, token: int) -> str:
+        # Decoded after the token before it, because a token's leading space depends on that.
+        self._window.append(token)
+        text = self._decode(self._window)
+        if text.endswith("\ufffd") and len(self._window) - self._known < 8:
+            return ""
+        piece = text[len(self._decode(self._window[: self._known])) :]
+        del self._window[: self._known]
+        self._known = len(self._window)
+        self.text += piece
+        return piece
