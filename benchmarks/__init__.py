@@ -1,0 +1,1 @@
+"""The built-in tasks. Toolboard loads each by its path, as it loads a user's own."""

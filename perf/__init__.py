@@ -1,0 +1,1 @@
+"""Benchmarks of speed and memory. Each prints ratios from within one run."""

@@ -1,0 +1,1 @@
+"""Agents: how a model is asked to work on a case, and how its replies are read."""

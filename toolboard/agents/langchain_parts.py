@@ -1,0 +1,101 @@
+"""An attempt's model and tools in LangChain's types, so that any LangChain agent is batched, limited and recorded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
+
+from toolboard.agents.attempt import Attempt
+from toolboard.agents.binding import bind
+from toolboard.llm.chat import Message
+from toolboard.llm.dialects.readers import RawCall
+from toolboard.records import ToolSpec
+from toolboard.tasks.environment import spec_of
+
+_BARE_INPUT = "input without a name"
+
+
+class AttemptChatModel(BaseChatModel):
+    attempt: Any
+
+    @property
+    def _llm_type(self) -> str:
+        return "toolboard"
+
+    def bind_tools(self, tools: Sequence[Any], *, tool_choice: str | None = None, **_: Any) -> Runnable[Any, AIMessage]:
+        return self.bind(tools=[] if tool_choice == "none" else [spec_of(tool) for tool in tools])
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
+    ) -> ChatResult:
+        attempt: Attempt = self.attempt
+        tools: list[ToolSpec] = options.get("tools", [])
+        reply = attempt.ask(
+            [_as_message(message) for message in messages],
+            "native" if tools else "plain",
+            tools=tools,
+            stop=stop or (),
+            constrain_calls=attempt.entrant.constrained,
+        )
+        if not tools:  # the agent reads this text itself, so it may not be the answer
+            attempt.amend(final=None)
+        for each in reply.bindings:
+            if each.fault == "unknown_tool":  # the agent answers this one itself, so no tool of ours will see it
+                attempt.reject(each.call, each.error or "")
+        calls = [
+            {"name": each.call.name, "args": each.call.arguments, "id": f"l{len(attempt.steps):04d}{index:04d}"}
+            for index, each in enumerate(reply.bindings)
+        ]
+        message = AIMessage(reply.thought if calls else reply.text, tool_calls=calls)
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+class AttemptTool(BaseTool):
+    """Its schema is plain JSON, so LangChain passes on whatever the model wrote, to be judged by our rules."""
+
+    attempt: Any
+
+    def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
+        return super().run(tool_input if isinstance(tool_input, dict) else {_BARE_INPUT: tool_input}, *args, **options)
+
+    def _run(self, /, **arguments: Any) -> str:
+        attempt: Attempt = self.attempt
+        bound = bind(RawCall(self.name, arguments.get(_BARE_INPUT, arguments)), attempt.toolbox.specs, attempt.single_turn)
+        if bound.error:
+            attempt.amend(fault=bound.fault, error=bound.error)
+        return (attempt.reject(bound.call, bound.error) if bound.error else attempt.call(bound.call)).observation
+
+
+class ExecutorFaults(BaseCallbackHandler):
+    """Records what a classic `AgentExecutor` handles without calling any tool of ours."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+
+    def on_agent_action(self, action: Any, **_: Any) -> None:
+        attempt = self._attempt
+        if action.tool == "_Exception":
+            attempt.amend(fault="unreadable_reply", error="The agent could not read the reply.")
+            return
+        bound = bind(RawCall(action.tool, action.tool_input), attempt.toolbox.specs)
+        if bound.fault == "unknown_tool" and not (attempt.steps and attempt.steps[-1].fault):
+            attempt.amend(fault=bound.fault, error=bound.error)
+            attempt.reject(bound.call, bound.error or "")
+
+
+def _as_message(message: BaseMessage) -> Message:
+    if isinstance(message, ToolMessage):
+        return {"role": "tool", "tool_call_id": message.tool_call_id, "name": message.name, "content": str(message.text)}
+    if isinstance(message, AIMessage):
+        calls = [
+            {"id": call["id"], "type": "function", "function": {"name": call["name"], "arguments": call["args"]}}
+            for call in message.tool_calls
+        ]
+        return {"role": "assistant", "content": str(message.text), **({"tool_calls": calls} if calls else {})}
+    role = "system" if isinstance(message, SystemMessage) else getattr(message, "role", "user")
+    return {"role": role, "content": str(message.text)}

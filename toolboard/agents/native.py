@@ -1,0 +1,33 @@
+"""The `native` strategy: tools go through the model's own chat template, and a reply may make several calls."""
+
+from toolboard.agents.attempt import Attempt
+from toolboard.agents.briefing import Briefing
+from toolboard.llm.chat import Message, call_messages
+
+
+def solve(attempt: Attempt, briefing: Briefing) -> str:
+    messages = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
+    messages += conversation(briefing, attempt.case.question)
+    tools = attempt.toolbox.specs
+    while True:
+        reply = attempt.ask(messages, "native", tools=tools, constrain_calls=attempt.entrant.constrained)
+        if reply.final is not None:
+            return reply.final
+        if calls := attempt.carry_out(reply):
+            messages += call_messages(reply.thought, [(call, call.observation) for call in calls], len(messages))
+        else:
+            messages += [
+                {"role": "assistant", "content": reply.text or "(empty)"},
+                {"role": "user", "content": f"Error: {reply.error} Call a tool properly, or give your final answer."},
+            ]
+
+
+def conversation(briefing: Briefing, question: str) -> list[Message]:
+    """The worked examples, then the question."""
+    messages: list[Message] = []
+    for example in briefing.examples:
+        messages.append({"role": "user", "content": example.question})
+        for call in example.calls:
+            messages += call_messages("", [(call, call.observation)], len(messages))
+        messages.append({"role": "assistant", "content": example.answer})
+    return [*messages, {"role": "user", "content": question}]

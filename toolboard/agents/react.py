@@ -1,0 +1,81 @@
+"""The `react` strategy: Thought, an Action as a JSON blob, Observation, until Final Answer. It needs only plain chat."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from toolboard.agents.attempt import Attempt
+from toolboard.agents.briefing import Briefing, Example
+from toolboard.agents.react_format import is_complete
+from toolboard.llm.chat import Message
+from toolboard.llm.dialects.grammar import ANY, arguments_rule, without
+from toolboard.records import ToolSpec
+
+FORMAT = """To use a tool, reply in this form, and wait for the Observation:
+Thought: what to do next
+Action: {"action": "tool name", "action_input": {"argument name": value}}
+
+When you are done, reply in this form:
+Thought: why you are done
+Final Answer: the answer"""
+
+SINGLE_TURN = "You have one reply. To make several calls, give the Action a JSON list of them."
+REMINDER = 'Reply with Action: {"action": ..., "action_input": {...}} or with Final Answer: ...'
+
+
+def solve(attempt: Attempt, briefing: Briefing) -> str:
+    tools = attempt.toolbox.specs
+    parts = [briefing.instructions, "Tools:\n" + "\n".join(map(_describe, tools)), FORMAT]
+    messages = [
+        {"role": "system", "content": "\n\n".join(filter(None, [*parts, SINGLE_TURN * attempt.single_turn]))},
+        *(turn for example in briefing.examples for turn in _turns(example)),
+        {"role": "user", "content": attempt.case.question},
+    ]
+    grammar = react_grammar(tools, attempt.single_turn) if attempt.entrant.constrained else None
+    while True:
+        reply = attempt.ask(messages, "react", stop=["\nObservation:"], is_complete=is_complete, grammar=grammar)
+        if reply.final is not None:
+            return reply.final
+        calls = attempt.carry_out(reply)
+        observation = calls[0].observation if calls else f"Error: {reply.error} {REMINDER}"
+        # Generation stops at the blob's last brace, before the model can close a fence that it opened.
+        text = reply.text + "\n```" * (reply.text.count("```") % 2)
+        messages += [{"role": "assistant", "content": text or "(empty)"}, _observation(observation)]
+
+
+def react_grammar(tools: Sequence[ToolSpec], several: bool) -> str:
+    labels = without(r"(?i:action|final[ _]answer)[ 0-9*]*:", r"""["'](action|action_input|arguments|parameters|args)["']""")
+    rules = [
+        r'start: /\s{0,2}/ ("Thought:" THOUGHT "\n")? ("Action: " action | "Final Answer:" ANSWER)',
+        rf"THOUGHT: /[^\n]+/{labels}",
+        rf"ANSWER: / ?[^\s*]{ANY}/{without()}",
+        "action: call" + (' | "[" call (", " call)* "]"' if several else ""),
+        "call: " + " | ".join(f"tool_{index}" for index in range(len(tools))),
+    ]
+    for index, tool in enumerate(tools):
+        opening = json.dumps(f'{{"action": {json.dumps(tool.name)}, "action_input": ')
+        rules += [f'tool_{index}: {opening} arguments_{index} "}}"', f"arguments_{index}: {arguments_rule(tool)}"]
+    return "\n".join(rules)
+
+
+def _turns(example: Example) -> list[Message]:
+    turns = [{"role": "user", "content": example.question}]
+    for call in example.calls:
+        blob = json.dumps({"action": call.name, "action_input": call.arguments}, ensure_ascii=False)
+        turns += [{"role": "assistant", "content": f"Thought: I need {call.name}.\nAction: {blob}"}, _observation(call.observation)]
+    return [*turns, {"role": "assistant", "content": f"Thought: I am done.\nFinal Answer: {example.answer}"}]
+
+
+def _observation(text: str) -> Message:
+    return {"role": "user", "content": f"Observation: {text}"}
+
+
+def _describe(tool: ToolSpec) -> str:
+    """A signature, which costs far fewer tokens than a JSON Schema. Whatever it cannot say stays as JSON."""
+    required = tool.parameters.get("required", ())
+    arguments = [f"{name}{'' if name in required else '?'}: {_type(schema)}" for name, schema in tool.properties.items()]
+    return f"{tool.name}({', '.join(arguments)}): {' '.join(tool.description.split())}"
+
+
+def _type(schema: dict[str, Any]) -> str:
+    return str(schema["type"]) if schema.keys() == {"type"} else json.dumps(schema, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Runs: planning them, queueing them, playing their episodes, and keeping the results."""

@@ -1,0 +1,55 @@
+"""The library's way to run, resume and open runs. The CLI and the app use the same plans and the same queue."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from toolboard.errors import InputError
+from toolboard.runs.plans import Plan, plan_resume, plan_sweep
+from toolboard.runs.queue import RunQueue
+from toolboard.runs.results import Results, Run
+from toolboard.tasks.task import Task
+
+
+def run(model: str | Path, task: str | Path | Task, *, results: str | Path | None = None, **settings: Any) -> Run:
+    """Runs one model on one task, and returns when it is done.
+
+    The settings are the flags of `toolboard run`, as in `max_steps=4`. `system_prompt` is the text itself, and
+    `agent` may be a function. Raises `ToolboardError` if the run cannot start or go on. A run in which some
+    episodes could not be scored is returned, with the status `incomplete`.
+    """
+    plans = plan_sweep({**settings, "model": model, "task": task})
+    if len(plans) > 1:
+        raise InputError("toolboard.run takes one model, task and value of each setting; call it in a loop.")
+    return _complete(plans[0], Results(results))
+
+
+def resume(
+    run_id: str,
+    *,
+    results: str | Path | None = None,
+    task: Task | None = None,
+    agent: Callable[..., Any] | None = None,
+) -> Run:
+    """Plays the episodes that are missing or unscored. `task` and `agent` are for those that were made in code."""
+    folder = Results(results)
+    found = folder.find(run_id)
+    return found if found.complete else _complete(plan_resume(found, task, agent), folder)
+
+
+def load(run_id: str, *, results: str | Path | None = None) -> Run:
+    return Results(results).find(run_id)
+
+
+def _complete(plan: Plan, results: Results) -> Run:
+    queue = RunQueue(results)
+    [job] = queue.submit([plan])
+    try:
+        while not job.done.wait(0.2):  # in short waits, which Ctrl-C can interrupt on Windows too
+            pass
+    finally:
+        queue.close(timeout=None if job.done.is_set() else 5)
+    if job.error:
+        raise job.error
+    assert job.folder
+    return Run.open(job.folder)

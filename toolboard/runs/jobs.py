@@ -1,0 +1,159 @@
+"""A run while it waits or goes on. It belongs to the process: any number of watchers read it, and consume nothing."""
+
+import itertools
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from toolboard.agents.attempt import Watcher
+from toolboard.errors import Cancelled
+from toolboard.llm.chat import Channel
+from toolboard.records import Case, Episode, Step
+from toolboard.runs.folder import RunFolder
+from toolboard.runs.plans import Plan
+
+Key = tuple[str, int]
+"""A case's id and a trial."""
+
+Status = Literal["queued", "loading", "running", "complete", "incomplete", "stopped", "failed"]
+Cell = Literal["waiting", "running", "right", "wrong", "unscored"]
+
+_numbers = itertools.count(1)
+_RECENT_EPISODES = 64
+
+
+@dataclass(frozen=True)
+class Live:
+    """An episode so far. `reasoning` and `text` are the reply that is being written."""
+
+    question: str
+    steps: tuple[Step, ...] = ()
+    reasoning: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    """A step that is over, or a whole episode."""
+
+    number: int
+    key: Key
+    item: Step | Episode
+
+
+class Job:
+    def __init__(self, plan: Plan) -> None:
+        self.id = next(_numbers)
+        self.plan = plan
+        self.status: Status = "queued"
+        self.message = ""
+        self.error: Exception | None = None
+        self.notes: list[str] = []
+        self.folder: RunFolder | None = plan.folder
+        trials = range(plan.settings.trials)
+        self.cells: dict[Key, Cell] = {(case.id, trial): "waiting" for case in plan.cases.cases for trial in trials}
+        self.live: dict[Key, Live] = {}
+        self.recent: dict[Key, Episode] = {}
+        """The latest episodes only, so that memory stays flat. The rest are on disk."""
+        self.version = 0
+        """Grows with every change."""
+        self.cancel, self.done = threading.Event(), threading.Event()
+        self._events: deque[Event] = deque(maxlen=256)
+        self._lock = threading.Lock()
+        self._started = self._ended = 0.0
+        self._tokens = self._played = self._steps_played = 0
+
+    def report(self, message: str, status: Status = "loading") -> None:
+        if self.cancel.is_set():
+            raise Cancelled
+        self.status, self.message = status, message
+        self._started = time.monotonic()
+        self.version += 1
+
+    def end(self, status: Status, message: str = "", error: Exception | None = None) -> None:
+        with self._lock:
+            self.status, self.message, self.error = status, message, error
+            self.cells.update(dict.fromkeys(self.live, "waiting"))
+            self.live = {}
+            self._ended = time.monotonic()
+            self.version += 1
+        self.done.set()
+
+    def watch(self, case: Case, trial: int) -> Watcher:
+        key = (case.id, trial)
+
+        def on_text(channel: Channel, piece: str) -> None:
+            with self._lock:
+                if live := self.live.get(key):
+                    self.live[key] = replace(live, **{channel: getattr(live, channel) + piece})
+                    self._tokens += 1
+                    self.version += 1
+
+        def on_steps(steps: list[Step]) -> None:
+            with self._lock:
+                if live := self.live.get(key):
+                    if len(steps) > len(live.steps) > 0:
+                        self._announce(key, live.steps[-1])
+                    self.live[key] = Live(live.question, tuple(steps))
+                    self.version += 1
+
+        with self._lock:
+            if not self.done.is_set():
+                self.cells[key], self.live[key] = "running", Live(case.question)
+                self.version += 1
+        return Watcher(on_text, on_steps)
+
+    def record(self, episode: Episode) -> None:
+        with self._lock:
+            self.recent[episode.key] = episode
+            if len(self.recent) > _RECENT_EPISODES:
+                del self.recent[next(iter(self.recent))]
+            self.cells[episode.key] = cell_of(episode.scores.get("correct"))
+            self.live.pop(episode.key, None)
+            self._played += 1
+            self._steps_played += len(episode.steps)
+            for item in (*episode.steps[-1:], episode):
+                self._announce(episode.key, item)
+            self.version += 1
+
+    def events_after(self, cursor: int) -> list[Event]:
+        with self._lock:
+            return [event for event in self._events if event.number > cursor]
+
+    def count(self, *cells: Cell) -> int:
+        return sum(cell in cells for cell in list(self.cells.values()))
+
+    @property
+    def finished(self) -> int:
+        return self.count("right", "wrong", "unscored")
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        return self._tokens / max(self._elapsed, 0.1) if self._tokens else None
+
+    @property
+    def seconds_left(self) -> float | None:
+        """By steps rather than episodes, because episodes that run side by side tend to end together."""
+        with self._lock:
+            running = [len(live.steps) for live in self.live.values()]
+            played, steps = self._played, self._steps_played
+        if self.status != "running" or not steps + sum(running):
+            return None
+        cases = self.plan.cases.cases
+        expected = sum(len(case.expected_steps or ()) + 1 for case in cases[:200]) / len(cases[:200])
+        typical = (steps + 5 * expected) / (played + 5)
+        left = self.count("waiting") * typical + sum(max(typical - made, 1) for made in running)
+        return left * self._elapsed / (steps + sum(running) + len(running) / 2)
+
+    @property
+    def _elapsed(self) -> float:
+        return (self._ended or time.monotonic()) - self._started
+
+    def _announce(self, key: Key, item: Step | Episode) -> None:
+        self._events.append(Event(next(_numbers), key, item))
+
+
+def cell_of(correct: float | None) -> Cell:
+    return "unscored" if correct is None else "right" if correct else "wrong"

@@ -1,0 +1,51 @@
+"""Which cases a run gets. The same settings give the same cases for every entrant."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from toolboard.errors import InputError
+from toolboard.records import Case, Split, fingerprint
+from toolboard.tasks.case_files import read_case_file
+from toolboard.tasks.task import Task, with_ids
+
+GENERATED_CASES = 100
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    label: str
+    cases: Sequence[Case]
+
+    @cached_property
+    def hash(self) -> str:
+        return fingerprint([case.given() for case in self.cases])
+
+
+def select_cases(
+    task: Task, split: Split | None = None, file: str | None = None, limit: int | None = None, seed: int = 0
+) -> CaseSet:
+    if file:
+        path = Path(file).expanduser()
+        label, cases = path.name, with_ids((task.read_cases or read_case_file)(path))
+    elif split == "generated" or (split is None and not task.cases and task.generate):
+        return CaseSet(f"generated, seed {seed}", list(islice(task.generated_cases(seed), limit or GENERATED_CASES)))
+    else:
+        label, cases = "classic", tuple(task.cases)
+    if not cases:
+        advice = f"{label} holds no cases." if file else f"{task.name} has no cases of its own; give it --cases FILE."
+        raise InputError(advice)
+    return CaseSet(label, _spread(cases, limit))
+
+
+def _spread(cases: Sequence[Case], limit: int | None) -> list[Case]:
+    """The first of each difficulty, then the second of each, and so on; returned in their own order."""
+    seen: Counter[int | None] = Counter()
+    turns = []
+    for place, case in enumerate(cases):
+        seen[case.difficulty] += 1
+        turns.append((seen[case.difficulty], case.difficulty or 0, place))
+    return [cases[place] for place in sorted(place for *_, place in sorted(turns)[:limit])]

@@ -1,0 +1,99 @@
+"""A task: instructions, tools, cases and a grader."""
+
+import contextlib
+import inspect
+import itertools
+import random
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolboard.errors import InputError
+from toolboard.records import Case, Episode, Score, ToolCall
+from toolboard.tasks.environment import Environment, Tool
+
+EXAMPLE_SEED = -1
+"""Users' seeds are never negative, so worked examples come from worlds that no case uses."""
+
+_TRIES_PER_LEVEL = 30
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a generator makes one case from. All its chance must come from `rng` or `seed`."""
+
+    rng: random.Random
+    difficulty: int
+    seed: int
+    index: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Task:
+    """See docs/own-tasks.md for each field."""
+
+    name: str
+    instructions: str = ""
+    description: str = ""
+    aliases: Sequence[str] = ()
+    tools: Sequence[Tool] = ()
+    environment: Callable[[], Environment] | Callable[[Case], Environment] | None = None
+    cases: Sequence[Case] = ()
+    generate: Callable[[Draw], Case] | None = None
+    levels: int = 1
+    examples: Sequence[Case] = ()
+    grade: Callable[[Case, Episode], Score | bool] | None = None
+    same_call: Callable[[Case, ToolCall, ToolCall], bool] | None = None
+    read_cases: Callable[[Path], Sequence[Case]] | None = None
+    tool_timeout: float = 30
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w .()-]{0,79}", self.name):
+            raise InputError(f"{self.name!r} cannot name a task; use up to 80 letters, digits, spaces and dashes.")
+        if self.tools and self.environment:
+            raise InputError(f"{self.name} has both tools and an environment; put the tools in the environment.")
+        object.__setattr__(self, "cases", with_ids([Case.model_validate(case) for case in self.cases]))
+
+    def create_environment(self, case: Case | None = None) -> Environment:
+        """A fresh world for `case`; with no case, the task's default world."""
+        if self.environment is None:
+            return Environment(self.tools)
+        factory: Callable[..., Environment] = self.environment
+        return factory(case or Case(question="?")) if inspect.signature(factory).parameters else factory()
+
+    def generated_cases(self, seed: int, levels: int | None = None) -> Iterator[Case]:
+        """Distinct cases that cycle through the levels. A level that has run out gives way to a harder one."""
+        if self.generate is None:
+            raise InputError(f"{self.name} has no generator; use --split classic or --cases.")
+        seen: set[str] = set()
+        for index in itertools.count():
+            rng = random.Random(f"{seed}/{index}")
+            first = index % (levels or self.levels)
+            for attempt in range(_TRIES_PER_LEVEL * self.levels):
+                level = (first + attempt // _TRIES_PER_LEVEL) % self.levels + 1
+                case = self.generate(Draw(rng, level, seed, index))
+                if case.question not in seen:
+                    break
+            else:
+                raise InputError(f"{self.name} can make only about {index} distinct cases; lower --limit.")
+            seen.add(case.question)
+            yield case.model_copy(update={"id": f"s{seed}-{index + 1}", "difficulty": level})
+
+    def worked_examples(self, count: int, avoid: Collection[str]) -> list[Case]:
+        """Easy solved cases, none of which asks a question in `avoid`."""
+        source = self.examples or (self.generated_cases(EXAMPLE_SEED, levels=1) if self.generate else ())
+        examples: list[Case] = []
+        with contextlib.suppress(InputError):  # a generator that runs out gives what it has
+            examples.extend(itertools.islice((case for case in source if case.question not in avoid), count))
+        return examples
+
+
+def with_ids(cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Numbers the cases that have no id."""
+    named = [case if case.id else case.model_copy(update={"id": str(place)}) for place, case in enumerate(cases, 1)]
+    places: dict[str, int] = {}
+    for place, case in enumerate(named, 1):
+        if (first := places.setdefault(case.id, place)) != place:
+            raise InputError(f"Cases {first} and {place} both have the id {case.id!r}; make each id unique.")
+    return tuple(named)
