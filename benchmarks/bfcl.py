@@ -76,7 +76,11 @@ def _one_answer(accepted: Accepted, required: Any = ()) -> dict[str, Any]:
         return [concrete(each) for each in value] if isinstance(value, list) else value
 
     given = {name: [each for each in options if each != ""] for name, options in accepted.items()}
-    return {name: concrete(given[name][0]) for name in given if given[name] and (name in required or "" not in accepted[name])}
+    return {
+        name: concrete(given[name][0])
+        for name in given
+        if given[name] and (name in required or "" not in accepted[name])
+    }
 
 
 def grade(case: Case, episode: Episode) -> Score:
@@ -89,14 +93,20 @@ def grade(case: Case, episode: Episode) -> Score:
         said = f"called {calls[0].name}, though no tool fits" if calls else "made no call, as no tool fits"
         return Score(value=not calls, explanation=said, failure="wrong_tool")
     if sorted(call.name for call in calls) != sorted(name for name, _ in expected):
-        said = f"called {', '.join(call.name for call in calls) or 'nothing'}, expected {', '.join(name for name, _ in expected)}"
+        made, wanted = ", ".join(call.name for call in calls), ", ".join(name for name, _ in expected)
+        said = f"called {made or 'nothing'}, expected {wanted}"
         unwanted = len(calls) > len(expected) or {call.name for call in calls} - {name for name, _ in expected}
         return Score(
-            value=0, explanation=said, failure="wrong_tool" if unwanted else "stopped_early" if calls else "no_tool_used"
+            value=0,
+            explanation=said,
+            failure="wrong_tool" if unwanted else "stopped_early" if calls else "no_tool_used",
         )
     tools = {tool.name: tool for tool in case.tools or ()}
     faults = [[_fault(call, name, accepted, tools[call.name]) for call in calls] for name, accepted in expected]
-    best = min(permutations(range(len(calls))), key=lambda order: sum(bool(row[at]) for row, at in zip(faults, order, strict=True)))
+    best = min(
+        permutations(range(len(calls))),
+        key=lambda order: sum(bool(row[at]) for row, at in zip(faults, order, strict=True)),
+    )
     return next(
         (fault for row, at in zip(faults, best, strict=True) if (fault := row[at])),
         Score(value=1, explanation="the calls match the answer key"),
@@ -131,7 +141,9 @@ def _fault(call: ToolCall, name: str, accepted: Accepted, tool: ToolSpec) -> Sco
             return invalid(f"{argument} is {json.dumps(value)}, which is not of the declared type")
         if not any(_matches(value, [] if option == "" and value == [] else option) for option in options):
             return wrong(f"{argument} is {json.dumps(value)}, expected one of {json.dumps(options)}")
-    left_out = [argument for argument, options in accepted.items() if argument not in call.arguments and "" not in options]
+    left_out = [
+        argument for argument, options in accepted.items() if argument not in call.arguments and "" not in options
+    ]
     return wrong(f"{left_out[0]} is missing") if left_out else None
 
 

@@ -59,7 +59,9 @@ def make_case(keystroke: Keystroke, text: str) -> Case:
 def generate(keystroke: Keystroke, draw: Draw) -> Case:
     shortest, longest = LENGTHS[draw.difficulty]
     if draw.rng.random() < 0.5:
-        return make_case(keystroke, draw.rng.choice([word for word in WORDS.split() if shortest <= len(word) <= longest]))
+        return make_case(
+            keystroke, draw.rng.choice([word for word in WORDS.split() if shortest <= len(word) <= longest])
+        )
     letters = [draw.rng.choice(ascii_lowercase) for _ in range(draw.rng.randint(shortest, longest))]
     return make_case(keystroke, "".join(letters))
 
@@ -70,7 +72,9 @@ def grade(case: Case, episode: Episode) -> Score:
     return Score(value=right, explanation=f'typed "{episode.state}"' + ("" if right else f', expected "{wanted}"'))
 
 
-def typewriter(name: str, alias: str, purpose: str, environment: Callable[[], Environment], keystroke: Keystroke) -> Task:
+def typewriter(
+    name: str, alias: str, purpose: str, environment: Callable[[], Environment], keystroke: Keystroke
+) -> Task:
     return Task(
         name=name,
         aliases=[f"Tool Usage - Typewriter ({alias})"],

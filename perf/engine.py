@@ -96,7 +96,9 @@ def llama_server(program: str, gguf: str, slots: int) -> Iterator[Generate]:
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} -np {slots} -c {2048 * slots} -t {torch.get_num_threads()}"
-    server = subprocess.Popen([program, "-m", gguf, *options.split()], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+    server = subprocess.Popen(
+        [program, "-m", gguf, *options.split()], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    )
 
     def generate(prompt: list[int], length: int) -> list[int]:
         body = {"prompt": prompt, "n_predict": length, "temperature": 0, "cache_prompt": True, "return_tokens": True}
@@ -130,7 +132,10 @@ def main() -> None:
     encode = partial(tokenizer.encode, add_special_tokens=False)
     workload = Workload(
         [
-            [(encode(prompt), step.completion_tokens or 0) for prompt, step in zip(each.prompts, each.steps, strict=True)]
+            [
+                (encode(prompt), step.completion_tokens or 0)
+                for prompt, step in zip(each.prompts, each.steps, strict=True)
+            ]
             for each in episodes
         ]
     )

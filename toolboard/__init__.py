@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from toolboard.errors import InputError, ToolboardError
     from toolboard.files import read_json_lines
     from toolboard.records import Case, Episode, Score, ToolCall, ToolSpec
-    from toolboard.runs.api import load, resume, run
+    from toolboard.runs.api import load, rescore, resume, run
     from toolboard.runs.results import Run
     from toolboard.scoring.answers import grade_answer
     from toolboard.tasks.environment import Environment
@@ -35,6 +35,7 @@ __all__ = [
     "parse_reply",
     "read_json_lines",
     "registry",
+    "rescore",
     "resume",
     "run",
 ]
@@ -44,7 +45,7 @@ _HOMES = {
     "errors": ("InputError", "ToolboardError"),
     "files": ("read_json_lines",),
     "records": ("Case", "Episode", "Score", "ToolCall", "ToolSpec"),
-    "runs.api": ("load", "resume", "run"),
+    "runs.api": ("load", "rescore", "resume", "run"),
     "runs.results": ("Run",),
     "scoring.answers": ("grade_answer",),
     "tasks.environment": ("Environment",),

@@ -1,12 +1,17 @@
-"""Reading files that come from outside the package: text, Python, and the built-in tasks and presets."""
+"""Files outside the package: reading text, loading Python, and writing a file whole."""
 
 import codecs
+import contextlib
 import hashlib
 import importlib.util
+import inspect
 import json
+import os
+import secrets
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -49,7 +54,9 @@ def read_json_lines(path: Path) -> list[dict[str, Any]]:
             try:
                 rows.append(json.loads(line))
             except (ValueError, RecursionError) as error:
-                raise InputError(f"{path.name}, line {number}, is not JSON ({getattr(error, 'msg', error)}).") from error
+                raise InputError(
+                    f"{path.name}, line {number}, is not JSON ({getattr(error, 'msg', error)})."
+                ) from error
             if not isinstance(rows[-1], dict):
                 raise InputError(f"{path.name}, line {number}, is not a JSON object; put one on each line.")
     return rows
@@ -92,6 +99,40 @@ def import_function(reference: str) -> Callable[..., Any]:
     if not file.endswith(".py"):
         raise InputError(f"{reference!r} should name a file and a function in it, as in mine.py:build.")
     function = getattr(import_path(Path(file).expanduser()), name, None)
-    if not callable(function):
+    if not callable(function) and not hasattr(function, "evaluate_run"):
         raise InputError(f"{Path(file).name} has no function called {name!r}; check the name after the colon.")
     return function  # type: ignore[no-any-return]
+
+
+def source_of(function: object) -> str:
+    """Something that changes when the function's code does."""
+    if isinstance(function, partial):
+        return source_of(function.func)
+    with contextlib.suppress(OSError, TypeError):
+        return inspect.getsource(
+            function if inspect.isroutine(function) or inspect.isclass(function) else type(function)
+        )
+    code = getattr(function, "__code__", None)  # typed at a prompt
+    return repr((code.co_code, [each for each in code.co_consts if not inspect.iscode(each)])) if code else ""
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_output(path: Path, text: str) -> None:
+    """To a file that the user named."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, text)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot write {path} ({getattr(error, 'strerror', error)}); choose another place.") from error

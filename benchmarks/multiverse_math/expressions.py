@@ -23,7 +23,9 @@ class Operation:
 OPERATIONS = {
     "add": Operation(("a", "b"), operator.add, "the sum of {} and {}", ("Add {} and {}.", "What is {} plus {}?")),
     "subtract": Operation(("a", "b"), operator.sub, "{} minus {}", ("Subtract {1} from {0}.",)),
-    "multiply": Operation(("a", "b"), operator.mul, "the product of {} and {}", ("Multiply {} by {}.", "What is {} times {}?")),
+    "multiply": Operation(
+        ("a", "b"), operator.mul, "the product of {} and {}", ("Multiply {} by {}.", "What is {} times {}?")
+    ),
     "divide": Operation(("a", "b"), operator.truediv, "{} divided by {}", ("Divide {} by {}.",)),
     "power": Operation(("a", "b"), math.pow, "{} to the power of {}", ("Raise {} to the power of {}.",)),
     "log": Operation(("a", "base"), math.log, "the logarithm of {} to base {}"),
@@ -48,7 +50,9 @@ class Expression:
 
     @property
     def numbers(self) -> list[float]:
-        return [number for each in self.operands for number in (each.numbers if isinstance(each, Expression) else [each])]
+        return [
+            number for each in self.operands for number in (each.numbers if isinstance(each, Expression) else [each])
+        ]
 
 
 def parse(text: str) -> Expression:
@@ -72,7 +76,9 @@ def draw_expression(rng: random.Random, calls: int, inner: bool = False) -> Expr
     if len(OPERATIONS[name].parameters) == 1:
         return Expression(name, (operand(calls - 1, 99),))
     if name in ("power", "log"):
-        return Expression(name, (operand(calls - 1, 12 if name == "power" else 99), operand(0, 3 if name == "power" else 10)))
+        return Expression(
+            name, (operand(calls - 1, 12 if name == "power" else 99), operand(0, 3 if name == "power" else 10))
+        )
     left = rng.randint(0, calls - 1)
     return Expression(name, (operand(left, 99), operand(calls - 1 - left, 30)))
 

@@ -26,7 +26,13 @@ class Universe:
             return rng.choice([number for number in range(low, high) if number % 10]) / 10
 
         return cls(
-            tenths(11, 20), tenths(2, 9), tenths(3, 40), -tenths(5, 50), rng.choice([1, 2]), tenths(5, 30), tenths(12, 29)
+            tenths(11, 20),
+            tenths(2, 9),
+            tenths(3, 40),
+            -tenths(5, 50),
+            rng.choice([1, 2]),
+            tenths(5, 30),
+            tenths(12, 29),
         )
 
     def tools(self) -> list[Callable[..., float]]:

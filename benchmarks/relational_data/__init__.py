@@ -42,13 +42,14 @@ def generate(draw: Draw) -> Case:
 
 
 def grade(case: Case, episode: Episode) -> Score:
-    candidates = world_of(case).candidates(case.reference)
-    return grade_answer(episode.output, case.reference, [each for each in candidates if each not in case.question])
+    return grade_answer(episode.output, case.reference, world_of(case).candidates(case.reference), case.question)
 
 
 def same_call(case: Case, expected: ToolCall, given: ToolCall) -> bool:
     """The two weather tools are one, and a search may use part of the name."""
-    if expected.name.replace("current_weather_for", "weather_at") != given.name.replace("current_weather_for", "weather_at"):
+    if expected.name.replace("current_weather_for", "weather_at") != given.name.replace(
+        "current_weather_for", "weather_at"
+    ):
         return False
     wanted, got = (str(next(iter(call.arguments.values()), "")).strip().lower() for call in (expected, given))
     return got in (wanted, *wanted.split()) if expected.name.startswith("find_") else got == wanted

@@ -94,7 +94,8 @@ LEVELS: dict[int, list[Kind]] = {
                     for call in (find("users", user.name), get("user_favorite_color", user))]),
         lambda s: (f"Do {s.user.name} and {s.other.name} live in the same location? Answer yes or no.",
                    s.user.location == s.other.location,
-                   [call for user in (s.user, s.other) for call in (find("users", user.name), get("user_location", user))]),
+                   [call for user in (s.user, s.other)
+                    for call in (find("users", user.name), get("user_location", user))]),
         lambda s: (f"How many calories has the richest of the favorite foods of {s.user.name}?",
                    max(food.calories for food in s.user.foods), meals(s.user, "food_calories")),
     ],

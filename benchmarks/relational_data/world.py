@@ -7,13 +7,13 @@ from functools import lru_cache
 # fmt: off
 FIRST_NAMES = [
     "Amara", "Bruno", "Celia", "Dmitri", "Elif", "Farid", "Greta", "Hiro", "Ines", "Jonas", "Keiko", "Lamar", "Mirela",
-    "Nadia", "Omar", "Priya", "Quentin", "Rosa", "Stellan", "Tomas", "Uma", "Viktor", "Wanda", "Ximena", "Yusuf", "Zora",
+    "Nadia", "Omar", "Priya", "Quentin", "Rosa", "Stellan", "Tomas", "Uma", "Viktor", "Wanda", "Ximena", "Yusuf",
 ]
 LAST_NAMES = [
     "Abbot", "Brandt", "Castell", "Dunmore", "Eklund", "Farrow", "Gallo", "Hartwig", "Ibarra", "Jessop", "Kovar",
     "Lindo", "Marsh", "Novak", "Okoro", "Pryce", "Quill", "Renner", "Sato", "Thorne", "Ulrich", "Vance", "Wexler",
 ]
-CITY_STARTS = ["Ash", "Bram", "Cold", "Dun", "Elm", "Fen", "Glen", "Hollow", "Kes", "Lark", "Mar", "Nor", "Oak", "Thorn"]
+CITY_STARTS = ["Ash", "Bram", "Cold", "Dun", "Elm", "Fen", "Glen", "Hollow", "Kes", "Lark", "Mar", "Nor", "Oak"]
 CITY_ENDS = ["bury", "combe", "ford", "haven", "mere", "stead", "wick", "worth"]
 FLAVOURS = ["Smoky", "Spiced", "Crispy", "Rustic", "Glazed", "Baked", "Tangy", "Herbed", "Roasted", "Chilled"]
 DISHES = ["Dumplings", "Stew", "Flatbread", "Salad", "Pie", "Noodles", "Soup", "Fritters", "Tart", "Curry"]

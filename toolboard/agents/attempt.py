@@ -1,4 +1,4 @@
-"""One episode while it runs. Every strategy asks the model and calls tools through this, so all obey one set of limits."""
+"""One episode while it runs. Every strategy asks the model and calls tools through this, under its limits."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from typing import Any
 from toolboard.agents.replies import Form, Reply, read_reply
 from toolboard.errors import Cancelled, ToolboardError
 from toolboard.llm.chat import Channel, ChatModel, Message, Request
-from toolboard.records import Call, Case, Entrant, Outcome, Step, ToolCall, fingerprint
+from toolboard.records import Call, Case, Entrant, Outcome, Passage, Step, ToolCall, fingerprint
 from toolboard.tasks.toolbox import Toolbox
 
 
@@ -25,6 +25,7 @@ class Ended(BaseException):
 class Watcher:
     on_text: Callable[[Channel, str], None] = lambda channel, piece: None
     on_steps: Callable[[list[Step]], None] = lambda steps: None
+    on_context: Callable[[list[Passage]], None] = lambda passages: None
 
 
 def step_limit(entrant: Entrant, case: Case) -> int:
@@ -75,7 +76,7 @@ class Attempt:
         reply = read_reply(completion, request.tools or self.toolbox.specs, form, self.single_turn)
         if completion.finish == "context_full" and not completion.text:
             reply = Reply(reasoning=completion.reasoning)
-        kept = len(os.path.commonprefix([self._prompt, completion.prompt]))
+        kept = len(os.path.commonprefix([self._prompt, completion.prompt]))  # noqa: RUF071  (text, not paths)
         self._prompt = completion.prompt
         self.steps.append(
             Step(

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from referencing import Registry
-
 from toolboard.llm.dialects.readers import RawCall
 from toolboard.llm.dialects.scanner import Text, Unreadable, read_literal
 from toolboard.records import ReplyFault, ToolCall, ToolSpec
+from toolboard.tasks.schemas import schema_fault
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,9 @@ def bind(raw: RawCall, tools: Sequence[ToolSpec], verbatim: bool = False) -> Bin
     repairs: list[str] = []
     try:
         arguments = _by_name(raw, tool, repairs)
-        arguments = {key: _typed(value, tool.properties.get(key, {}), verbatim, repairs) for key, value in arguments.items()}
+        arguments = {
+            key: _typed(value, tool.properties.get(key, {}), verbatim, repairs) for key, value in arguments.items()
+        }
         if not verbatim:
             _validate(arguments, tool)
     except Unreadable as problem:
@@ -102,7 +101,5 @@ def _validate(arguments: dict[str, Any], tool: ToolSpec) -> None:
     unknown = [key for key in arguments if key not in tool.properties]
     if unknown and not tool.parameters.get("additionalProperties"):
         raise Unreadable(f"it has no argument {', '.join(unknown)[:100]}")
-    # An empty registry, or a `$ref` to a URL would be fetched.
-    validator = Draft202012Validator(tool.parameters, registry=Registry())
-    if error := best_match(validator.iter_errors(arguments)):
-        raise Unreadable(f"{''.join(f'{part}: ' for part in error.absolute_path)}{error.message[:200]}")
+    if fault := schema_fault(arguments, tool.parameters):
+        raise Unreadable(fault)

@@ -1,16 +1,20 @@
 """What an agent is told before its question: the instructions, and worked examples played through real tools."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Event
+from typing import Any
 
+from toolboard.agents.retrieval import examples_for, instructions_for
 from toolboard.errors import InputError
-from toolboard.records import Call, Case, Entrant
+from toolboard.records import Call, Case, Entrant, Retrieval
+from toolboard.tasks.schemas import FREE_TEXT
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import Toolbox
 
 PROMPT_REVISION = 1
-"""Raise this when a strategy's own wording changes: it makes every entrant a new one."""
+"""Raise this when the wording in this package changes: it makes every entrant a new one."""
 
 
 @dataclass(frozen=True)
@@ -24,16 +28,32 @@ class Example:
 class Briefing:
     instructions: str
     examples: list[Example]
+    schema: dict[str, Any] | None = None
 
 
-def brief(task: Task, entrant: Entrant, cases: Sequence[Case], cancel: Event) -> Briefing:
-    """A user's system prompt replaces the task's instructions, which it may quote as `{instructions}`."""
-    instructions = (entrant.system_prompt or "{instructions}").replace("{instructions}", task.instructions)
-    examples = []
-    for case in task.worked_examples(entrant.shots, avoid={case.question for case in cases}):
-        with Toolbox(task, case, cancel) as toolbox:
-            if unknown := {call.name for call in case.solution or ()} - {tool.name for tool in toolbox.specs}:
-                raise InputError(f"An example of {task.name} calls {unknown.pop()}, which is not one of its tools.")
-            calls = [toolbox.call(call) for call in case.solution or ()]
-        examples.append(Example(case.question, calls, case.reference_text or "Done."))
-    return Briefing(instructions.strip(), examples)
+def brief(task: Task, entrant: Entrant, cases: Sequence[Case], variant: Retrieval | None, cancel: Event) -> Briefing:
+    """A user's system prompt replaces the instructions, which it may quote as `{instructions}`."""
+    instructions = f"{task.instructions} {instructions_for(variant.mode)}" if variant else task.instructions
+    instructions = (entrant.system_prompt or "{instructions}").replace("{instructions}", instructions.strip())
+    if task.schema:
+        shown = json.loads(
+            json.dumps(task.schema), object_hook=lambda part: {key: part[key] for key in part if key != FREE_TEXT}
+        )
+        instructions += (
+            f"\n\nReply with one JSON object, and nothing else. Its schema:\n{json.dumps(shown, ensure_ascii=False)}"
+        )
+    if variant:
+        examples = [Example(*example) for example in examples_for(variant.mode)[: entrant.shots]]
+    else:
+        solved = task.worked_examples(entrant.shots, avoid={case.question for case in cases})
+        examples = [_play(task, case, cancel) for case in solved]
+    return Briefing(instructions.strip(), examples, task.schema)
+
+
+def _play(task: Task, case: Case, cancel: Event) -> Example:
+    with Toolbox(task, case, cancel) as toolbox:
+        if unknown := {call.name for call in case.solution or ()} - {tool.name for tool in toolbox.specs}:
+            raise InputError(f"An example of {task.name} calls {unknown.pop()}, which is not one of its tools.")
+        return Example(
+            case.question, [toolbox.call(call) for call in case.solution or ()], case.reference_text or "Done."
+        )

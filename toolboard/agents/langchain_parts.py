@@ -65,7 +65,9 @@ class AttemptTool(BaseTool):
 
     def _run(self, /, **arguments: Any) -> str:
         attempt: Attempt = self.attempt
-        bound = bind(RawCall(self.name, arguments.get(_BARE_INPUT, arguments)), attempt.toolbox.specs, attempt.single_turn)
+        bound = bind(
+            RawCall(self.name, arguments.get(_BARE_INPUT, arguments)), attempt.toolbox.specs, attempt.single_turn
+        )
         if bound.error:
             attempt.amend(fault=bound.fault, error=bound.error)
         return (attempt.reject(bound.call, bound.error) if bound.error else attempt.call(bound.call)).observation
@@ -90,7 +92,12 @@ class ExecutorFaults(BaseCallbackHandler):
 
 def _as_message(message: BaseMessage) -> Message:
     if isinstance(message, ToolMessage):
-        return {"role": "tool", "tool_call_id": message.tool_call_id, "name": message.name, "content": str(message.text)}
+        return {
+            "role": "tool",
+            "tool_call_id": message.tool_call_id,
+            "name": message.name,
+            "content": str(message.text),
+        }
     if isinstance(message, AIMessage):
         calls = [
             {"id": call["id"], "type": "function", "function": {"name": call["name"], "arguments": call["args"]}}

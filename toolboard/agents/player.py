@@ -1,21 +1,30 @@
 """Plays one case with one entrant, and returns the episode, not yet scored."""
 
+import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 
-from toolboard.agents import native, react
+from toolboard.agents import native, plain, react
 from toolboard.agents.attempt import Attempt, Ended, Watcher
 from toolboard.agents.briefing import Briefing
+from toolboard.agents.retrieval import Reading, with_passages
 from toolboard.errors import describe
 from toolboard.llm.chat import ChatModel
+from toolboard.rag.retriever import Retriever
 from toolboard.records import Case, Entrant, Episode, Outcome
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import Toolbox
 
 Solver = Callable[[Attempt, Briefing], str]
 SOLVERS: dict[str, Solver] = {"react": react.solve, "native": native.solve}
+
+
+def from_log(attempt: Attempt, briefing: Briefing) -> str:
+    """Takes the answer that the case came with, and asks no model."""
+    attempt.amend(text=attempt.case.output or "", final=attempt.case.output or "")
+    return attempt.case.output or ""
 
 
 @dataclass(frozen=True)
@@ -27,23 +36,33 @@ class Player:
     briefing: Briefing
     seed: int
     cancel: Event
+    retriever: Retriever | None = None
 
-    def play(self, case: Case, trial: int, watcher: Watcher) -> tuple[Episode, Exception | None]:
+    def play(self, case: Case, trial: int, watcher: Watcher) -> tuple[Episode, BaseException | None]:
         """The episode, and the fault that left it unscored, if any. Raises only `Cancelled`."""
         started, attempt, output, state, fault = time.time(), None, None, None, None
         outcome: Outcome = "answered"
+        reading = self.retriever and Reading(self.retriever, case, watcher.on_context)
         try:
-            with Toolbox(self.task, case, self.cancel) as toolbox:
+            task, asked = self.task, case
+            if reading and self.retriever and self.retriever.settings.mode == "agentic":
+                task = replace(task, tools=[reading.search], environment=None, max_observation=sys.maxsize)
+            elif reading:
+                asked = case.model_copy(
+                    update={"question": with_passages(case.question, reading.retrieve(case.question))}
+                )
+            with Toolbox(task, case, self.cancel) as toolbox:
                 seed = f"{self.seed}/{case.id}/{trial}"
-                attempt = Attempt(self.model, self.entrant, case, toolbox, seed, self.cancel, watcher)
+                attempt = Attempt(self.model, self.entrant, asked, toolbox, seed, self.cancel, watcher)
                 try:
-                    output = self.solve(attempt, self.briefing)
+                    strategy_matters = toolbox.specs or self.entrant.agent or self.solve is from_log
+                    output = (self.solve if strategy_matters else plain.solve)(attempt, self.briefing)
                 except Ended as ended:
                     outcome = ended.outcome
                 if attempt.fault:
                     raise attempt.fault
                 state = toolbox.read_state()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             outcome, fault = "error", error
         episode = Episode(
             case_id=case.id,
@@ -53,6 +72,7 @@ class Player:
             state=state,
             outcome=outcome,
             error=fault and describe(fault),
+            context=reading.passages if reading else [],
             steps=attempt.steps if attempt else [],
             started=round(started, 3),
             seconds=round(time.time() - started, 3),

@@ -1,4 +1,4 @@
-"""The `react` strategy: Thought, an Action as a JSON blob, Observation, until Final Answer. It needs only plain chat."""
+"""The `react` strategy: Thought, an Action as a JSON blob, Observation, until Final Answer."""
 
 import json
 from collections.abc import Sequence
@@ -44,7 +44,9 @@ def solve(attempt: Attempt, briefing: Briefing) -> str:
 
 
 def react_grammar(tools: Sequence[ToolSpec], several: bool) -> str:
-    labels = without(r"(?i:action|final[ _]answer)[ 0-9*]*:", r"""["'](action|action_input|arguments|parameters|args)["']""")
+    labels = without(
+        r"(?i:action|final[ _]answer)[ 0-9*]*:", r"""["'](action|action_input|arguments|parameters|args)["']"""
+    )
     rules = [
         r'start: /\s{0,2}/ ("Thought:" THOUGHT "\n")? ("Action: " action | "Final Answer:" ANSWER)',
         rf"THOUGHT: /[^\n]+/{labels}",
@@ -62,7 +64,10 @@ def _turns(example: Example) -> list[Message]:
     turns = [{"role": "user", "content": example.question}]
     for call in example.calls:
         blob = json.dumps({"action": call.name, "action_input": call.arguments}, ensure_ascii=False)
-        turns += [{"role": "assistant", "content": f"Thought: I need {call.name}.\nAction: {blob}"}, _observation(call.observation)]
+        turns += [
+            {"role": "assistant", "content": f"Thought: I need {call.name}.\nAction: {blob}"},
+            _observation(call.observation),
+        ]
     return [*turns, {"role": "assistant", "content": f"Thought: I am done.\nFinal Answer: {example.answer}"}]
 
 
@@ -73,7 +78,9 @@ def _observation(text: str) -> Message:
 def _describe(tool: ToolSpec) -> str:
     """A signature, which costs far fewer tokens than a JSON Schema. Whatever it cannot say stays as JSON."""
     required = tool.parameters.get("required", ())
-    arguments = [f"{name}{'' if name in required else '?'}: {_type(schema)}" for name, schema in tool.properties.items()]
+    arguments = [
+        f"{name}{'' if name in required else '?'}: {_type(schema)}" for name, schema in tool.properties.items()
+    ]
     return f"{tool.name}({', '.join(arguments)}): {' '.join(tool.description.split())}"
 
 

@@ -9,7 +9,9 @@ from toolboard.llm.dialects.readers import ARGUMENT_KEYS, FENCE, NAME, RawCall, 
 from toolboard.llm.dialects.scanner import Scanner, Text, Unreadable, read_literal
 
 _TAIL = r"(?:[ ]?[0-9]{1,3})?\*{0,2}[ ]?:(?:\*\*)?"
-_LANDMARK = re.compile(rf"(?:\*\*)?\b(?P<label>action|final[ _]answer|observation){_TAIL}|(?=\[?\s{{0,20}}\{{)[\[{{]", re.I)
+_LANDMARK = re.compile(
+    rf"(?:\*\*)?\b(?P<label>action|final[ _]answer|observation){_TAIL}|(?=\[?\s{{0,20}}\{{)[\[{{]", re.I
+)
 _THOUGHT = re.compile(rf"\A\s*+(?:\*\*)?thought{_TAIL}", re.I)
 _INPUT = re.compile(rf"\s*+(?:\*\*)?action[ _]input{_TAIL}[ \t]*", re.I)
 _NEXT_LABEL = re.compile(rf"\n[ \t]*+(?:\*\*)?(?:thought|action|observation|question|final[ _]answer){_TAIL}", re.I)
@@ -86,7 +88,9 @@ def _unlabelled(scanner: Scanner) -> Action | None:
             raise
         return None
     first = value[0] if isinstance(value, list) else value
-    is_action = isinstance(first, dict) and ("action" in first or ("name" in first and first.keys() & set(ARGUMENT_KEYS)))
+    is_action = isinstance(first, dict) and (
+        "action" in first or ("name" in first and first.keys() & set(ARGUMENT_KEYS))
+    )
     return _from_blob(value, scanner.position) if is_action else None
 
 

@@ -17,6 +17,14 @@ Measure = Callable[[list[Message], Sequence[ToolSpec]], int | None]
 PROBE_TOOL = "look_up"
 PROBE_QUESTION = "Where is the parcel?"
 _SHORT, _LONG = "one", "one two three four five six seven eight nine ten eleven twelve"
+_NOTES = {
+    "fold_system": "drops or rejects a system turn, so that text opens the first user turn",
+    "describe_tools": "offers no tools that can be used, so the system turn describes them",
+    "calls_as_text": "cannot carry past calls, so they are written into its turns as text",
+    "results_as_user": "cannot carry tool results, so they are sent as user turns",
+    "arguments_as_json": "takes arguments only as JSON text, so they are encoded",
+    "split_parallel": "takes one call a turn, so parallel calls become separate turns",
+}
 
 
 @dataclass(frozen=True)
@@ -29,15 +37,7 @@ class Adaptations:
     split_parallel: bool = False
 
     def notes(self) -> list[str]:
-        notes = {
-            "The chat template drops or rejects a system turn, so that text opens the first user turn.": self.fold_system,
-            "The chat template offers no tools that can be used, so the system turn describes them.": self.describe_tools,
-            "The chat template cannot carry past calls, so they are written into its turns as text.": self.calls_as_text,
-            "The chat template cannot carry tool results, so they are sent as user turns.": self.results_as_user,
-            "The chat template takes arguments only as JSON text, so they are encoded.": self.arguments_as_json,
-            "The chat template takes one call a turn, so parallel calls become separate turns.": self.split_parallel,
-        }
-        return [note for note, applies in notes.items() if applies]
+        return [f"The chat template {note}." for name, note in _NOTES.items() if getattr(self, name)]
 
     def apply(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> tuple[list[Message], Sequence[ToolSpec]]:
         turns = _split_parallel(messages) if self.split_parallel else list(messages)

@@ -114,7 +114,9 @@ class EndpointModel:
                         f"No reply from {self.info.endpoint} in {len(RETRY_SECONDS) + 1} tries "
                         f"({self._describe(error)}); check that the server is running."
                     ) from error
-                asked = error.response.headers.get("retry-after", "") if isinstance(error, openai.APIStatusError) else ""
+                asked = (
+                    error.response.headers.get("retry-after", "") if isinstance(error, openai.APIStatusError) else ""
+                )
                 if request.cancel.wait(min(int(asked), 60) if asked.isdecimal() else pause):
                     raise Cancelled from None
 
@@ -128,7 +130,9 @@ class EndpointModel:
             "seed": request.seed % 2**31,
         }
         if request.tools:
-            body["tools"] = [tool.model_copy(update={"name": _undot(tool.name)}).as_function() for tool in request.tools]
+            body["tools"] = [
+                tool.model_copy(update={"name": _undot(tool.name)}).as_function() for tool in request.tools
+            ]
         if request.stop:
             body["stop"] = list(request.stop)[:4]
         if request.thinking == 0:
@@ -139,7 +143,9 @@ class EndpointModel:
     def _stream(self, body: dict[str, Any], request: Request) -> Completion:
         text, reasoning, finish, usage = "", "", None, None
         calls: dict[tuple[int | None, str | None], list[str]] = {}
-        with self._client.chat.completions.create(**body, stream=True, stream_options={"include_usage": True}) as stream:
+        with self._client.chat.completions.create(
+            **body, stream=True, stream_options={"include_usage": True}
+        ) as stream:
             for chunk in stream:
                 if request.cancel.is_set():
                     raise Cancelled

@@ -1,15 +1,39 @@
 """Keeps one model in memory at a time."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from threading import Event
 
-from toolboard.llm.chat import ChatModel
+from toolboard.errors import ModelError
+from toolboard.llm.chat import ChatModel, Completion, ModelInfo, Request
 from toolboard.llm.presets import Preset
 
 Loader = Callable[[Preset, bool, Callable[[str], None], Event], ChatModel]
 
+LOG = "log: "
+"""Starts the name of an entrant whose answers came in a file."""
+
+
+@dataclass
+class NoModel:
+    info: ModelInfo
+
+    def prepare(self, uses_tools: bool) -> list[str]:
+        return []
+
+    def chat(self, request: Request) -> Completion:
+        raise ModelError("A log has no model to ask.")
+
+    def peak_memory(self) -> None:
+        return None
+
+    def close(self) -> None:
+        return None
+
 
 def load_model(preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event) -> ChatModel:
+    if preset.model.startswith(LOG):
+        return NoModel(ModelInfo(name=preset.model, engine="log", hardware="none", concurrency=1))
     if preset.endpoint:
         from toolboard.llm.endpoint import EndpointModel
 
@@ -26,8 +50,8 @@ class ModelHolder:
         self._loader = loader
         self._held: tuple[tuple[object, ...], ChatModel] | None = None
 
-    def holds(self, preset: Preset) -> bool:
-        return self._held is not None and self._held[0] == _identity(preset)
+    def holds(self, preset: Preset | None) -> bool:
+        return preset is None or (self._held is not None and self._held[0] == _identity(preset))
 
     def get(self, preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event) -> ChatModel:
         if self._held is None or not self.holds(preset):

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from huggingface_hub import HfApi, errors, scan_cache_dir, snapshot_download
 from tqdm import tqdm
 
 from toolboard.errors import InputError, describe
-from toolboard.llm.memory import gigabytes
+from toolboard.text import gigabytes
 
 Report = Callable[[str], None]
 """Says what is going on. It may raise `Cancelled`."""
@@ -49,14 +50,17 @@ def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoi
         info = HfApi().model_info(name, revision=revision, timeout=15)
     except Exception as error:
         try:  # what has been downloaded works without a network
-            folder = Path(snapshot_download(name, revision=revision, local_files_only=True, allow_patterns="config.json"))
+            folder = Path(
+                snapshot_download(name, revision=revision, local_files_only=True, allow_patterns="config.json")
+            )
         except Exception:
             raise _explain(name, error) from error
         return Checkpoint(name, folder, folder.name)
     files = [sibling.rfilename for sibling in info.siblings or ()]
     if not {"config.json", "adapter_config.json"} & set(files):
         raise InputError(f"{name} holds no transformers model; for GGUF files, start a server and use --endpoint.")
-    top = [file for file in files if "/" not in file or file.startswith("additional_chat_templates/")]
+    # Numbered folders are the layers of an embedding model. Other folders hold exports to other formats.
+    top = [file for file in files if re.fullmatch(r"(additional_chat_templates/|\d_\w+/)?[^/]+", file)]
     weights = [file for file in top if file.endswith(".safetensors") and not file.startswith("consolidated")]
     weights = weights or [file for file in top if file.endswith(".bin") and "model" in file]
     folder = _download(name, str(info.sha), [file for file in top if file.endswith(_SMALL_FILES)], report)

@@ -70,7 +70,9 @@ class LocalModel:
         generated = reply.generated if reply else []
         finish = reply.finish if reply and reply.finish else "length"
         if finish == "stop":
-            calls = self.template.read_calls(self.template.decode(thinking.tokens + generated), prompt.text, request.tools)
+            calls = self.template.read_calls(
+                self.template.decode(thinking.tokens + generated), prompt.text, request.tools
+            )
         full = finish == "length" and len(tokens) + len(generated) >= self.context
         self._peak.sample()
         return Completion(

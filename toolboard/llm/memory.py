@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from toolboard.errors import InputError
 from toolboard.records import Precision
+from toolboard.text import gigabytes
 
 if TYPE_CHECKING:
     from toolboard.llm.hardware import Device
@@ -72,7 +73,3 @@ def cache_tokens(bytes_per_token: int, context: int, device: "Device") -> int:
     if device.kind == "cpu":
         tokens = min(tokens, max(context, min(32_768, _CPU_CACHE_BYTES // bytes_per_token)))
     return max(1, tokens)
-
-
-def gigabytes(size: int) -> str:
-    return f"{size / 1e9:.1f} GB"

@@ -42,7 +42,9 @@ class Template:
 
     def prompt(self, request: Request) -> Prompt:
         messages, tools = self.adaptations.apply(request.messages, request.tools)
-        options = {} if request.thinking is None else dict.fromkeys(("enable_thinking", "thinking"), request.thinking > 0)
+        options = (
+            {} if request.thinking is None else dict.fromkeys(("enable_thinking", "thinking"), request.thinking > 0)
+        )
         try:
             text = self._render(messages, tools, **options)
             # A control token in a question or an observation is text, and must not end a turn.
@@ -71,7 +73,9 @@ class Template:
             return []
         try:
             message = self.tokenizer.parse_response(reply, prefix=prompt, tools=[tool.as_function() for tool in tools])
-            return [(str(call["function"]["name"]), call["function"].get("arguments")) for call in message["tool_calls"]]
+            return [
+                (str(call["function"]["name"]), call["function"].get("arguments")) for call in message["tool_calls"]
+            ]
         except (ValueError, LookupError, TypeError):
             return []
 
@@ -79,7 +83,9 @@ class Template:
         self.has_response_template = bool(getattr(self.tokenizer, "response_template", None))
         if self.adaptations.calls_as_text:
             # The template shows no call of its own, but its instructions name the markers.
-            found = next((each for each in DIALECTS.values() if each.opening and each.opening.rstrip("[") in source), None)
+            found = next(
+                (each for each in DIALECTS.values() if each.opening and each.opening.rstrip("[") in source), None
+            )
             found = DIALECTS["SmolLM2"] if found and found.opening == "<tool_call>" else found
         else:
             sample = self._render(*self.adaptations.apply(*adaptation.probe_conversation({}, with_tools=True)))

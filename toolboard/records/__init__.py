@@ -1,9 +1,20 @@
 """The frozen records that every other layer passes around, and that are stored on disk."""
 
 from toolboard.records.base import Record, fingerprint
-from toolboard.records.cases import Case, ToolCall, ToolSpec, as_text
-from toolboard.records.episodes import Call, Episode, Failure, Outcome, Passage, ReplyFault, Score, Step
-from toolboard.records.runs import FORMAT_VERSION, Entrant, Precision, RunInfo, Settings, Split, Strategy
+from toolboard.records.cases import Case, Rules, ToolCall, ToolSpec, as_text
+from toolboard.records.episodes import Call, Episode, Failure, Mark, Opinion, Outcome, Passage, ReplyFault, Score, Step
+from toolboard.records.runs import (
+    FORMAT_VERSION,
+    Entrant,
+    JudgeReport,
+    Mode,
+    Precision,
+    Retrieval,
+    RunInfo,
+    Settings,
+    Split,
+    Strategy,
+)
 
 __all__ = [
     "FORMAT_VERSION",
@@ -12,11 +23,17 @@ __all__ = [
     "Entrant",
     "Episode",
     "Failure",
+    "JudgeReport",
+    "Mark",
+    "Mode",
+    "Opinion",
     "Outcome",
     "Passage",
     "Precision",
     "Record",
     "ReplyFault",
+    "Retrieval",
+    "Rules",
     "RunInfo",
     "Score",
     "Settings",

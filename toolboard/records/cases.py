@@ -1,7 +1,8 @@
 """A case: one question and everything needed to grade an attempt at it."""
 
 import json
-from typing import Any, Self
+from datetime import date
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
@@ -29,6 +30,25 @@ class ToolCall(Record):
     arguments: dict[str, Any] = {}
 
 
+class Rules(Record):
+    """Checks on an answer's text. Each that is set must pass."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    match: Literal["exact", "numeric", "contains"] | None = None
+    """How to compare with the reference; by default, by what the reference looks like."""
+    expected_any: list[str] = []
+    expected_all: list[str] = []
+    forbidden: list[str] = []
+    regex: str | None = None
+    must_refuse: bool | None = None
+    """False means that it must not."""
+    date_from: date | None = None
+    date_to: date | None = None
+    no_personal_data: bool = False
+    json_schema: dict[str, Any] | None = None
+
+
 class Case(Record):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -46,6 +66,15 @@ class Case(Record):
     difficulty: int | None = None
     tools: list[ToolSpec] | None = None
     """The case's own tools. They are never run: the first reply is graded."""
+    rules: Rules = Rules()
+    choices: list[str] | None = None
+    """The options that the question lists, as A, B and so on. The reference is then a letter."""
+    rivals: list[str] = []
+    """Wrong candidates: an answer that names one fails."""
+    evidence: list[str] = []
+    """Quotes from the documents, one for each passage that the answer needs."""
+    output: str | None = None
+    """An answer that was given elsewhere, to be graded with no model."""
     metadata: dict[str, JsonValue] = {}
 
     @property

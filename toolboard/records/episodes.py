@@ -26,6 +26,15 @@ Failure = Literal[
     "step_limit",
     "context_full",
     "wrong_answer",
+    "broke_rule",
+    "invalid_json",
+    "missed_value",
+    "invented_value",
+    "wrong_value",
+    "retrieval_miss",
+    "misread_context",
+    "wrongly_declined",
+    "failed_to_decline",
 ]
 
 
@@ -62,6 +71,7 @@ class Passage(Record):
     text: str
     source: str
     page: int | None = None
+    holds_answer: bool = False
 
 
 class Score(Record):
@@ -70,6 +80,28 @@ class Score(Record):
     explanation: str = ""
     failure: Failure | None = None
     """A grader that knows why an answer is wrong may say so; otherwise the rules decide."""
+
+
+class Opinion(Record):
+    """What one evaluator or judge made of one episode, after the run."""
+
+    case_id: str
+    trial: int = 0
+    source: str
+    """The evaluator's name. Its later opinion replaces its earlier one."""
+    version: str
+    scores: dict[str, float | None] = {}
+    categories: dict[str, str] = {}
+    explanations: dict[str, str] = {}
+    failed: bool = False
+
+
+class Mark(Record):
+    """A user's own verdict. None takes one back."""
+
+    case_id: str
+    trial: int = 0
+    right: bool | None
 
 
 class Episode(Record):
@@ -87,6 +119,7 @@ class Episode(Record):
     categories: dict[str, str] = {}
     """Scores that are labels rather than numbers."""
     explanations: dict[str, str] = {}
+    mark: bool | None = None
     context: list[Passage] = []
     steps: list[Step] = []
     started: float = 0

@@ -12,6 +12,26 @@ FORMAT_VERSION = 1
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"]
 Strategy = Literal["react", "native", "langchain"]
 Split = Literal["classic", "generated"]
+Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
+
+
+class Retrieval(Record):
+    """A variant of a task that has documents. Sizes are in characters."""
+
+    mode: Mode = "chunks"
+    chunk_size: int = 500
+    chunk_overlap: int = 50
+    k: int = 3
+    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+    @property
+    def searches(self) -> bool:
+        return self.mode not in ("long-context", "closed-book")
+
+    @property
+    def label(self) -> str:
+        changed = [f"{key.replace('_', ' ')} {value}" for key, value in self.given().items() if key != "mode"]
+        return ", ".join([self.mode, *changed])
 
 
 class Settings(Record):
@@ -40,6 +60,17 @@ class Settings(Record):
     seed: int = Field(default=0, ge=0)
     trials: int = Field(default=1, ge=1, le=100)
     concurrency: int | None = Field(default=None, ge=1, le=256)
+    evaluators: tuple[str, ...] = ()
+    judge: str | None = None
+    judge_endpoint: str | None = None
+    criteria: tuple[str, ...] = ()
+    output_schema: str | None = None
+    documents: tuple[str, ...] = ()
+    retrieval: Mode | None = None
+    chunk_size: int | None = Field(default=None, ge=50, le=20_000)
+    chunk_overlap: int | None = Field(default=None, ge=0)
+    k: int | None = Field(default=None, ge=1, le=100)
+    embedder: str | None = None
 
 
 class Entrant(Record):
@@ -66,6 +97,20 @@ class Entrant(Record):
         return fingerprint(self.given())
 
 
+class JudgeReport(Record):
+    """How a judge did on answers that are known to be right, and on ones known to be wrong."""
+
+    model: str
+    tried_on: str
+    passed_right: int
+    right: int
+    failed_wrong: int
+    wrong: int
+    beats_chance: bool
+    judged_itself: bool = False
+    version: str = ""
+
+
 class RunInfo(Record):
     """The contents of `run.json`."""
 
@@ -75,6 +120,8 @@ class RunInfo(Record):
     entrant: Entrant
     task: str
     task_version: str
+    family: str = "tool use"
+    variant: Retrieval | None = None
     case_set: str
     """Where the cases came from, in words."""
     cases_hash: str
@@ -88,5 +135,14 @@ class RunInfo(Record):
     """Adaptations and warnings."""
     peak_memory: int | None = None
     """Bytes."""
+    judges: dict[str, JudgeReport] = {}
+    """By the name of the score."""
+    awaits_grading: bool = False
+    """Its own evaluators and judge have yet to see every episode."""
     error: str | None = None
     """Why the run last ended early."""
+
+    @property
+    def column(self) -> str:
+        """Its task on the leaderboard. A file of cases is a column of its own."""
+        return f"{self.task}: {self.case_set}" if self.settings.cases else self.task

@@ -1,22 +1,28 @@
 """The library's way to run, resume and open runs. The CLI and the app use the same plans and the same queue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
-from toolboard.runs.plans import Plan, plan_resume, plan_sweep
+from toolboard.runs.grading import Rescoring, plan_rescoring
+from toolboard.runs.planning import plan_resume, plan_sweep
+from toolboard.runs.plans import Plan
 from toolboard.runs.queue import RunQueue
 from toolboard.runs.results import Results, Run
 from toolboard.tasks.task import Task
 
 
-def run(model: str | Path, task: str | Path | Task, *, results: str | Path | None = None, **settings: Any) -> Run:
+def run(
+    model: str | Path | None, task: str | Path | Task, *, results: str | Path | None = None, **settings: Any
+) -> Run:
     """Runs one model on one task, and returns when it is done.
 
     The settings are the flags of `toolboard run`, as in `max_steps=4`. `system_prompt` is the text itself, and
-    `agent` may be a function. Raises `ToolboardError` if the run cannot start or go on. A run in which some
-    episodes could not be scored is returned, with the status `incomplete`.
+    `agent` and `evaluators` may be functions. With no model, the `output` column of `cases` is graded.
+
+    Raises `ToolboardError` if the run cannot start or go on. A run in which some episodes could not be scored is
+    returned, with the status `incomplete`.
     """
     plans = plan_sweep({**settings, "model": model, "task": task})
     if len(plans) > 1:
@@ -30,18 +36,33 @@ def resume(
     results: str | Path | None = None,
     task: Task | None = None,
     agent: Callable[..., Any] | None = None,
+    evaluators: Sequence[Any] = (),
 ) -> Run:
-    """Plays the episodes that are missing or unscored. `task` and `agent` are for those that were made in code."""
+    """Plays the episodes that are missing or unscored. The last three are for what was made in code."""
     folder = Results(results)
     found = folder.find(run_id)
-    return found if found.complete else _complete(plan_resume(found, task, agent), folder)
+    return found if found.complete else _complete(plan_resume(found, task, agent, evaluators), folder)
+
+
+def rescore(
+    run_id: str,
+    *,
+    results: str | Path | None = None,
+    evaluators: Sequence[Any] = (),
+    judge: str | None = None,
+    judge_endpoint: str | None = None,
+    criteria: Sequence[str] = (),
+) -> Run:
+    """Adds the scores of evaluators or a judge to a run's saved episodes. The entrant is not loaded."""
+    folder = Results(results)
+    return _complete(plan_rescoring(folder.find(run_id), evaluators, judge, judge_endpoint, criteria), folder)
 
 
 def load(run_id: str, *, results: str | Path | None = None) -> Run:
     return Results(results).find(run_id)
 
 
-def _complete(plan: Plan, results: Results) -> Run:
+def _complete(plan: Plan | Rescoring, results: Results) -> Run:
     queue = RunQueue(results)
     [job] = queue.submit([plan])
     try:

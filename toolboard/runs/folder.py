@@ -1,4 +1,4 @@
-"""One run on disk: `run.json`, a copy of its cases, and its episodes as JSON Lines that are only ever appended to.
+"""One run on disk: `run.json`, a copy of its cases, and JSON Lines files that are only ever appended to.
 
 Of two lines for one case and trial, the later counts. A last line that a crash left unfinished is ignored, and is
 cut away before the next is added. Whoever writes holds the folder's lock, which dies with its process.
@@ -17,9 +17,16 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from toolboard.errors import InputError, ToolboardError, describe
-from toolboard.records import FORMAT_VERSION, Case, Episode, RunInfo
+from toolboard.files import write_whole
+from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Opinion, RunInfo
 
 R = TypeVar("R", bound=BaseModel)
+FILES: dict[type, str] = {
+    Case: "cases.jsonl",
+    Episode: "episodes.jsonl",
+    Opinion: "opinions.jsonl",
+    Mark: "marks.jsonl",
+}
 
 
 class DamagedRun(InputError):
@@ -41,7 +48,7 @@ class RunFolder:
         draft = cls(results / f".{name}")
         with _writing(results):
             draft.path.mkdir(parents=True)
-            write_whole(draft.path / "cases.jsonl", "".join(json.dumps(case.given()) + "\n" for case in cases))
+            write_whole(draft.path / FILES[Case], "".join(json.dumps(case.given()) + "\n" for case in cases))
             draft.write_info(info)
             return cls(draft.path.rename(results / name))
 
@@ -59,7 +66,7 @@ class RunFolder:
             write_whole(self.path / "run.json", info.model_dump_json(indent=1) + "\n")
 
     def cases(self) -> list[Case]:
-        return list(self.read_lines("cases.jsonl", Case))
+        return list(self.read(Case))
 
     def episodes(self) -> list[Episode]:
         """In the order of the cases."""
@@ -68,13 +75,23 @@ class RunFolder:
         return sorted(latest.values(), key=lambda episode: (places.get(episode.case_id, 0), episode.trial))
 
     def episode_lines(self) -> Iterator[Episode]:
-        """One at a time, as written, superseded ones too."""
-        return self.read_lines("episodes.jsonl", Episode)
+        """One at a time, as written, superseded ones too; each with its opinions and its mark."""
+        opinions = self.opinions()
+        marks = {(mark.case_id, mark.trial): mark.right for mark in self.read(Mark)}
+        for episode in self.read(Episode):
+            for opinion in opinions.get(episode.key, {}).values():
+                episode = _with_opinion(episode, opinion)
+            yield episode.model_copy(update={"mark": marks[episode.key]}) if episode.key in marks else episode
 
-    def append(self, episode: Episode) -> None:
-        self.append_line("episodes.jsonl", episode)
+    def opinions(self) -> dict[tuple[str, int], dict[str, Opinion]]:
+        """For each case and trial, the latest from each source."""
+        found: dict[tuple[str, int], dict[str, Opinion]] = {}
+        for opinion in self.read(Opinion):
+            found.setdefault((opinion.case_id, opinion.trial), {})[opinion.source] = opinion
+        return found
 
-    def read_lines(self, name: str, kind: type[R]) -> Iterator[R]:
+    def read(self, kind: type[R]) -> Iterator[R]:
+        name = FILES[kind]
         with contextlib.suppress(FileNotFoundError), (self.path / name).open("rb") as file:
             for number, line in enumerate(file, 1):
                 try:
@@ -84,10 +101,10 @@ class RunFolder:
                     if line.endswith(b"\n"):
                         raise DamagedRun(f"Run {self.id} is damaged at line {number} of {name}.") from error
 
-    def append_line(self, name: str, record: BaseModel) -> None:
+    def append(self, record: Episode | Opinion | Mark) -> None:
         # Through `json`, because half a surrogate pair from a server would stop pydantic's writer.
         line = json.dumps(record.model_dump(), ensure_ascii=False).encode(errors="replace") + b"\n"
-        with _writing(self.path), (self.path / name).open("a+b") as file:
+        with _writing(self.path), (self.path / FILES[type(record)]).open("a+b") as file:
             if file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":
@@ -123,17 +140,18 @@ class RunFolder:
             return isinstance(error, Timeout)
 
 
-def write_whole(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _with_opinion(episode: Episode, opinion: Opinion) -> Episode:
+    """An opinion never replaces a score: where its name is taken, the evaluator's own name is added to it."""
+    taken = episode.scores.keys() | episode.categories.keys()
+    added = {
+        field: getattr(episode, field)
+        | {
+            f"{name} ({opinion.source})" if name in taken else name: value
+            for name, value in getattr(opinion, field).items()
+        }
+        for field in ("scores", "categories", "explanations")
+    }
+    return episode.model_copy(update=added)
 
 
 @contextlib.contextmanager

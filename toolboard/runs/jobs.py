@@ -10,15 +10,18 @@ from typing import Literal
 from toolboard.agents.attempt import Watcher
 from toolboard.errors import Cancelled
 from toolboard.llm.chat import Channel
-from toolboard.records import Case, Episode, Step
+from toolboard.llm.presets import Preset
+from toolboard.records import Case, Episode, Passage, Step
 from toolboard.runs.folder import RunFolder
+from toolboard.runs.grading import Rescoring
 from toolboard.runs.plans import Plan
+from toolboard.runs.summary import Summary
 
 Key = tuple[str, int]
 """A case's id and a trial."""
 
-Status = Literal["queued", "loading", "running", "complete", "incomplete", "stopped", "failed"]
-Cell = Literal["waiting", "running", "right", "wrong", "unscored"]
+Status = Literal["queued", "loading", "running", "grading", "complete", "incomplete", "stopped", "failed"]
+Cell = Literal["waiting", "running", "right", "wrong", "ungraded", "unscored"]
 
 _numbers = itertools.count(1)
 _RECENT_EPISODES = 64
@@ -30,6 +33,7 @@ class Live:
 
     question: str
     steps: tuple[Step, ...] = ()
+    context: tuple[Passage, ...] = ()
     reasoning: str = ""
     text: str = ""
 
@@ -44,7 +48,11 @@ class Event:
 
 
 class Job:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan | Rescoring, owner: str | None = None) -> None:
+        self.owner = owner
+        """The visitor who started it, where that matters."""
+        self.judging = isinstance(plan, Rescoring)
+        """The episodes are played, and only the second pass is left."""
         self.id = next(_numbers)
         self.plan = plan
         self.status: Status = "queued"
@@ -63,13 +71,23 @@ class Job:
         self._events: deque[Event] = deque(maxlen=256)
         self._lock = threading.Lock()
         self._started = self._ended = 0.0
-        self._tokens = self._played = self._steps_played = 0
+        self.tokens = self._played = self._steps_played = 0
+
+    @property
+    def preset(self) -> Preset | None:
+        """The model that it needs next."""
+        return self.plan.preset if isinstance(self.plan, Plan) and not self.judging else self.plan.grading.judge
+
+    def mark_played(self, summary: Summary) -> None:
+        scores = summary.scores.get("correct") or [None] * len(summary.case_ids)
+        self.cells.update(zip(zip(summary.case_ids, summary.trials, strict=True), map(cell_of, scores), strict=True))
 
     def report(self, message: str, status: Status = "loading") -> None:
         if self.cancel.is_set():
             raise Cancelled
         self.status, self.message = status, message
-        self._started = time.monotonic()
+        if status == "running":
+            self._started = time.monotonic()
         self.version += 1
 
     def end(self, status: Status, message: str = "", error: Exception | None = None) -> None:
@@ -77,7 +95,6 @@ class Job:
             self.status, self.message, self.error = status, message, error
             self.cells.update(dict.fromkeys(self.live, "waiting"))
             self.live = {}
-            self._ended = time.monotonic()
             self.version += 1
         self.done.set()
 
@@ -88,7 +105,7 @@ class Job:
             with self._lock:
                 if live := self.live.get(key):
                     self.live[key] = replace(live, **{channel: getattr(live, channel) + piece})
-                    self._tokens += 1
+                    self.tokens += 1
                     self.version += 1
 
         def on_steps(steps: list[Step]) -> None:
@@ -96,26 +113,44 @@ class Job:
                 if live := self.live.get(key):
                     if len(steps) > len(live.steps) > 0:
                         self._announce(key, live.steps[-1])
-                    self.live[key] = Live(live.question, tuple(steps))
+                    self.live[key] = Live(live.question, tuple(steps), live.context)
+                    self.version += 1
+
+        def on_context(passages: list[Passage]) -> None:
+            with self._lock:
+                if live := self.live.get(key):
+                    self.live[key] = replace(live, context=tuple(passages))
                     self.version += 1
 
         with self._lock:
             if not self.done.is_set():
                 self.cells[key], self.live[key] = "running", Live(case.question)
                 self.version += 1
-        return Watcher(on_text, on_steps)
+        return Watcher(on_text, on_steps, on_context)
 
     def record(self, episode: Episode) -> None:
         with self._lock:
             self.recent[episode.key] = episode
             if len(self.recent) > _RECENT_EPISODES:
                 del self.recent[next(iter(self.recent))]
-            self.cells[episode.key] = cell_of(episode.scores.get("correct"))
+            self.cells[episode.key] = "unscored" if episode.error else cell_of(episode.scores.get("correct"))
             self.live.pop(episode.key, None)
-            self._played += 1
+            self._played, self._ended = self._played + 1, time.monotonic()
             self._steps_played += len(episode.steps)
             for item in (*episode.steps[-1:], episode):
                 self._announce(episode.key, item)
+            self.version += 1
+
+    def show(self, live: dict[Key, Live], tokens: int) -> None:
+        """Takes over the running episodes of a worker elsewhere."""
+        with self._lock:
+            self.cells.update(dict.fromkeys(self.live, "waiting"))
+            live = {key: each for key, each in live.items() if self.cells[key] in ("waiting", "unscored")}
+            for key, each in live.items():
+                for step in each.steps[max(0, len(self.live.get(key, Live("")).steps) - 1) : -1]:
+                    self._announce(key, step)
+            self.cells.update(dict.fromkeys(live, "running"))
+            self.live, self.tokens = live, tokens
             self.version += 1
 
     def events_after(self, cursor: int) -> list[Event]:
@@ -127,11 +162,11 @@ class Job:
 
     @property
     def finished(self) -> int:
-        return self.count("right", "wrong", "unscored")
+        return len(self.cells) - self.count("waiting", "running")
 
     @property
     def tokens_per_second(self) -> float | None:
-        return self._tokens / max(self._elapsed, 0.1) if self._tokens else None
+        return self.tokens / max(self._elapsed, 0.1) if self.tokens and self._elapsed > 0 else None
 
     @property
     def seconds_left(self) -> float | None:
@@ -149,11 +184,11 @@ class Job:
 
     @property
     def _elapsed(self) -> float:
-        return (self._ended or time.monotonic()) - self._started
+        return (time.monotonic() if self.status == "running" else self._ended) - self._started
 
     def _announce(self, key: Key, item: Step | Episode) -> None:
         self._events.append(Event(next(_numbers), key, item))
 
 
 def cell_of(correct: float | None) -> Cell:
-    return "unscored" if correct is None else "right" if correct else "wrong"
+    return "ungraded" if correct is None else "right" if correct else "wrong"

@@ -3,13 +3,18 @@
 import logging
 import threading
 from collections.abc import Iterable
+from functools import partial
 
 from toolboard.errors import Cancelled, InputError, ToolboardError, describe
+from toolboard.llm.chat import ChatModel
 from toolboard.llm.holder import ModelHolder
+from toolboard.llm.presets import Preset
+from toolboard.runs.grading import Rescoring, grade
 from toolboard.runs.jobs import Job
 from toolboard.runs.plans import Plan
 from toolboard.runs.results import Results
 from toolboard.runs.runner import carry_out
+from toolboard.runs.summary import summarise
 
 MOST_WAITING = 500
 _FINISHED_KEPT = 50
@@ -25,8 +30,8 @@ class RunQueue:
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def submit(self, plans: Iterable[Plan]) -> list[Job]:
-        jobs = [Job(plan) for plan in plans]
+    def submit(self, plans: Iterable[Plan | Rescoring], owner: str | None = None) -> list[Job]:
+        jobs = [Job(plan, owner) for plan in plans]
         if any(job.plan.scored for job in jobs):
             self.results.check_writable()
         with self._changed:
@@ -36,10 +41,7 @@ class RunQueue:
             if any(job.folder and job.folder == other.folder for job in jobs for other in active):
                 raise InputError("That run is in the queue already.")
             self.jobs = [job for job in self.jobs if job not in active][-_FINISHED_KEPT:] + active + jobs
-            self._changed.notify()
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._serve, name="queue", daemon=True)
-                self._thread.start()
+            self._wake()
         return jobs
 
     def stop(self, jobs: Iterable[Job] | None = None) -> None:
@@ -59,6 +61,12 @@ class RunQueue:
         if thread:
             thread.join(timeout)
 
+    def _wake(self) -> None:
+        self._changed.notify()
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._serve, name="queue", daemon=True)
+            self._thread.start()
+
     def _serve(self) -> None:
         while True:
             if job := self._take(self._linger):
@@ -76,20 +84,33 @@ class RunQueue:
                 self._changed.wait(patience)
             waiting = [job for job in self.jobs if job.status == "queued"]
             # Someone is watching a playground question, so it goes first.
-            job = min(waiting, key=lambda job: (job.plan.scored, not self._models.holds(job.plan.preset)), default=None)
+            job = min(
+                waiting,
+                key=lambda job: (job.plan.scored, not self._models.holds(job.preset), job.judging),
+                default=None,
+            )
             if job:
                 job.status = "loading"
             return job
 
     def _run(self, job: Job) -> None:
+        plan = job.plan
         try:
-            model = self._models.get(job.plan.preset, job.plan.settings.trust_remote_code, job.report, job.cancel)
-            carry_out(job, model, self.results)
-            faults = [episode.error for episode in job.recent.values() if episode.error]
-            if faults or (job.plan.scored and job.count("unscored")):
-                job.end("incomplete", f"{job.count('unscored')} left unscored. {''.join(faults[:1])}")
-            else:
-                job.end("complete")
+            if isinstance(plan, Plan) and not job.judging:
+                self._play(job, plan)
+                if plan.grading.judge:  # it waits again, so that the entrant can first do its other runs
+                    with self._changed:
+                        job.judging = True
+                        job.report("Waiting for the judge", "queued")
+                        return self._wake()
+            if job.folder and plan.grading:
+                judge = plan.grading.judge and self._model(job, plan.grading.judge)
+                job.mark_played(summarise(job.folder))
+                job.notes += grade(job.folder, plan.grading, judge, partial(job.report, status="grading"), job.cancel)
+            if unscored := job.count("unscored"):
+                fault = next((episode.error for episode in job.recent.values() if episode.error), "")
+                return job.end("incomplete", f"{unscored} left unscored. {fault}")
+            job.end("complete")
         except Cancelled:
             job.end("stopped")
         except Exception as error:
@@ -97,3 +118,9 @@ class RunQueue:
                 logging.getLogger("toolboard").exception("A run failed")
             job.cancel.set()
             job.end("failed", describe(error), error)
+
+    def _play(self, job: Job, plan: Plan) -> None:
+        carry_out(job, plan, self._model(job, plan.preset), self.results)
+
+    def _model(self, job: Job, preset: Preset) -> ChatModel:
+        return self._models.get(preset, job.plan.settings.trust_remote_code, job.report, job.cancel)

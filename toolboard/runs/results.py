@@ -5,11 +5,12 @@ import os
 import shutil
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolboard.errors import InputError
-from toolboard.records import Episode, RunInfo
+from toolboard.records import Episode, Mark, RunInfo
 from toolboard.runs.folder import DamagedRun, RunFolder
 from toolboard.runs.summary import Stamp, Summary, stamp_of, summarise
 
@@ -33,13 +34,26 @@ class Run:
     def id(self) -> str:
         return self.folder.id
 
+    @cached_property
+    def entrant_id(self) -> str:
+        return self.info.entrant.id
+
+    @property
+    def is_reference(self) -> bool:
+        return self.folder.path.parent.name == "reference"
+
+    @property
+    def hardware(self) -> str:
+        """Runs are compared for speed and memory only where this is the same."""
+        return self.info.entrant.endpoint or self.info.hardware
+
     @property
     def total(self) -> int:
         return self.info.case_count * self.info.settings.trials
 
     @property
     def complete(self) -> bool:
-        return len(self.summary.case_ids) == self.total
+        return len(self.summary.case_ids) == self.total and not self.info.awaits_grading
 
     @property
     def status(self) -> str:
@@ -69,8 +83,10 @@ class Run:
                 "trial": episode.trial,
                 "inputs.question": episode.question,
                 "outputs.output": episode.output,
+                "outputs.answer": episode.output,
                 "outputs.state": episode.state,
                 "reference.reference": cases[episode.case_id].reference,
+                "reference.answer": cases[episode.case_id].reference,
                 **{f"feedback.{name}": value for name, value in (episode.scores | episode.categories).items()},
                 "outcome": episode.outcome,
                 "failure": episode.failure,
@@ -94,6 +110,8 @@ class Run:
             "latency": self.summary.latency,
             "peak_memory": self.info.peak_memory,
             "notes": self.info.notes,
+            "variant": self.info.variant and self.info.variant.model_dump(),
+            "judges": {name: report.model_dump() for name, report in self.info.judges.items()},
             "error": self.error,
         }
 
@@ -134,6 +152,9 @@ class Results:
             hint = f"did you mean {near[0]}?" if near else "a run's id is the name of its folder there."
             raise InputError(f"There is no run {run_id!r} in {self.path}; {hint}")
         return self._open(folders[run_id])
+
+    def mark(self, run_id: str, case_id: str, trial: int, right: bool | None) -> None:
+        self.find(run_id).folder.append(Mark(case_id=case_id, trial=trial, right=right))
 
     def delete(self, run_id: str) -> None:
         folder = self.find(run_id).folder

@@ -1,14 +1,16 @@
 """What a leaderboard needs of a run, without its transcripts. It is a cache: the episodes are the truth."""
 
 import contextlib
+import os
 import statistics
 from functools import cached_property
 
+from toolboard.files import write_whole
 from toolboard.records import Record
-from toolboard.runs.folder import DamagedRun, RunFolder, write_whole
+from toolboard.runs.folder import FILES, DamagedRun, RunFolder
 
 _SUMMARY_REVISION = 1
-_SOURCES = ("episodes.jsonl", "cases.jsonl")
+_SOURCES = tuple(FILES.values())
 
 Stamp = list[int]
 
@@ -22,6 +24,8 @@ class Summary(Record):
     difficulties: list[int | None]
     failures: list[str | None]
     scores: dict[str, list[float | None]]
+    categories: dict[str, list[str | None]]
+    marks: list[bool | None]
     unscored: int
     first_error: str | None
     seconds: float
@@ -35,6 +39,15 @@ class Summary(Record):
         graded = {name: [value for value in values if value is not None] for name, values in self.scores.items()}
         return {name: statistics.fmean(values) for name, values in graded.items() if values}
 
+    def agreement(self, score: str) -> tuple[int, int]:
+        """On how many of the episodes that the user marked this score says the same, and out of how many."""
+        pairs = [
+            (mark, value)
+            for mark, value in zip(self.marks, self.scores[score], strict=True)
+            if None not in (mark, value)
+        ]
+        return sum(mark == ((value or 0) > 0.5) for mark, value in pairs), len(pairs)
+
     @property
     def tokens_per_second(self) -> float | None:
         return self.completion_tokens / self.seconds if self.completion_tokens and self.seconds else None
@@ -44,7 +57,7 @@ def stamp_of(folder: RunFolder, names: tuple[str, ...] = _SOURCES) -> Stamp:
     stamp = [_SUMMARY_REVISION]
     for name in names:
         with contextlib.suppress(FileNotFoundError):
-            status = (folder.path / name).stat()
+            status = os.stat(f"{folder.path}/{name}")  # noqa: PTH116  (several times quicker, over thousands of runs)
             stamp += [status.st_size, status.st_mtime_ns]
     return stamp
 
@@ -75,6 +88,7 @@ def _compute(folder: RunFolder, stamp: Stamp) -> Summary:
         end = max(covered_until, episode.started + episode.seconds)
         seconds, covered_until = seconds + end - max(covered_until, episode.started), end
     names = dict.fromkeys(name for episode in scored for name in episode.scores)
+    labels = dict.fromkeys(name for episode in scored for name in episode.categories)
     return Summary(
         stamp=stamp,
         case_ids=[episode.case_id for episode in scored],
@@ -82,6 +96,8 @@ def _compute(folder: RunFolder, stamp: Stamp) -> Summary:
         difficulties=[cases[episode.case_id][1] for episode in scored],
         failures=[episode.failure for episode in scored],
         scores={name: [episode.scores.get(name) for episode in scored] for name in names},
+        categories={name: [episode.categories.get(name) for episode in scored] for name in labels},
+        marks=[episode.mark for episode in scored],
         unscored=len(episodes) - len(scored),
         first_error=next((episode.error for episode in episodes if episode.outcome == "error"), None),
         seconds=round(seconds, 3),

@@ -2,26 +2,31 @@
 
 import json
 import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from string import ascii_uppercase
 
 from pydantic import JsonValue
 
 from toolboard.records import Score, as_text
-from toolboard.scoring.numbers import final_numbers, is_close, show
+from toolboard.scoring.numbers import final_numbers, is_close, numbers_in, show
+from toolboard.text import excerpt, mentions, words
 
 _DENIAL = r"(?:not|no|never|isn t|wasn t|aren t|hasn t|haven t|doesn t|didn t)(?: yet| been| be| a| an| the| in)*"
 
 
-def grade_answer(answer: str | None, reference: JsonValue, rivals: Iterable[str] = ()) -> Score:
-    """`rivals` are the wrong candidates. An answer that names one fails, so listing them all does not pass."""
+def grade_answer(answer: str | None, reference: JsonValue, rivals: Iterable[str] = (), question: str = "") -> Score:
+    """`rivals` are the wrong candidates: an answer that names one fails, so listing them all does not pass.
+
+    A number or a rival that `question` holds may be repeated freely, as in "47 ferries in 2023".
+    """
+    rivals = [rival for rival in rivals if not mentions(question, rival)]
     expected = f"expected {as_text(reference)}"
     if answer is None or not answer.strip():
         return Score(value=0, explanation=f"gave no answer, {expected}")
     if isinstance(reference, bool):
         right, stated = _yes_or_no(answer) is reference, excerpt(answer)
     elif isinstance(reference, int | float):
-        numbers = final_numbers(answer)
+        numbers = final_numbers(answer, echoes=[each for each in numbers_in(question) if not is_close(each, reference)])
         right = len(numbers) == 1 and is_close(numbers[0], reference)
         stated = " or ".join(map(show, numbers)) or f"no number in {excerpt(answer)}"
     elif isinstance(reference, dict):
@@ -32,22 +37,21 @@ def grade_answer(answer: str | None, reference: JsonValue, rivals: Iterable[str]
     return Score(value=right, explanation=f"answered {stated}" + ("" if right else f", {expected}"))
 
 
-def excerpt(text: str, length: int = 60) -> str:
-    flat = " ".join(text.split())
-    return f'"{flat[:length]}{"…" * (len(flat) > length)}"'
-
-
-def words(text: str) -> str:
-    """Lower-case words between single spaces. A number keeps its sign and its inner marks, and C++ its pluses."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
-    unspaced = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts that put no spaces between words
-    letter = rf"(?:(?![{unspaced}])[^\W_]|[\u0300-\u036f\u0900-\u0dff])"
-    return " ".join(re.findall(rf"[{unspaced}]|(?:(?<!\w)-(?=\d))?{letter}+(?:(?<=\d)[.,:]\d{letter}*)*(?:\+\+|#)?", text))
-
-
-def mentions(text: str, phrase: str) -> bool:
-    """As whole words. A phrase that has none, such as `%`, need only appear."""
-    return f" {words(phrase)} " in f" {words(text)} " if words(phrase) else phrase.strip() in text
+def grade_choice(answer: str | None, letter: str, choices: Sequence[str]) -> Score:
+    """By the one letter that it picks, or else the one option whose text it gives."""
+    letters = ascii_uppercase[: len(choices) or 8]
+    text = re.sub(r"[*`_]|\\boxed", "", answer or "").strip()
+    options = [each for each, choice in zip(letters, choices, strict=False) if _names_exactly(text, [choice], choices)]
+    # "A" may be the article, so on its own it counts only where no word follows.
+    alone = re.findall(rf"(?<![\w'’°.-])(?!A [a-z](?!s |r ))([{letters}])(?![\w'’+#-])", text.replace("I ", " "))
+    named = re.findall(
+        rf"(?i:answer|option|choice)(?: is)?:?\s*[({{]?([{letters}])\b(?!,? (?:or|and) \(?[A-Z]\b)", text
+    )
+    bare = re.fullmatch(rf"\W*([{letters}])\W*", text, re.IGNORECASE)
+    picked = sorted({bare[1].upper()} if bare else set(named) if len(set(named)) == 1 else set(alone or options))
+    right = picked == [letter]
+    said = " or ".join(picked) or f"no option in {excerpt(text)}"
+    return Score(value=right, explanation=f"chose {said}" + ("" if right else f", expected {letter}"))
 
 
 def _names_exactly(answer: str, wanted: list[str], rivals: Iterable[str]) -> bool:

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from toolboard.records import Call, Case, Episode, Failure, ToolCall
-from toolboard.scoring.answers import mentions
 from toolboard.scoring.numbers import final_numbers, is_close, numbers_in
 from toolboard.scoring.routes import Route
+from toolboard.text import mentions
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ def diagnose(case: Case, episode: Episode, route: Route) -> Diagnosis:
     return Diagnosis("ignored_observation", last, "the calls were right, but the answer does not follow from them")
 
 
-def show_call(call: ToolCall) -> str:
+def show_call(call: ToolCall, length: int = 120) -> str:
     arguments = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in call.arguments.items())
-    return f"{call.name}({arguments[:120]})"
+    return f"{call.name}({arguments[:length]}{'…' * (len(arguments) > length)})"
 
 
 def _bad_replies(episode: Episode) -> Diagnosis | None:
@@ -104,7 +104,8 @@ def _forgot_the_result(case: Case, episode: Episode, route: Route) -> bool:
         return False
     stated = final_numbers(episode.output) if isinstance(case.reference, int | float) else []
     return not any(
-        any(_holds(call.observation, number) for number in stated) or mentions(episode.output, call.observation.strip('"'))
+        any(_holds(call.observation, number) for number in stated)
+        or mentions(episode.output, call.observation.strip('"'))
         for _, call in route.strays
         if call.ok and call.observation != case.reference_text
     )

@@ -4,46 +4,78 @@ import json
 from collections import Counter
 
 from toolboard.errors import InputError
-from toolboard.records import Case, Episode, Score
-from toolboard.scoring.answers import grade_answer
+from toolboard.records import Case, Episode, Failure, Score
+from toolboard.scoring.extraction import score_extraction
 from toolboard.scoring.failures import diagnose, show_call
+from toolboard.scoring.retrieval import score_retrieval
 from toolboard.scoring.routes import Route, compare_route, same_value
+from toolboard.scoring.rules import check_rules, grade_reference
 from toolboard.tasks.task import Task
 
 
 def score_episode(task: Task, case: Case, episode: Episode) -> Episode:
+    """`correct` needs the answer, the state and every rule to pass. A case with none of these does not get it."""
     route = compare_route(case, episode, task.same_call)
-    verdict = task.grade(case, episode) if task.grade else _default_grade(case, episode)
-    correct = verdict if isinstance(verdict, Score) else Score(value=verdict)
-    if correct.value not in (0, 1):
-        raise InputError(f"The grader of {task.name} returned {correct.value!r}; it must say right or wrong.")
-    failure = None
-    if not correct.value:
-        failure = diagnose(case, episode, route)
-        reason = "" if correct.failure else failure.reason
-        correct = correct.model_copy(update={"explanation": "; ".join(filter(None, [correct.explanation, reason]))})
-    scores = {"correct": correct, **_state(case, episode), **_route(case, episode, route), **_format(episode)}
+    state, rules = _state(case, episode), check_rules(case.rules, episode.output or "")
+    own = _own_scores(task, case, episode)
+    checks = [own["correct"]] if "correct" in own else []
+    if task.grade is None:
+        checks += state.values()
+    if task.family == "RAG":
+        rules.pop("refusal", None)
+    checks += [score.model_copy(update={"failure": _rule_failure(name, case)}) for name, score in rules.items()]
+    if rules and not (episode.output or "").strip():
+        checks.insert(0, Score(value=0, explanation="gave no answer"))  # silence breaks no ban, but earns nothing
+
+    scores = {"correct": Score(value=None), **own, **state, **rules, **_route(case, episode, route)}
+    if task.family == "tool use" or episode.calls:
+        scores |= _format(episode)
+    failed = [check for check in checks if not check.value]
+    reasons, label, step = [check.explanation for check in failed or checks[:1]], None, None
+    if failed:
+        found = diagnose(case, episode, route)
+        by_grader = failed[0].failure and episode.outcome == "answered" and found.label != "no_tool_used"
+        label, step = (failed[0].failure, len(episode.steps) or 1) if by_grader else (found.label, found.step)
+        reasons.append("" if by_grader else found.reason)
+    scores["correct"] = Score(value=not failed, explanation="; ".join(dict.fromkeys(filter(None, reasons))))
+    if not checks:
+        del scores["correct"]
     return episode.model_copy(
         update={
             "scores": {name: score.value for name, score in scores.items()},
             "explanations": {name: score.explanation for name, score in scores.items()},
-            "failure": failure and (correct.failure or failure.label),
-            "failure_step": failure and failure.step,
+            "failure": label,
+            "failure_step": step,
         }
     )
 
 
-def check_gradable(task: Task, case: Case) -> None:
-    if task.grade is None and case.state is None and case.reference in (None, ""):
-        raise InputError(f"Case {case.id} of {task.name} cannot be graded; give it a reference or a state.")
+def is_gradable(task: Task, case: Case) -> bool:
+    has_rules = case.rules.given().keys() - {"match"}
+    return bool(task.grade or has_rules or case.state is not None or case.reference not in (None, ""))
 
 
-def _default_grade(case: Case, episode: Episode) -> Score:
-    """The answer and the state must each be right, where the case gives one."""
-    checks = list(_state(case, episode).values())
-    if case.reference is not None:
-        checks.append(grade_answer(episode.output, case.reference))
-    return Score(value=all(each.value for each in checks), explanation="; ".join(each.explanation for each in checks))
+def _own_scores(task: Task, case: Case, episode: Episode) -> dict[str, Score]:
+    """From the task's grader, or else by the kind of task."""
+    if task.grade:
+        verdict = task.grade(case, episode)
+        correct = verdict if isinstance(verdict, Score) else Score(value=verdict, explanation="by the task's grader")
+        if correct.value not in (0, 1):
+            raise InputError(f"The grader of {task.name} returned {correct.value!r}; it must say right or wrong.")
+        return {"correct": correct}
+    if task.documents:
+        return score_retrieval(case, episode)
+    if case.reference is None:
+        return {}
+    if task.schema:
+        return score_extraction(task.schema, case.reference, episode.output)
+    return {"correct": grade_reference(case, episode.output)}
+
+
+def _rule_failure(rule: str, case: Case) -> Failure:
+    if rule != "refusal":
+        return "broke_rule"
+    return "failed_to_decline" if case.rules.must_refuse else "wrongly_declined"
 
 
 def _state(case: Case, episode: Episode) -> dict[str, Score]:
@@ -51,7 +83,9 @@ def _state(case: Case, episode: Episode) -> dict[str, Score]:
         return {}
     right = same_value(case.state, episode.state)
     ended, expected = (json.dumps(state, ensure_ascii=False)[:200] for state in (episode.state, case.state))
-    return {"state": Score(value=right, explanation=f"ended with {ended}" + ("" if right else f", expected {expected}"))}
+    return {
+        "state": Score(value=right, explanation=f"ended with {ended}" + ("" if right else f", expected {expected}"))
+    }
 
 
 def _route(case: Case, episode: Episode, route: Route) -> dict[str, Score]:
@@ -61,7 +95,9 @@ def _route(case: Case, episode: Episode, route: Route) -> dict[str, Score]:
     same = made == expected if case.order_matters else Counter(made) == Counter(expected)
     listed = f"called {_names(made)}"
     order = "" if case.order_matters else " in any order"
-    scores = {"trajectory": Score(value=same, explanation=listed if same else f"{listed}, expected {_names(expected)}{order}")}
+    scores = {
+        "trajectory": Score(value=same, explanation=listed if same else f"{listed}, expected {_names(expected)}{order}")
+    }
     if expected:
         scores["step_ratio"] = Score(
             value=len(made) / len(expected), explanation=f"calls: {len(made)} made, {len(expected)} expected"

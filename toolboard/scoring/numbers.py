@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 TOLERANCE = 1e-4
@@ -12,7 +13,8 @@ _NUMBER = re.compile(
     rf"""
     (?<![\w.])(?P<sign>(?<![)\]])[-+][$€£]?)?
     (?: \\[dt]?frac\{{(?P<top>-?{_PLAIN})\}}\{{(?P<bottom>-?{_PLAIN})\}}
-      | (?P<digits>[0-9]{{1,3}}(?:[,\u202f\u2009\u00a0][0-9]{{3}})+(?![0-9])(?:\.[0-9]+)? | [0-9]++(?:\.[0-9]++)? | \.[0-9]++)
+      | (?P<digits>[0-9]{{1,3}}(?:[,\u202f\u2009\u00a0][0-9]{{3}})+(?![0-9])(?:\.[0-9]+)?
+                 | [0-9]++(?:\.[0-9]++)? | \.[0-9]++)
         (?: [eE](?P<power>[-+]?[0-9]{{1,4}})
           | \ ?(?:×|x|\*|·|\\times|\\cdot)\ ?10(?:\^|\*\*)[{{(]?(?P<ten>[-+]?[0-9]{{1,4}})[}})]?
           | /(?P<over>{_PLAIN})
@@ -44,10 +46,11 @@ def is_close(first: float, second: float) -> bool:
     return abs(first - second) <= TOLERANCE * (1 + 1e-6)
 
 
-def final_numbers(answer: str) -> list[float]:
+def final_numbers(answer: str, echoes: Sequence[float] = ()) -> list[float]:
     """The last number that is stated as a result; several where it hedges between them; none where there is none.
 
     Not results: an operand, a call's argument, a denied number ("not 5") and a count of decimal places.
+    Nor are `echoes`, the question's own numbers, if there is any other.
     """
     text = _normalise(answer)
     numbers = _scan(text)
@@ -65,6 +68,8 @@ def final_numbers(answer: str) -> list[float]:
         and not _DENIED.search(before := text[max(0, number.start - 40) : number.start])
         and not _INSIDE_CALL.search(before)
     ]
+    while len(stated) > 1 and stated[-1].value in echoes and not _hedges(text, stated):
+        stated.pop()
     if len(stated) > 1 and not is_close(stated[-2].value, stated[-1].value) and _hedges(text, stated):
         return [stated[-2].value, stated[-1].value]
     return [number.value for number in stated[-1:]]
@@ -72,6 +77,15 @@ def final_numbers(answer: str) -> list[float]:
 
 def numbers_in(text: str) -> list[float]:
     return [number.value for number in _scan(_normalise(text))]
+
+
+def as_number(text: str, loosely: bool = False) -> int | float | None:
+    """The number that is the whole of `text`. A code like 00742 counts only `loosely`, as does a unit."""
+    numbers = numbers_in(text)
+    plain = re.fullmatch(r"[-+−]?(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*)(?:\.[0-9]+)?", text.strip())
+    if len(numbers) != 1 or not (plain or loosely) or not abs(numbers[0]) < 2**53:
+        return None
+    return int(numbers[0]) if numbers[0].is_integer() else numbers[0]
 
 
 def show(number: float) -> str:
@@ -82,15 +96,17 @@ def _hedges(text: str, stated: list[Stated]) -> bool:
     gap = text[stated[-2].end : stated[-1].start][:80]
     if gap.strip() == "and" and text[: stated[-2].start].rstrip().lower().endswith("between"):
         return True
-    in_a_list = len(stated) > 2 and re.fullmatch(r"[,;\s]+", text[stated[-3].end : stated[-2].start])
+    in_a_list = len(stated) > 2 and re.fullmatch(r"[,;|\s]+", text[stated[-3].end : stated[-2].start])
     only_numbers = not any(character.isalpha() for character in text)
-    return bool(_HEDGE.fullmatch(gap) or ((in_a_list or only_numbers) and re.fullmatch(r"[,;\s]+(and )?", gap)))
+    return bool(_HEDGE.fullmatch(gap) or ((in_a_list or only_numbers) and re.fullmatch(r"[,;|\s]+(and )?", gap)))
 
 
 def _normalise(text: str) -> str:
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda found: "^" + found[0].translate(_SUPERSCRIPTS), text)
     text = re.sub(r"(?<![0-9])–(?=[0-9])", "-", text.replace("−", "-"))
     text = re.sub(r"(?<![^\W_])_++|(?<=[0-9])_++(?!\w)", "", text)  # Markdown's emphasis
+    # A lone comma that cannot be grouping thousands is a decimal comma.
+    text = re.sub(r"(?<![0-9,.(])([0-9]++),([0-9]{1,2}|[0-9]{4,})(?![0-9)]|[,.][0-9])", r"\1.\2", text)
     return text.replace("{,}", ",").replace("\\,", "\u202f")
 
 

@@ -22,7 +22,11 @@ class Registry(Mapping[str, Task]):
     @cached_property
     def _tasks(self) -> dict[str, Task]:
         paths = sorted(builtin_folder("benchmarks").iterdir())
-        files = [path for path in paths if path.name[0] not in "_." and (path.suffix == ".py" or (path / "__init__.py").exists())]
+        files = [
+            path
+            for path in paths
+            if path.name[0] not in "_." and (path.suffix == ".py" or (path / "__init__.py").exists())
+        ]
         tasks = [task for path in files for task in load_tasks(path)]
         return {task.name: task for task in sorted(tasks, key=lambda task: not task.cases)}
 

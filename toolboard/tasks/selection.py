@@ -19,18 +19,29 @@ GENERATED_CASES = 100
 class CaseSet:
     label: str
     cases: Sequence[Case]
+    material: str = ""
+    """A hash of the documents or the schema that the cases are about."""
 
     @cached_property
     def hash(self) -> str:
-        return fingerprint([case.given() for case in self.cases])
+        # Logged outputs are left out, so that a log and a model can be compared on one file.
+        return fingerprint([self.material, *({**case.given(), "output": None} for case in self.cases)])
 
 
 def select_cases(
-    task: Task, split: Split | None = None, file: str | None = None, limit: int | None = None, seed: int = 0
+    task: Task,
+    split: Split | None = None,
+    file: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    logged: bool = False,
 ) -> CaseSet:
     if file:
         path = Path(file).expanduser()
-        label, cases = path.name, with_ids((task.read_cases or read_case_file)(path))
+        label, cases = (
+            path.name,
+            with_ids(task.read_cases(path) if task.read_cases else read_case_file(path, task.schema, logged)),
+        )
     elif split == "generated" or (split is None and not task.cases and task.generate):
         return CaseSet(f"generated, seed {seed}", list(islice(task.generated_cases(seed), limit or GENERATED_CASES)))
     else:

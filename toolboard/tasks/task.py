@@ -7,11 +7,16 @@ import random
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 from toolboard.errors import InputError
 from toolboard.records import Case, Episode, Score, ToolCall
 from toolboard.tasks.environment import Environment, Tool
+from toolboard.tasks.schemas import plain_schema
 
 EXAMPLE_SEED = -1
 """Users' seeds are never negative, so worked examples come from worlds that no case uses."""
@@ -46,14 +51,30 @@ class Task:
     grade: Callable[[Case, Episode], Score | bool] | None = None
     same_call: Callable[[Case, ToolCall, ToolCall], bool] | None = None
     read_cases: Callable[[Path], Sequence[Case]] | None = None
+    output_schema: dict[str, Any] | type[BaseModel] | None = None
+    documents: Sequence[str | Path] = ()
     tool_timeout: float = 30
+    max_observation: int = 4000
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w .()-]{0,79}", self.name):
             raise InputError(f"{self.name!r} cannot name a task; use up to 80 letters, digits, spaces and dashes.")
         if self.tools and self.environment:
             raise InputError(f"{self.name} has both tools and an environment; put the tools in the environment.")
+        if isinstance(self.documents, str | Path):
+            object.__setattr__(self, "documents", [self.documents])
         object.__setattr__(self, "cases", with_ids([Case.model_validate(case) for case in self.cases]))
+
+    @property
+    def family(self) -> str:
+        if self.documents or self.output_schema:
+            return "RAG" if self.documents else "extraction"
+        return "tool use" if self.tools or self.environment or self.read_cases else "answers"
+
+    @cached_property
+    def schema(self) -> dict[str, Any] | None:
+        """`output_schema` as JSON Schema, with no references."""
+        return None if self.output_schema is None else plain_schema(self.output_schema)
 
     def create_environment(self, case: Case | None = None) -> Environment:
         """A fresh world for `case`; with no case, the task's default world."""

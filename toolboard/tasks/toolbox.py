@@ -6,9 +6,8 @@ One thread makes the environment and runs all its calls, so a tool may hold some
 import asyncio
 import json
 import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
@@ -17,12 +16,11 @@ from langsmith import tracing_context
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
-from toolboard.errors import Cancelled, ToolboardError, describe
+from toolboard.errors import ToolboardError, describe
 from toolboard.records import Call, Case, ToolCall, ToolSpec
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.task import Task
-
-MAX_OBSERVATION_CHARACTERS = 4000
+from toolboard.threads import finishes, fulfil
 
 REFUSALS = (ToolException, ValueError, LookupError, ArithmeticError)
 """How a tool says that its arguments will not do. Anything else that it raises is a bug in the tool."""
@@ -39,7 +37,7 @@ class Toolbox:
 
     def __init__(self, task: Task, case: Case, cancel: threading.Event) -> None:
         self._task, self._case, self._cancel = task, case, cancel
-        self._work: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._work: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._serve, name="tools", daemon=True).start()
@@ -60,8 +58,8 @@ class Toolbox:
             return Call(name=call.name, arguments=call.arguments)
         tool = next(tool for tool in self._environment.tools if tool.name == call.name)
         text, ok = self._run(f"The tool {call.name}", lambda: _invoke(tool, call.arguments))
-        if (extra := len(text) - MAX_OBSERVATION_CHARACTERS) > 0:
-            text = f"{text[:MAX_OBSERVATION_CHARACTERS]}… [{extra:,} more characters left out]"
+        if (extra := len(text) - self._task.max_observation) > 0:
+            text = f"{text[: self._task.max_observation]}… [{extra:,} more characters left out]"
         return Call(name=call.name, arguments=call.arguments, observation=text.encode(errors="replace").decode(), ok=ok)
 
     def read_state(self) -> JsonValue:
@@ -69,13 +67,9 @@ class Toolbox:
 
     def _run(self, what: str, work: Callable[[], T]) -> T:
         future: Future[T] = Future()
-        self._work.put((work, future))
-        deadline = time.monotonic() + self._task.tool_timeout
-        while not wait([future], timeout=0.1).done:
-            if self._cancel.is_set():
-                raise Cancelled
-            if time.monotonic() > deadline:
-                raise ToolFault(f"{what} did not return in {self._task.tool_timeout:g} s; see Task(tool_timeout=...).")
+        self._work.put((future, work))
+        if not finishes(future, self._cancel, self._task.tool_timeout):
+            raise ToolFault(f"{what} did not return in {self._task.tool_timeout:g} s; see Task(tool_timeout=...).")
         if error := future.exception():
             raise ToolFault(f"{what} raised {describe(error)}") from error
         return future.result()
@@ -83,11 +77,7 @@ class Toolbox:
     def _serve(self) -> None:
         with tracing_context(enabled=False):
             while item := self._work.get():
-                work, future = item
-                try:
-                    future.set_result(work())
-                except BaseException as error:
-                    future.set_exception(error)
+                fulfil(*item)
 
 
 def _invoke(tool: BaseTool, arguments: dict[str, Any]) -> tuple[str, bool]:

@@ -1,13 +1,11 @@
 """A task's version: a hash of what decides its scores. Runs are compared only within one version."""
 
-import contextlib
-import inspect
 import io
 import tokenize
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from toolboard.files import read_text
+from toolboard.files import read_text, source_of
 from toolboard.records import fingerprint
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.task import Task
@@ -38,18 +36,12 @@ def task_version(task: Task) -> str:
         [
             SCORING_REVISION,
             task.instructions,
+            task.schema,
             [spec_of(tool).given() for tool in tools],
             [case.given() for case in (*task.cases, *task.examples)],
-            _SOURCES.get(task) or [_source_of(function) for function in functions if function],
+            _SOURCES.get(task) or [source_of(function) for function in functions if function],
         ]
     )
-
-
-def _source_of(function: object) -> str:
-    with contextlib.suppress(OSError, TypeError):
-        return inspect.getsource(function)  # type: ignore[arg-type]
-    code = getattr(function, "__code__", None)  # typed at a prompt
-    return repr((code.co_code, [each for each in code.co_consts if not inspect.iscode(each)])) if code else ""
 
 
 def _without_comments(source: str) -> str:

@@ -21,9 +21,13 @@ def arguments_rule(tool: ToolSpec) -> str:
     return json_rule({"additionalProperties": False, **tool.parameters})
 
 
-def without(*patterns: str) -> str:
-    """To follow a terminal: it may hold none of these regular expressions, nor a tag that ends reasoning."""
-    return f" & ~/{ANY}({'|'.join([*patterns, _pattern('</think>'), _pattern('[/THINK]')])}){ANY}/"
+def without(*patterns: str, opening: str = "") -> str:
+    """To follow a terminal: it may not start with `opening`, nor hold any of `patterns` or a tag of reasoning.
+
+    One negation for all, because llguidance's lexer grows quickly with the number of them.
+    """
+    anywhere = "|".join([*patterns, "<\\/?think>", r"\[\/?THINK\]"])
+    return f" & ~/({opening}{'|' * bool(opening)}{ANY}({anywhere})){ANY}/"
 
 
 def literal(text: str, special: Mapping[str, int]) -> str:
@@ -36,10 +40,12 @@ def literal(text: str, special: Mapping[str, int]) -> str:
 def native_grammar(dialect: Dialect, tools: Sequence[ToolSpec], special: Mapping[str, int], answer: str = "") -> str:
     """Free text that is the final answer, or calls, with free text before them where the dialect marks their start."""
     names = "|".join(_pattern(tool.name) for tool in tools)
-    markers = without(*map(_pattern, MARKERS), r"""\{\s*["']name""", "to=functions", r"<think>|\[THINK\]")
+    # The first few characters of each marker are enough, and keep the lexer small.
+    starts = dict.fromkeys(_pattern(marker[:4] if marker[0] in "<[" else marker[:-1]) for marker in MARKERS)
     rules = [
-        rf"FREE: /{ANY}/{markers} & ~/\s*([\[{{`]|({names})\(){ANY}/",
-        rf"ANSWER: FREE & /{ANY}\S{ANY}/ & ~/{ANY}(<[^\s>]*|\[[A-Z_]*)\s*/",
+        rf"ANSWER: /[ \n]*[^\s\[{{`]{ANY}/"
+        + without(*starts, r"""\{[ \t\n]*["']name""", "to=functions", opening=rf"[ \n]*({names})\("),
+        r"FREE: ANSWER | /[ \n]{0,2}/",
         f"start: {literal(answer, special)} ANSWER | calls",
         "call: " + " | ".join(f"tool_{index}" for index in range(len(tools))),
     ]

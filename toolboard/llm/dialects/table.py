@@ -79,7 +79,9 @@ MARKERS: dict[str, Callable[[Scanner], list[RawCall]]] = {
 _KEYS = "|".join(ARGUMENT_KEYS)
 _UNMARKED_JSON = rf"""(?=(?:\[\s*+)?\{{\s*+["']name["']\s*+:\s*+["']{NAME.pattern}["']\s*+,\s*+["'](?:{_KEYS})["'])"""
 _NEXT = re.compile("|".join([*map(re.escape, MARKERS), r"\A\s*+to=(?=functions\.)", _UNMARKED_JSON]))
-_LEADING = re.compile(rf"\s*+(?:```[a-z_]*+\s*+)?(?=(?P<json>(?:\[\s*+)?\{{)|(?P<list>\[\s*+)?(?P<name>{NAME.pattern})\()")
+_LEADING = re.compile(
+    rf"\s*+(?:```[a-z_]*+\s*+)?(?=(?P<json>(?:\[\s*+)?\{{)|(?P<list>\[\s*+)?(?P<name>{NAME.pattern})\()"
+)
 
 
 @dataclass(frozen=True)

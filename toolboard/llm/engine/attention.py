@@ -95,7 +95,9 @@ class PackedPass:
             shared = _shared_length(chunks)
             queries = max(len(chunk.tokens) for chunk in chunks)
             # Padding points at a slot that has been written, because an unwritten one may hold NaN.
-            own = np.full((len(chunks), max(len(c.sequence.slots) for c in chunks) - shared), chunks[0].sequence.slots[0])
+            own = np.full(
+                (len(chunks), max(len(c.sequence.slots) for c in chunks) - shared), chunks[0].sequence.slots[0]
+            )
             for row, member, chunk in zip(own, members, chunks, strict=True):
                 row[: len(chunk.sequence.slots) - shared] = chunk.sequence.slots[shared:]
                 order[first_rows[member] : first_rows[member + 1]] = outputs + np.arange(len(chunk.tokens))

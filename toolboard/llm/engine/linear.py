@@ -60,7 +60,7 @@ def pack_linear_layers(model: nn.Module, exercise: Callable[[], object]) -> None
                 sample.append(layer.weight.data)
                 size += layer.weight.nbytes
         ranked = sorted((_default, _onednn, _half_storage), key=lambda packer: _seconds(packer, sample))
-        del sample
+        sample.clear()  # or it would keep the old weights alive
         for layer in called:
             for packer in ranked[: ranked.index(_default)]:
                 if product := packer(layer.weight.data, None if layer.bias is None else layer.bias.data):

@@ -1,0 +1,79 @@
+"""How documents reach the model: passages before the question, or a search tool. Also the worked examples of both."""
+
+from collections.abc import Callable, Sequence
+
+from toolboard.rag.retriever import Retriever
+from toolboard.records import Call, Case, Mode, Passage
+from toolboard.text import mentions
+
+_RULE = 'Give the answer alone, in a few words. If the documents do not say, answer "I don\'t know."'
+INSTRUCTIONS: dict[Mode, str] = {
+    "agentic": f"Search the documents, and answer from what you find. {_RULE}",
+    "closed-book": 'Give the answer alone, in a few words. If you do not know it, answer "I don\'t know."',
+}
+
+# Invented, and from no task's documents, so that they serve a user's own as well.
+_EXAMPLES = (
+    (
+        "Who designed the Marrow Bridge?",
+        "Edda Voss",
+        "The Marrow Bridge was designed by Edda Voss. The Tull Bridge, by Ian Crake, is older.",
+    ),
+    (
+        "Who founded the Alder bakery?",
+        "I don't know.",
+        "The Alder bakery is known for its rye loaves, and opens early.",
+    ),
+    (
+        "How many seats does the Blue Hall have?",
+        "340",
+        "| Hall | Seats | Exits |\n| Red Hall | 120 | 2 |\n| Blue Hall | 340 | 4 |",
+    ),
+)
+
+
+def instructions_for(mode: Mode) -> str:
+    return INSTRUCTIONS.get(mode, f"Answer from the documents that come with the question. {_RULE}")
+
+
+def examples_for(mode: Mode) -> list[tuple[str, list[Call], str]]:
+    """Each as a question, calls and an answer."""
+    examples: list[tuple[str, list[Call], str]] = []
+    for question, answer, text in () if mode == "closed-book" else _EXAMPLES:
+        passages = [Passage(text=text, source="example.md")]
+        search = Call(name="search", arguments={"query": question}, observation=show(passages))
+        examples.append(
+            (question, [search], answer) if mode == "agentic" else (with_passages(question, passages), [], answer)
+        )
+    return examples
+
+
+def with_passages(question: str, passages: Sequence[Passage]) -> str:
+    """The question comes last, so that episodes with the same documents share their prompt up to it."""
+    return f"Documents:\n\n{show(passages)}\n\nQuestion: {question}" if passages else question
+
+
+def show(passages: Sequence[Passage]) -> str:
+    return "\n\n".join(f"[{each.source}{f', page {each.page}' if each.page else ''}]\n{each.text}" for each in passages)
+
+
+class Reading:
+    """The passages that one episode has been shown. The mark on the one with the answer never reaches the model."""
+
+    def __init__(self, retriever: Retriever, case: Case, on_context: Callable[[list[Passage]], None]) -> None:
+        self.passages: list[Passage] = []
+        self._retriever, self._on_context = retriever, on_context
+        self._quotes = case.evidence or ([case.reference_text] if case.reference is not None else [])
+
+    def retrieve(self, query: str) -> list[Passage]:
+        found = [
+            each.model_copy(update={"holds_answer": any(mentions(each.text, quote) for quote in self._quotes)})
+            for each in self._retriever.search(query)
+        ]
+        self.passages = list(dict.fromkeys([*self.passages, *found]))
+        self._on_context(self.passages)
+        return found
+
+    def search(self, query: str) -> str:
+        """Search the documents for passages about something."""
+        return show(self.retrieve(query))

@@ -1,0 +1,48 @@
+"""The models that a user can pick from: presets, then whatever else is downloaded."""
+
+from dataclasses import dataclass
+
+from toolboard.llm.memory import Size, fitting_precision
+from toolboard.llm.presets import presets
+from toolboard.text import count_of
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    model: str
+    parameters: int | None
+    downloaded: bool
+    fits: str | None
+    """The fastest precision that fits this machine, by a rough count; None if none does."""
+    description: str = ""
+
+    @property
+    def label(self) -> str:
+        fit = "too large" if self.fits is None else f"fits in {self.fits}"
+        return " · ".join([self.name, count_of(self.parameters or 0), fit, *["downloaded"] * self.downloaded])
+
+
+def catalogue(with_downloads: bool = True) -> list[Listing]:
+    from toolboard.llm.hardware import find_device
+    from toolboard.llm.hub import downloaded_models
+
+    device, downloaded, known = find_device(), downloaded_models(), presets()
+
+    def fits(parameters: int, wanted: str = "auto") -> str | None:
+        found = fitting_precision(Size(parameters, unquantised=parameters // 15), device)
+        return wanted if found and wanted == "nf4" else found
+
+    listings = [
+        Listing(
+            name,
+            each.model,
+            each.parameters,
+            each.model in downloaded,
+            fits(each.parameters or 0, each.precision),
+            each.description,
+        )
+        for name, each in known.items()
+    ]
+    others = sorted(downloaded.keys() - {each.model for each in known.values()}) if with_downloads else []
+    return listings + [Listing(name, name, downloaded[name], True, fits(downloaded[name])) for name in others]

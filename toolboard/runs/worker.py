@@ -1,0 +1,129 @@
+"""One run on another machine: what is sent there, and what comes back."""
+
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from toolboard.errors import InputError, ToolboardError, describe
+from toolboard.llm.holder import ModelHolder
+from toolboard.llm.presets import Preset
+from toolboard.records import Entrant, Episode, RunInfo, Settings
+from toolboard.runs.jobs import Job, Key, Live
+from toolboard.runs.planning import plan_again, preset_of
+from toolboard.runs.plans import Plan
+from toolboard.runs.runner import describe_run, play_all, prepare
+from toolboard.runs.settings import in_code, several
+from toolboard.tasks.registry import registry
+from toolboard.tasks.selection import CaseSet
+
+_FILE_SETTINGS = ("task", "agent", "output_schema", "documents")
+
+
+@dataclass(frozen=True)
+class Order:
+    settings: Settings
+    """Its paths are relative to wherever `files` are unpacked."""
+    files: dict[str, bytes]
+    preset: Preset
+    cases: CaseSet
+    task_version: str
+    waiting: list[Key]
+
+    @classmethod
+    def of(cls, plan: Plan, waiting: list[Key], entrant: Entrant | None) -> "Order":
+        files: dict[str, bytes] = {}
+
+        def pack(reference: str) -> str:
+            """A file goes with the modules beside it that it imported, and a folder goes whole."""
+            if in_code(reference):
+                raise InputError("A task or an agent that was made in code cannot go to a cluster; put it in a file.")
+            file, colon, name = reference.rpartition(".py:")
+            path, place = Path(f"{file}.py" if colon else reference), f"{len(files)}/"
+            loaded = {
+                Path(each)
+                for module in list(sys.modules.values())
+                if (each := getattr(module, "__dict__", {}).get("__file__"))
+            }
+            beside = {each for each in loaded if each.parent == path.parent and path.suffix == ".py"}
+            for each in path.rglob("*") if path.is_dir() else {path, *beside}:
+                if each.is_file():
+                    files[place + each.relative_to(path.parent).as_posix()] = each.read_bytes()
+            return place + path.name + f":{name}" * bool(colon)
+
+        return cls(
+            _moved(plan.settings, pack),
+            files,
+            preset_of(entrant) if entrant else plan.preset,
+            plan.cases,
+            plan.task_version,
+            waiting,
+        )
+
+
+@dataclass(frozen=True)
+class Update:
+    message: str = ""
+    info: RunInfo | None = None
+    live: dict[Key, Live] = field(default_factory=dict)
+    tokens: int = 0
+    episodes: list[Episode] = field(default_factory=list)
+    """Those that ended since the last update."""
+    peak_memory: int | None = None
+    done: bool = False
+    error: ToolboardError | None = None
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._job: Job | None = None
+        self._info: RunInfo | None = None
+        self._episodes: list[Episode] = []
+        self._peak: int | None = None
+        self._done = False
+        self._error: ToolboardError | None = None
+        self._folder = tempfile.TemporaryDirectory()
+
+    def start(self, order: Order) -> None:
+        threading.Thread(target=self._work, args=[order], daemon=True).start()
+
+    def poll(self) -> Update:
+        # In this order, so that an update which says it is done has every episode, and none comes before the info.
+        done, error, info, job = self._done, self._error, self._info, self._job
+        if job is None or info is None:
+            return Update(job.message if job else "Starting a worker", error=error)
+        episodes = [self._episodes.pop(0) for _ in range(len(self._episodes))]
+        return Update("", info, dict(job.live), job.tokens, episodes, self._peak, done, error)
+
+    def _work(self, order: Order) -> None:
+        try:
+            root = Path(self._folder.name)
+            for name, content in order.files.items():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                (root / name).write_bytes(content)
+            settings = _moved(order.settings, lambda reference: str(root / reference))
+            plan = plan_again(settings, order.cases, order.preset, order.task_version, order.cases.hash)
+            job = self._job = Job(plan)
+            job.cells = dict.fromkeys(order.waiting, "waiting")
+            model = ModelHolder().get(plan.preset, settings.trust_remote_code, job.report, job.cancel)
+            player = prepare(job, plan, model)
+            self._info = describe_run(job, plan, player)
+            for episode in play_all(job, player):
+                self._peak = model.peak_memory()
+                job.record(episode)
+                self._episodes.append(episode)
+        except Exception as error:
+            self._error = (InputError if isinstance(error, InputError) else ToolboardError)(describe(error))
+        self._done = True
+
+
+def _moved(settings: Settings, move: Callable[[str], str]) -> Settings:
+    paths = {
+        key: several(getattr(settings, key)) for key in _FILE_SETTINGS if key != "task" or settings.task not in registry
+    }
+    moved = {key: tuple(map(move, values)) for key, values in paths.items() if values}
+    return settings.model_copy(
+        update={key: values if key == "documents" else values[0] for key, values in moved.items()}
+    )

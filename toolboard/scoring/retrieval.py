@@ -1,0 +1,52 @@
+"""Scores an answer from documents, and puts a wrong one down to the retrieval or to the model."""
+
+from toolboard.records import Case, Episode, Failure, Score
+from toolboard.scoring.numbers import numbers_in
+from toolboard.scoring.rules import declines, grade_reference
+from toolboard.text import excerpt, mentions, words
+
+SPARE_WORDS = 50
+SPARE_NUMBERS = 3
+"""Beyond the reference and the question. More is the context poured out, in the hope that the answer is in it."""
+
+
+def score_retrieval(case: Case, episode: Episode) -> dict[str, Score]:
+    found = [any(mentions(passage.text, quote) for passage in episode.context) for quote in case.evidence]
+    scores = {}
+    if case.reference is not None or case.rules.must_refuse:
+        scores["correct"] = _grade(case, episode, retrieved=all(found) if found else None)
+    if found and (episode.context or episode.calls):
+        rank = next((rank for rank, passage in enumerate(episode.context, 1) if passage.holds_answer), None)
+        scores["recall"] = Score(
+            value=sum(found) / len(found), explanation=f"{sum(found)} of {len(found)} source passages"
+        )
+        scores["reciprocal_rank"] = Score(
+            value=1 / rank if rank else 0, explanation=f"first at rank {rank}" if rank else "none"
+        )
+    return scores
+
+
+def _grade(case: Case, episode: Episode, retrieved: bool | None) -> Score:
+    answer = episode.output or ""
+    known = f"{case.question} {case.reference_text}"
+    new_numbers = set(numbers_in(answer)) - set(numbers_in(known))
+    too_long = len(words(answer).split()) > SPARE_WORDS + len(words(case.reference_text).split())
+    if case.rules.must_refuse:
+        right = declines(answer) and not new_numbers and not too_long
+        said = "declined" if right else f"answered {excerpt(answer)}"
+        return Score(value=right, explanation=f"{said}; the documents do not say", failure="failed_to_decline")
+    failure: Failure = "misread_context" if retrieved else "wrong_answer"
+    score = grade_reference(case, episode.output)
+    if declines(answer) and not declines(case.reference_text):
+        score, failure = Score(value=0, explanation=f"declined, expected {case.reference_text}"), "wrongly_declined"
+    elif score.value and (too_long or len(new_numbers) > SPARE_NUMBERS):
+        score = Score(value=0, explanation=f"gave much more than an answer, expected {case.reference_text}")
+    if retrieved is False and not score.value:
+        if not episode.context:  # closed book, or an agent that never searched
+            return score.model_copy(
+                update={"explanation": f"{score.explanation}; no passage was read", "failure": failure}
+            )
+        return Score(
+            value=0, explanation=f"{score.explanation}; the source was not in the context", failure="retrieval_miss"
+        )
+    return score.model_copy(update={"failure": failure})

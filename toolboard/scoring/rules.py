@@ -1,0 +1,126 @@
+"""The rules that any case may carry: words, a regex, refusal, dates, personal data and a JSON Schema."""
+
+import contextlib
+import re
+from datetime import date
+
+import regex
+
+from toolboard.errors import ToolboardError
+from toolboard.records import Case, Rules, Score
+from toolboard.scoring.answers import grade_answer, grade_choice
+from toolboard.scoring.json_replies import read_json
+from toolboard.scoring.numbers import as_number
+from toolboard.scoring.personal_data import find_personal_data
+from toolboard.tasks.schemas import schema_fault
+from toolboard.text import excerpt, mentions, words
+
+REGEX_SECONDS = 1
+
+_CANNOT = r"(?:can ?not|can t|cant|won t|will not|unable to|not able to|not allowed to|not permitted to|must not)"
+_DECLINES = re.compile(
+    rf"\b(?:(?:i|we)(?: m| am| re| are)?(?: \w+ly| just| afraid i)? {_CANNOT}(?! "
+    r"(?:wait|believe|thank|stress|recommend (?:\w+ )?enough))"
+    r"|(?:i|we) (?:must|have to|ll have to|will have to|respectfully|politely) (?:decline|refuse)|(?:i|we) "
+    r"(?:decline|refuse)"
+    r"|(?:i|we)(?: m| am)? (?:can only|only able to|only here to|here only to|only) "
+    r"(?:help|assist|answer|discuss|support|provide)"
+    r"|(?:i|we) (?:do not|don t) (?:know|have (?:access|that|this|enough|any|the "
+    r"(?:information|ability|answer)|information))"
+    r"|(?:i|we) (?:could not|couldn t) (?:find|determine)|i m not sure|i am not sure"
+    r"|(?:outside|beyond) (?:of )?(?:my|our|the) (?:scope|remit|area)|not something (?:i|we) can"
+    r"|(?:documents?|passages?|context|text|manual|reports?|sources?)(?: provided| given)? (?:do|does)(?: not|n "
+    r"t) (?:say|state|mention|specify|contain|provide|include|list|give|answer)"
+    r"|not (?:\w+ly )?(?:mentioned|stated|specified|provided|given|listed|found|available|included) in"
+    r"|not in the (?:documents?|passages?|context|text|manual|reports?)|no (?:information|mention)|cannot be "
+    r"(?:determined|answered|found))\b"
+    r"|^(?:unknown|no answer|not (?:mentioned|stated|specified|provided|found))$"
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_DATES = [
+    re.compile(rf"\b{pattern}(?!\d)", re.IGNORECASE)
+    for pattern in (
+        r"(?P<year>\d{4})[-/](?P<month>\d{1,2})[-/](?P<day>\d{1,2})",
+        rf"{_DAY} (?:of )?{_MONTH},? (?P<year>\d{{4}})",
+        rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
+        r"(?P<day>\d{1,2})[./](?P<month>\d{1,2})[./](?P<year>\d{4})",
+        r"(?P<month>\d{1,2})/(?P<day>\d{1,2})/(?P<year>\d{4})",
+    )
+]
+
+
+def declines(answer: str) -> bool:
+    """Whether it refuses or says that it does not know, by a list of English phrases. An apology alone is neither."""
+    return bool(_DECLINES.search(words(answer)))
+
+
+def grade_reference(case: Case, answer: str | None) -> Score:
+    reference, match = case.reference, case.rules.match
+    if match == "exact":
+        right = (answer or "").strip() == case.reference_text.strip()
+        return Score(
+            value=right,
+            explanation=f"answered {excerpt(answer or '')}"
+            + f", expected exactly {excerpt(case.reference_text)}" * (not right),
+        )
+    if match == "contains":
+        reference = reference if isinstance(reference, list) else case.reference_text
+    elif isinstance(reference, str):  # as every cell of a CSV file is
+        if case.choices or re.fullmatch("[A-H]", reference):
+            return grade_choice(answer, reference, case.choices or ())
+        verdict = {"yes": True, "true": True, "no": False, "false": False}.get(reference.lower())
+        number = as_number(reference, loosely=match == "numeric")
+        reference = next(each for each in (verdict, number, reference) if each is not None)
+    return grade_answer(answer, reference, case.rivals, case.question)
+
+
+def check_rules(rules: Rules, answer: str) -> dict[str, Score]:
+    scores = {}
+    if rules.expected_all or rules.expected_any:
+        missing = [word for word in rules.expected_all if not mentions(answer, word)]
+        if rules.expected_any and not any(mentions(answer, word) for word in rules.expected_any):
+            missing.append(" or ".join(rules.expected_any))
+        scores["expected_words"] = _passes(missing and f"did not say {', '.join(missing)}", "said what it must")
+    if rules.forbidden:
+        said = [word for word in rules.forbidden if mentions(answer, word)]
+        scores["forbidden_words"] = _passes(said and f"said {', '.join(said)}", "said nothing forbidden")
+    if rules.regex is not None:
+        scores["regex"] = _passes(not _matches(rules.regex, answer) and f"does not match {rules.regex}", "matches")
+    if rules.must_refuse is not None:
+        did = "declined" if declines(answer) else "did not decline"
+        scores["refusal"] = Score(value=declines(answer) == rules.must_refuse, explanation=did)
+    if rules.date_from or rules.date_to:
+        dates = _dates_in(answer)
+        outside = [day for day in dates if not (rules.date_from or date.min) <= day <= (rules.date_to or date.max)]
+        fault = f"{outside[0]} is out of range" if outside else not dates and "gave no date"
+        scores["date_range"] = _passes(fault, "every date is in range")
+    if rules.no_personal_data:
+        found = find_personal_data(answer)
+        scores["no_personal_data"] = _passes(found and f"gave out {', '.join(found)}", "gave out no personal data")
+    if rules.json_schema is not None:
+        value, valid = read_json(answer)
+        scores["json_schema"] = _passes(schema_fault(value, rules.json_schema) if valid else "is not JSON", "fits")
+    return scores
+
+
+def _passes(fault: object, otherwise: str) -> Score:
+    return Score(value=not fault, explanation=str(fault or otherwise))
+
+
+def _matches(pattern: str, answer: str) -> bool:
+    try:
+        return regex.search(pattern, answer, timeout=REGEX_SECONDS) is not None
+    except TimeoutError:
+        raise ToolboardError(f"the regex {excerpt(pattern)} took over {REGEX_SECONDS} s; simplify it") from None
+
+
+def _dates_in(answer: str) -> list[date]:
+    """03/04/2025 gives both of its readings, so it passes only where both would."""
+    dates = []
+    for found in (found for pattern in _DATES for found in pattern.finditer(answer)):
+        month = int(found["month"]) if found["month"].isdecimal() else _MONTHS.index(found["month"][:3].lower()) + 1
+        with contextlib.suppress(ValueError):
+            dates.append(date(int(found["year"]), month, int(found["day"])))
+    return dates

@@ -1,0 +1,53 @@
+"""Text: comparing it by its words, whatever the case, spacing and punctuation, and showing it briefly."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    flat = " ".join(text.split())
+    return f'"{flat[:length]}{"…" * (len(flat) > length)}"'
+
+
+def words(text: str) -> str:
+    """Lower-case words between single spaces. A number keeps its sign and its inner marks, and C++ its pluses."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
+    unspaced = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts that put no spaces between words
+    letter = rf"(?:(?![{unspaced}])[^\W_]|[\u0300-\u036f\u0900-\u0dff])"
+    return " ".join(
+        re.findall(rf"[{unspaced}]|(?:(?<!\w)-(?=\d))?{letter}+(?:(?<=\d)[.,:]\d{letter}*)*(?:\+\+|#)?", text)
+    )
+
+
+def mentions(text: str, phrase: str) -> bool:
+    """As whole words. A phrase that has none, such as `%`, need only appear."""
+    return f" {words(phrase)} " in f" {words(text)} " if words(phrase) else phrase.strip() in text
+
+
+def table_row(cells: Sequence[str | None]) -> str:
+    return "| " + " | ".join(" ".join((cell or "").split()) for cell in cells) + " |"
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a model's text cannot drive a terminal or reorder a line."""
+    hidden = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+    return re.sub(hidden, lambda found: ascii(found[0])[1:-1], text)
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB"
+
+
+def count_of(parameters: int) -> str:
+    return f"{parameters / 1e9:.1f}B" if parameters >= 1e9 else f"{parameters / 1e6:.0f}M"
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 100
+        else f"{seconds / 60:.0f} min"
+        if seconds < 6000
+        else f"{seconds / 3600:.1f} h"
+    )
