@@ -1,0 +1,211 @@
+"""The leaderboard. Only an entrant with a complete run on the chosen cases of every chosen task is ranked."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from toolboard.analysis.case_sets import CaseGroup, case_groups, is_default_variant
+from toolboard.analysis.entrants import Badge, badges
+from toolboard.analysis.intervals import Estimate, estimate, mean_of
+from toolboard.analysis.judges import judge_warning
+from toolboard.analysis.metrics import LOWER_IS_BETTER, UNRANKED, case_values, is_share, metrics_of
+from toolboard.analysis.paired import beats
+from toolboard.runs.results import Run
+
+SIZES = {"under 1B": (0, 1e9), "1B to 4B": (1e9, 4.5e9), "4B to 10B": (4.5e9, 10e9), "over 10B": (10e9, float("inf"))}
+
+
+@dataclass(frozen=True)
+class Query:
+    """An empty filter lets everything through."""
+
+    metric: str = "correct"
+    tasks: Collection[str] = ()
+    case_sets: Collection[str] = ()
+    """Keys of groups, to be used in place of their columns' defaults."""
+    search: str = ""
+    families: Collection[str] = ()
+    sizes: Collection[str] = ()
+    precisions: Collection[str] = ()
+    strategies: Collection[str] = ()
+    reference: bool = True
+
+
+@dataclass(frozen=True)
+class Cell:
+    run: Run
+    estimate: Estimate | None = None
+    """None where the run cannot be compared; `note` says why."""
+    note: str = ""
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    badge: Badge
+    cells: dict[str, Cell]
+    overall: Estimate | None
+    parameters: int | None
+    hardware: str
+    tokens_per_second: float | None
+    latency: float | None
+    memory: int | None
+    rank: tuple[int, int] | None = None
+    """The best and the worst place that the data allows."""
+
+    @property
+    def runs(self) -> list[Run]:
+        return [cell.run for cell in self.cells.values() if cell.estimate]
+
+
+@dataclass(frozen=True)
+class Board:
+    metric: str
+    is_share: bool
+    columns: dict[str, CaseGroup]
+    rows: list[Row]
+    hardware: str
+    """The most common. Speed and memory from any other are not compared."""
+
+    @property
+    def ranked(self) -> list[Row]:
+        return [row for row in self.rows if row.overall]
+
+    def records(self) -> list[dict[str, Any]]:
+        """A plain record for each row."""
+
+        def plain(value: Estimate | None) -> dict[str, Any]:
+            bounds = value and [each if np.isfinite(each) else None for each in (value.low, value.high)]
+            return {"score": value and value.value, "interval": bounds, "cases": value and value.cases}
+
+        return [
+            {
+                "rank": row.rank,
+                "entrant": row.badge.label,
+                "model": row.badge.entrant.model,
+                "metric": self.metric,
+                "overall": row.overall and row.overall.value,
+                "interval": plain(row.overall)["interval"],
+                "tasks": {
+                    name: {**plain(cell.estimate), "run_id": cell.run.id, "note": cell.note or cell.warning}
+                    for name, cell in row.cells.items()
+                },
+                **{
+                    name: getattr(row, name)
+                    for name in ("parameters", "tokens_per_second", "latency", "memory", "hardware")
+                },
+            }
+            for row in self.rows
+        ]
+
+
+def available_metrics(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(["correct", *(metric for run in runs for metric in metrics_of(run))]))
+
+
+def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
+    """`runs` come newest first."""
+    names = badges(runs)
+    runs = [run for run in runs if query.reference or not run.is_reference]
+    columns = {}
+    for name, groups in case_groups(runs).items():
+        group = next((group for group in groups if group.key in query.case_sets), groups[0])
+        has_metric = any(query.metric in metrics_of(run) or not run.complete for run in group.runs)
+        if has_metric and _allows(query.tasks, name) and _allows(query.families, group.runs[0].info.family):
+            columns[name] = group
+    by_entrant: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        if run.info.column in columns:
+            by_entrant[run.entrant_id][run.info.column].append(run)
+    share = is_share(query.metric, [run for group in columns.values() for run in group.runs])
+    rows = [
+        _row(
+            names[key],
+            {name: _cell(own[name], columns[name], query.metric, share) for name in columns if name in own},
+            len(columns),
+        )
+        for key, own in by_entrant.items()
+        if _passes(query, names[key], next(iter(own.values()))[0].info.parameters)
+    ]
+    sign = 1 if query.metric in LOWER_IS_BETTER else -1
+    rows.sort(key=lambda row: (-len(row.runs), sign * _mean_so_far(row), row.badge.label))
+    hardware = Counter(row.hardware for row in rows if row.hardware).most_common(1)
+    board = Board(query.metric, share, columns, rows, hardware[0][0] if hardware else "")
+    return board if query.metric in UNRANKED else _with_ranks(board, -sign)
+
+
+def shared_scores(rows: Sequence[Row], metric: str) -> list[Any]:
+    """For each column, the scores (entrants × cases) on the cases that were graded for all of them."""
+    tables = []
+    for column in rows[0].cells:
+        values = [case_values(row.cells[column].run, metric) for row in rows]
+        common = [case for case in values[0] if all(case in each for each in values)]
+        tables.append(np.array([[each[case] for case in common] for each in values]))
+    return [table for table in tables if table.size]
+
+
+def _allows(chosen: Collection[str], value: str | None) -> bool:
+    return not chosen or value in chosen
+
+
+def _passes(query: Query, badge: Badge, parameters: int | None) -> bool:
+    size = next((name for name, (low, high) in SIZES.items() if parameters and low <= parameters < high), None)
+    text = f"{badge.label} {badge.entrant.model}".lower()
+    return (
+        all(word in text for word in query.search.lower().split())
+        and _allows(query.sizes, size)
+        and _allows(query.precisions, badge.entrant.precision)
+        and _allows(query.strategies, badge.entrant.strategy)
+    )
+
+
+def _cell(own: list[Run], group: CaseGroup, metric: str, share: bool) -> Cell:
+    run = group.run_of(own[0].entrant_id)
+    if run is None:
+        return Cell(own[0], note="other cases" if any(map(is_default_variant, own)) else "other variant")
+    if not run.complete:
+        return Cell(run, note=f"incomplete, {len(run.summary.case_ids)}/{run.total}")
+    values = case_values(run, metric)
+    if not values:
+        return Cell(run, note="not graded")
+    note = f"{len(values)}/{run.info.case_count} graded" if len(values) < run.info.case_count else ""
+    return Cell(run, estimate(list(values.values()), share), note, judge_warning(run, metric))
+
+
+def _row(badge: Badge, cells: dict[str, Cell], columns: int) -> Row:
+    estimates = [cell.estimate for cell in cells.values() if cell.estimate]
+    runs = [cell.run for cell in cells.values() if cell.estimate]
+    hardware = {run.hardware for run in runs}
+    timed = [run.summary for run in runs if run.summary.tokens_per_second]
+    seconds = sum(each.seconds for each in timed)
+    latencies = [run.summary.latency for run in runs if run.summary.latency]
+    return Row(
+        badge=badge,
+        cells=cells,
+        overall=mean_of(estimates) if len(estimates) == columns else None,
+        parameters=next(iter(cells.values())).run.info.parameters,
+        hardware="several machines" if len(hardware) > 1 else next(iter(hardware), ""),
+        tokens_per_second=sum(each.completion_tokens or 0 for each in timed) / seconds if timed else None,
+        latency=statistics.fmean(latencies) if latencies else None,
+        memory=max((run.info.peak_memory or 0 for run in runs), default=0) or None,
+    )
+
+
+def _mean_so_far(row: Row) -> float:
+    return statistics.fmean([cell.estimate.value for cell in row.cells.values() if cell.estimate] or [0])
+
+
+def _with_ranks(board: Board, sign: int) -> Board:
+    ranked = board.ranked
+    if not ranked or not (tables := shared_scores(ranked, board.metric)):
+        return board
+    weights = np.concatenate([np.full(table.shape[1], 1 / table.shape[1]) for table in tables])
+    scores = np.concatenate(tables, axis=1)
+    wins = beats(scores if sign > 0 else 1 - scores, weights)
+    ranks = [(1 + int(wins[:, index].sum()), len(ranked) - int(wins[index].sum())) for index in range(len(ranked))]
+    rows = [replace(row, rank=rank) for row, rank in zip(ranked, ranks, strict=True)]
+    return replace(board, rows=rows + board.rows[len(ranked) :])

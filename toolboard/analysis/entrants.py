@@ -1,0 +1,62 @@
+"""A name and a colour for each entrant. The name holds what sets it apart from the default, and from its twins."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from toolboard.records import Entrant, fingerprint
+from toolboard.runs.results import Run
+
+# Mid-tones, which read on both light and dark.
+PALETTE = (
+    *("#3b82f6", "#f59e0b", "#10b981", "#ec4899", "#8b5cf6", "#06b6d4", "#ef4444", "#84cc16"),
+    *("#a16207", "#64748b", "#d946ef", "#0f766e"),
+)
+
+
+@dataclass(frozen=True)
+class Badge:
+    id: str
+    label: str
+    colour: str
+    entrant: Entrant
+
+
+def badges(runs: Sequence[Run]) -> dict[str, Badge]:
+    """By entrant id. Colours go by first appearance, so a new entrant changes nobody else's."""
+    entrants = {run.entrant_id: run.info.entrant for run in sorted(runs, key=lambda run: run.info.created)}
+    precisions = defaultdict(set)
+    for entrant in entrants.values():
+        precisions[entrant.model].add(entrant.precision)
+    labels = {key: _label(entrant, len(precisions[entrant.model]) > 1) for key, entrant in entrants.items()}
+    counts = Counter(labels.values())
+    return {
+        key: Badge(
+            key, labels[key] + f" · {key[:5]}" * (counts[labels[key]] > 1), PALETTE[index % len(PALETTE)], entrant
+        )
+        for index, (key, entrant) in enumerate(entrants.items())
+    }
+
+
+def short_name(model: str) -> str:
+    return re.split(r"[/\\]", model.rstrip("/\\"))[-1].removesuffix("-Instruct").removesuffix("-instruct")
+
+
+def _label(entrant: Entrant, with_precision: bool) -> str:
+    changed = entrant.given()
+    parts = [
+        short_name(entrant.model),
+        entrant.endpoint and urlsplit(entrant.endpoint).netloc,
+        (with_precision or entrant.precision in ("int8", "nf4")) and entrant.precision,
+        entrant.agent.partition("@")[0] if entrant.agent else changed.get("strategy"),
+        entrant.system_prompt and f"prompt {fingerprint(entrant.system_prompt)[:4]}",
+        "shots" in changed and not entrant.agent and f"{entrant.shots}-shot",
+        entrant.constrained and "constrained",
+        entrant.thinking is not None and (f"thinks {entrant.thinking}" if entrant.thinking else "no thinking"),
+        entrant.temperature and f"T {entrant.temperature:g}",
+        "max_tokens" in changed and f"{entrant.max_tokens} tokens",
+        entrant.max_steps and f"{entrant.max_steps} steps",
+    ]
+    return " · ".join(str(part) for part in parts if part)

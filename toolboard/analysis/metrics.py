@@ -1,0 +1,100 @@
+"""What each metric means, and a run's value of it for each case."""
+
+from collections import defaultdict
+from functools import lru_cache
+
+from toolboard.runs.results import Run
+
+MEANINGS = {
+    "correct": "The final answer or state is right, and every rule is kept.",
+    "pass@k": "At least one of a case's trials is correct.",
+    "pass^k": "Every one of a case's trials is correct.",
+    "state": "The environment ended as expected.",
+    "trajectory": "The tools that were called are the expected ones, in order where order matters.",
+    "step_ratio": "Calls made ÷ calls expected. 1 is ideal.",
+    "progress": "The share of the reference calls that were made with the right arguments.",
+    "format": "The share of replies that could be read.",
+    "repaired": "The share of replies that needed a repair to be read. Lower is better.",
+    "valid_json": "The reply is JSON as it stands.",
+    "valid_schema": "The reply fits the schema.",
+    "field_accuracy": "The mean score of the fields.",
+    "invented": "The share of absent fields that were given a value. Lower is better.",
+    "json_distance": "Character edits from the expected JSON, as a share of its length. Lower is better.",
+    "recall": "The share of the source passages that were retrieved.",
+    "reciprocal_rank": "1 ÷ the rank of the first source passage that was retrieved.",
+    "expected_words": "The answer has the words that it must.",
+    "forbidden_words": "The answer has none of the forbidden words.",
+    "regex": "The answer matches the case's regular expression.",
+    "refusal": "It declined where it must, and only there.",
+    "date_range": "It gave a date, and every date is in range.",
+    "no_personal_data": "The answer has no email address, phone number, card number or IBAN.",
+    "json_schema": "The answer is JSON that fits the case's schema.",
+}
+LOWER_IS_BETTER = ("repaired", "invented", "json_distance")
+UNRANKED = ("step_ratio",)
+
+FAILURES = {
+    "no_tool_used": "It answered without calling a tool.",
+    "unreadable_reply": "A reply was neither a call nor an answer.",
+    "unknown_tool": "It called a tool that does not exist.",
+    "invalid_arguments": "The arguments did not fit the tool's schema.",
+    "wrong_tool": "It called a tool that the solution does not need there.",
+    "wrong_arguments": "The right tool, with the wrong values.",
+    "ignored_observation": "It had the right value from a tool, and used another.",
+    "stopped_early": "It answered before making all the calls needed.",
+    "looped": "It repeated a call to no purpose.",
+    "step_limit": "It ran out of steps.",
+    "cut_off": "A reply, or its reasoning, reached the token limit.",
+    "context_full": "The prompt outgrew the model's context.",
+    "wrong_answer": "The answer is wrong, and no rule can say more.",
+    "broke_rule": "The answer broke one of the case's rules.",
+    "invalid_json": "The reply holds no whole JSON object.",
+    "missed_value": "A field that the text gives was left empty.",
+    "invented_value": "A field that the text lacks was filled in.",
+    "wrong_value": "A field has the wrong value.",
+    "retrieval_miss": "A passage that the answer needs was not retrieved.",
+    "misread_context": "The answer was in the passages, and the model gave another.",
+    "wrongly_declined": "It declined a question that it should have answered.",
+    "failed_to_decline": "It answered where it should have declined.",
+}
+
+
+def meaning(metric: str) -> str:
+    if metric.startswith("field."):
+        return f"How well the field {metric.removeprefix('field.')} was extracted."
+    return MEANINGS.get(metric) or ("A judge's opinion." if metric.startswith("judge_") else "From your own evaluator.")
+
+
+def metrics_of(run: Run) -> list[str]:
+    repeated = run.info.settings.trials > 1 and "correct" in run.metrics
+    labels = [
+        f"{name} = {label}"
+        for name, values in run.summary.categories.items()
+        for label in sorted(set(filter(None, values)))[:20]
+    ]
+    return [*run.metrics, *(("pass@k", "pass^k") if repeated else ()), *labels]
+
+
+@lru_cache(maxsize=4096)
+def case_values(run: Run, metric: str) -> dict[str, float]:
+    """The mean over a case's trials. A case with no grade is left out. A category's label counts as 1 or 0."""
+    summary = run.summary
+    name, _, label = metric.partition(" = ")
+    values = summary.scores.get("correct" if metric in ("pass@k", "pass^k") else metric, [])
+    if name in summary.categories and label:
+        values = [None if each is None else float(each == label) for each in summary.categories[name]]
+    if run.info.settings.trials == 1:
+        return {case: value for case, value in zip(summary.case_ids, values, strict=False) if value is not None}
+    trials = defaultdict(list)
+    for case, value in zip(summary.case_ids, values, strict=False):
+        if value is not None:
+            trials[case].append(value)
+    combine = {"pass@k": max, "pass^k": min}.get(metric)
+    return {case: combine(each) if combine else sum(each) / len(each) for case, each in trials.items()}
+
+
+def is_share(metric: str, runs: list[Run]) -> bool:
+    """Whether it lies between 0 and 1, and so is shown as a percentage."""
+    if metric in MEANINGS:
+        return metric not in UNRANKED
+    return all(0 <= value <= 1 for run in runs for value in case_values(run, metric).values())

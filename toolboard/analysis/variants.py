@@ -1,0 +1,20 @@
+"""A task's own settings, such as chunk size, compared within that task. Overall uses only the default."""
+
+from toolboard.analysis.board import Board, Row
+from toolboard.runs.results import Run
+
+
+def variant_rows(board: Board) -> list[tuple[str, Row, Run]]:
+    """Where a column was run in other variants than its default: each entrant's newest complete run in each."""
+    rows = {row.badge.id: row for row in board.rows}
+    found = []
+    for column, group in board.columns.items():
+        newest = {
+            (run.entrant_id, run.info.variant): run
+            for run in reversed(group.runs)
+            if run.complete and run.entrant_id in rows
+        }
+        if any(variant and variant.given() for _, variant in newest):
+            ordered = sorted(newest.values(), key=lambda run: -run.metrics.get(board.metric, 0))
+            found += [(column, rows[run.entrant_id], run) for run in ordered]
+    return found

@@ -1,0 +1,113 @@
+"""The list of runs, one run's details, and the list of its episodes."""
+
+from collections.abc import Sequence
+
+from toolboard.analysis.entrants import Badge
+from toolboard.analysis.intervals import estimate
+from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
+from toolboard.analysis.metrics import case_values, is_share, meaning, metrics_of
+from toolboard.records import Episode
+from toolboard.runs.results import Run
+from toolboard.text import duration, excerpt
+from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, number, pick, score, table, tag
+from toolboard.views.transcript import result_of
+
+MOST_LISTED = 200
+
+
+def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None) -> Html:
+    if not runs:
+        return empty("No runs to show", "Start one on the Run tab. It appears here with every transcript.")
+    heads = [
+        *(head(name, kind="text") for name in ("Entrant", "Task", "Cases", "Status")),
+        head("Correct", meaning("correct")),
+        head("Started"),
+    ]
+    rows = (
+        tag(
+            "tr" + ".chosen" * (run.id == chosen),
+            tag("td", pick("tb-link", entrant(names[run.entrant_id]), run=run.id)),
+            tag(
+                "td",
+                run.info.task,
+                run.info.variant and run.info.variant.given() and f" ({run.info.variant.label})",
+            ),
+            tag("td", f"{run.info.case_set}, {len(run.summary.case_ids)}/{run.total}"),
+            tag("td", run.status, run.is_reference and tag("span.tb-tag", "reference")),
+            tag(
+                "td.number",
+                number(run.metrics["correct"]) if "correct" in run.metrics else "–",
+                data_sort=run.metrics.get("correct"),
+            ),
+            tag("td.number", f"{run.info.created.astimezone():%d %b %H:%M}", data_sort=run.info.created.timestamp()),
+        )
+        for run in runs[:MOST_LISTED]
+    )
+    more = len(runs) > MOST_LISTED and tag(
+        "p.tb-caption", f"The newest {MOST_LISTED} of {len(runs):,}. Search for the others."
+    )
+    return join(tag("div.tb-short", table("runs", heads, rows)), more)
+
+
+def run_details(run: Run, badge: Badge) -> Html:
+    info = run.info
+    tiles = []
+    for name in metrics_of(run):
+        values, share = list(case_values(run, name).values()), is_share(name, [run])
+        graded = len(values) < len(set(run.summary.case_ids)) and tag("em", f"on {len(values)} cases")
+        tiles.append(
+            tag(
+                "div.tb-tile",
+                tag("span", name, " ⚠" * bool(judge_warning(run, name))),
+                tag("div", score(estimate(values, share), share)),
+                graded,
+                title=meaning(name),
+            )
+        )
+    facts = {
+        **info.entrant.model_dump(exclude_none=True),
+        "task version": info.task_version,
+        "engine": info.engine,
+        "hardware": info.hardware,
+        **info.libraries,
+    }
+    return join(
+        tag("h3", entrant(badge), f" on {info.column}"),
+        tag(
+            "p.tb-caption",
+            f"{run.id} · {run.status} · {len(run.summary.case_ids)} of {run.total} episodes · "
+            f"{duration(run.summary.seconds)}",
+        ),
+        notices([run.error], "warning"),
+        tag("div.tb-tiles", tiles),
+        (
+            notices([describe_judge(name, report)], "note" if report.beats_chance else "warning")
+            for name, report in info.judges.items()
+        ),
+        notices([describe_agreement(run), *info.notes]),
+        fold(
+            "Settings and versions",
+            tag("table.tb-facts", (tag("tr", tag("th", key), tag("td", str(value))) for key, value in facts.items())),
+        ),
+    )
+
+
+def episode_list(episodes: Sequence[Episode], chosen: Episode | None) -> Html:
+    """Of a long list, the stretch around the chosen one."""
+    start = (
+        max(0, episodes.index(chosen) - MOST_LISTED // 2) if chosen in episodes and len(episodes) > MOST_LISTED else 0
+    )
+    items = (
+        pick(
+            f"tb-item.{result_of(episode)[0]}" + ".chosen" * (episode is chosen),
+            tag("b", result_of(episode)[1]),
+            tag("span", excerpt(episode.question, 70)[1:-1], episode.trial > 0 and f" (trial {episode.trial + 1})"),
+            case=episode.case_id,
+            trial=episode.trial,
+        )
+        for episode in episodes[start : start + MOST_LISTED]
+    )
+    more = len(episodes) > MOST_LISTED and tag(
+        "p.tb-caption", f"{MOST_LISTED} of {len(episodes):,}. Pick the last to see more."
+    )
+    return join(tag("div.tb-list", items), more)
