@@ -1,0 +1,3 @@
+from toolboard.cli import main
+
+main()

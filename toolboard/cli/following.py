@@ -1,0 +1,136 @@
+"""Follows jobs from the terminal: progress, the live log, and a result for each."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+from rich.live import Live
+from rich.text import Text
+
+from toolboard.analysis.intervals import estimate
+from toolboard.analysis.judges import describe_judge
+from toolboard.analysis.metrics import case_values
+from toolboard.cli.terminal import messages, say, show, show_json
+from toolboard.errors import InputError
+from toolboard.records import Step
+from toolboard.runs.cluster import open_queue
+from toolboard.runs.grading import Rescoring
+from toolboard.runs.jobs import Event, Job
+from toolboard.runs.plans import Plan
+from toolboard.runs.results import Results, Run
+from toolboard.scoring.failures import show_call
+from toolboard.text import printable
+from toolboard.views.progress import job_name, status_line
+from toolboard.views.transcript import result_of
+
+_LOG_SECONDS = 15
+"""Between lines of progress, where stderr is no terminal."""
+
+
+def follow(
+    plans: Sequence[Plan | Rescoring],
+    results: Path | None,
+    as_json: bool,
+    verbose: bool = False,
+    ray: str | None = None,
+) -> None:
+    queue = open_queue(Results(results), ray)
+    jobs = queue.submit(plans)
+    try:
+        _watch(jobs, as_json, verbose)
+    except KeyboardInterrupt:
+        queue.close(timeout=5)
+        for job in jobs:
+            if job.folder and job.status != "complete":
+                say(f"Stopped. Go on with: toolboard resume {job.folder.id}" + f" --results {results}" * bool(results))
+        raise typer.Exit(130) from None
+    queue.close(timeout=30)
+    if any(job.status != "complete" for job in jobs):
+        raise typer.Exit(2 if any(isinstance(job.error, InputError) for job in jobs) else 1)
+
+
+def report(run: Run, as_json: bool) -> None:
+    if as_json:
+        return show_json(run.report())
+    scores = [
+        f"{name} {value:.2f}"
+        for name, value in run.metrics.items()
+        if name != "correct" and not name.startswith("field.")
+    ]
+    if values := list(case_values(run, "correct").values()):
+        correct = estimate(values)
+        scores.insert(0, f"correct {correct.value:.0%} (95%: {correct.low:.0%} to {correct.high:.0%})")
+    show(
+        f"{run.id}  {run.info.entrant.model} on {run.info.task}: {run.status}, {len(run.summary.case_ids)} "
+        f"episodes in {run.summary.seconds:.0f} s"
+    )
+    for line in (", ".join(scores), *(describe_judge(name, each) for name, each in run.info.judges.items())):
+        show(f"  {line}")
+    return None
+
+
+def _watch(jobs: list[Job], as_json: bool, verbose: bool) -> None:
+    cursors, logged = dict.fromkeys(jobs, 0), time.monotonic() - _LOG_SECONDS + 1
+    with Live(console=messages, transient=True, auto_refresh=False, redirect_stdout=False) as live:
+        while cursors:
+            time.sleep(0.1)
+            for job in list(cursors):
+                done = job.done.is_set()
+                for event in job.events_after(cursors[job]) if verbose else ():
+                    _log(event)
+                    cursors[job] = event.number
+                if done:
+                    live.update("", refresh=True)
+                    _conclude(job, as_json)
+                    del cursors[job]
+            lines = printable(
+                "\n".join(f"{job_name(job)}: {status_line(job)}" for job in cursors if job.status != "queued")
+            )
+            if messages.is_terminal:
+                live.update(Text(lines), refresh=True)
+            elif lines and time.monotonic() - logged > _LOG_SECONDS:
+                say(lines)
+                logged = time.monotonic()
+
+
+def _conclude(job: Job, as_json: bool) -> None:
+    for note in job.notes:
+        say(note, "dim")
+    if job.message:
+        say(f"{job_name(job)}: {job.message}", "red")
+    if job.folder:
+        report(Run.open(job.folder), as_json)
+    elif as_json:
+        asked = {"model": job.plan.settings.model, "task": job.plan.title}
+        show_json(
+            {
+                "run_id": None,
+                **asked,
+                "status": job.status,
+                "episodes": 0,
+                "seconds": 0,
+                "metrics": {},
+                "error": job.message,
+            }
+        )
+
+
+def _log(event: Event) -> None:
+    """Episodes run side by side, so each line names its case."""
+    item, case = event.item, f"[{event.key[0]}]"
+    if not isinstance(item, Step):
+        return say(
+            f"{case} {result_of(item)[1]}: {item.question[:80]!r} {item.error or item.explanations.get('correct', '')}",
+            "bold",
+        )
+    lines = (
+        [("Thought", item.thought)]
+        if item.calls or item.final is not None
+        else [("Reply", item.text), ("Error", item.error or "")]
+    )
+    lines += [line for call in item.calls for line in (("Action", show_call(call)), ("Observation", call.observation))]
+    for label, text in (*lines, ("Final Answer", item.final)):
+        if text:
+            say(f"{case} {label}: {text}")
+    return None

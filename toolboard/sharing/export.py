@@ -1,0 +1,73 @@
+"""The leaderboard as a file: CSV, JSON, or one page that works offline."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolboard.analysis.board import Board, Query, build_board
+from toolboard.errors import InputError
+from toolboard.files import write_output
+from toolboard.runs.results import Run
+from toolboard.sharing.redaction import redacted, redacted_episodes
+from toolboard.sharing.static_page import static_page
+from toolboard.views.leaderboard import rank_text
+
+FORMATS = ("csv", "json", "html")
+
+
+def export(runs: Sequence[Run], form: str, path: Path, query: Query = Query()) -> None:  # noqa: B008
+    if form not in FORMATS:
+        raise InputError(f"There is no format called {form!r}; use {', '.join(FORMATS)}.")
+    if not runs:
+        raise InputError("There are no runs to export; make one with `toolboard run`, or check --results.")
+    board = build_board([redacted(run) for run in runs], query)
+    text = static_page(board) if form == "html" else _csv(board) if form == "csv" else _json(board)
+    write_output(path, text)
+
+
+def _csv(board: Board) -> str:
+    """A line for each entrant. The byte-order mark makes Excel read it as UTF-8."""
+    rows = []
+    for row, record in zip(board.rows, board.records(), strict=True):
+        cells = {
+            "rank": rank_text(row) if row.rank else "",
+            "entrant": record["entrant"],
+            "model": record["model"],
+            "metric": board.metric,
+        }
+        scores = {"overall": {"score": record["overall"], "interval": record["interval"]}, **record["tasks"]}
+        for name in ("overall", *board.columns):
+            found = scores.get(name, {"note": "not run"})
+            low, high = found.get("interval") or (None, None)
+            cells |= {name: found.get("score"), f"{name} low": low, f"{name} high": high}
+            cells |= {f"{name} note": found.get("note")} if name != "overall" else {}
+        rows.append(
+            cells
+            | {name: record[name] for name in ("parameters", "tokens_per_second", "latency", "memory", "hardware")}
+        )
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        map(_inert, line) for line in [*rows[:1], *(row.values() for row in rows)]
+    )
+    return "\ufeff" + text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+
+def _json(board: Board) -> str:
+    runs = [
+        {
+            **cell.run.report(),
+            "entrant": cell.run.info.entrant.model_dump(),
+            "transcripts": [episode.model_dump(mode="json") for episode in redacted_episodes(cell.run)],
+        }
+        for row in board.rows
+        for cell in row.cells.values()
+    ]
+    return json.dumps({"board": board.records(), "runs": runs}, ensure_ascii=False, indent=1)

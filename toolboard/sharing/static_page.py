@@ -1,0 +1,84 @@
+"""The leaderboard as one HTML file that loads nothing from anywhere: the table, the plots and the transcripts."""
+
+import json
+
+from toolboard.analysis.board import Board
+from toolboard.analysis.plots import plots
+from toolboard.analysis.variants import variant_rows
+from toolboard.analysis.verdict import decide
+from toolboard.runs.results import Run
+from toolboard.sharing.redaction import Redactor, redacted_episodes
+from toolboard.text import excerpt
+from toolboard.views.leaderboard import board_table, variants_table
+from toolboard.views.markup import Html, asset, fold, join, tag
+from toolboard.views.runs import run_details
+from toolboard.views.transcript import result_of, transcript
+
+MOST_TRANSCRIPTS = 200
+"""For each run."""
+
+_PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:">
+<title>Toolboard</title><link rel="icon" href="data:,">
+<style>{style}
+html {{ background: var(--tb-page); font-family: system-ui, sans-serif; }}
+body {{ margin: 0 auto; max-width: 1240px; padding: 20px; }}
+.tb .tb-columns {{ grid-template-columns: repeat(auto-fit, minmax(min(480px, 100%), 1fr)); margin: 16px 0; }}
+.tb #run > .tb-fold > summary {{ color: inherit; font-size: 14px; padding: 6px 0; }}
+</style></head><body class="tb">{body}
+<script>{plotly}</script><script>{sorting}</script><script>
+document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+for (const box of document.querySelectorAll("[data-figure]")) {{
+  Plotly.newPlot(box, {{ ...JSON.parse(box.dataset.figure), config: {{ responsive: true, displayModeBar: false }} }});
+}}
+document.addEventListener("click", (event) => {{
+  const picked = event.target.closest("[data-pick]");
+  if (!picked) return;
+  const shown = document.getElementById("run");
+  shown.replaceChildren(document.getElementById("run-" + JSON.parse(picked.dataset.pick).run).content.cloneNode(true));
+  shown.scrollIntoView();
+}});
+</script></body></html>
+"""
+
+
+def static_page(board: Board) -> str:
+    from plotly.offline import get_plotlyjs
+
+    runs = {cell.run.id: (row.badge, cell.run) for row in board.rows for cell in row.cells.values()}
+    runs |= {run.id: (row.badge, run) for _, row, run in variant_rows(board)}
+    body = join(
+        tag("p", tag("h1", "Toolboard")),
+        tag("div.tb-verdict", tag("b", decide(board).sentence)),
+        board_table(board),
+        variants_table(board),
+        tag("div.tb-columns", (tag("div", data_figure=json.dumps(figure)) for figure in plots(board).values())),
+        tag("section", id="run"),
+        (
+            tag("template", run_details(run, badge), _transcripts(run), id=f"run-{run.id}")
+            for badge, run in runs.values()
+        ),
+    )
+    return _PAGE.format(style=asset("style.css"), body=body, plotly=get_plotlyjs(), sorting=asset("sorting.js"))
+
+
+def _transcripts(run: Run) -> Html:
+    redactor = Redactor(run.folder.info())
+    cases, episodes = {case.id: redactor.record(case) for case in run.folder.cases()}, redacted_episodes(run)
+    return join(
+        (
+            fold(
+                tag(
+                    f"span.{result_of(episode)[0]}",
+                    tag("b", result_of(episode)[1]),
+                    " ",
+                    excerpt(episode.question, 100),
+                ),
+                transcript(episode, cases[episode.case_id], run, prompts=False),
+            )
+            for episode in episodes[:MOST_TRANSCRIPTS]
+        ),
+        len(episodes) > MOST_TRANSCRIPTS and tag("p.tb-caption", f"The first {MOST_TRANSCRIPTS} of {len(episodes):,}."),
+    )

@@ -1,0 +1,141 @@
+"""What all the tabs of all the visitors share: the results, the queue, the tasks and the rules."""
+
+import hashlib
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from toolboard.errors import InputError
+from toolboard.records import Case, Episode
+from toolboard.runs.grading import Rescoring
+from toolboard.runs.jobs import Job
+from toolboard.runs.planning import plan_question, plan_sweep
+from toolboard.runs.plans import Plan
+from toolboard.runs.queue import RunQueue
+from toolboard.runs.results import Run
+from toolboard.sharing.redaction import Redactor, redacted, redacted_episodes
+from toolboard.tasks.registry import registry
+from toolboard.tasks.task import Task
+from toolboard.ui import access as limits
+from toolboard.ui.access import Access
+
+_FRESH_SECONDS = 1.5
+
+
+class Context:
+    def __init__(self, queue: RunQueue, access: Access, tasks: Mapping[str, Task]) -> None:
+        self.queue, self.results, self.access = queue, queue.results, access
+        self.tasks: dict[str, Task] = {**tasks, **registry}
+        """By reference."""
+        self.scratch = tempfile.TemporaryDirectory(prefix="toolboard-")
+        """For downloads, and for visitors' runs on their own cases."""
+        self._lock, self._admission = threading.Lock(), threading.Lock()
+        self._scanned: tuple[float, list[Run], list[str]] = (0, [], [])
+        self._shown: dict[Run, Run] = {}
+
+    @cached_property
+    def models(self) -> list[tuple[str, str]]:
+        """Labels and names. Finding out what fits needs torch, which a read-only board does without."""
+        if self.access.mode == "read-only":
+            return []
+        from toolboard.llm.catalogue import catalogue
+
+        return [(each.label, each.name) for each in catalogue(with_downloads=self.access.is_owner)]
+
+    def reference_of(self, name: str) -> str:
+        """In the browser a task goes by its name, so that a visitor is never shown a path."""
+        for reference, task in self.tasks.items():
+            if task.name == name:
+                return reference
+        raise InputError("Choose one of the tasks that are listed.")
+
+    def scan(self, fresh: bool = False) -> tuple[list[Run], list[str]]:
+        """However many tabs ask, the disk is looked at only now and then."""
+        with self._lock:
+            if fresh or time.monotonic() - self._scanned[0] > _FRESH_SECONDS:
+                runs, problems = self.results.scan()
+                if not self.access.is_owner:
+                    self._shown = {run: self._shown.get(run) or redacted(run) for run in runs}
+                    runs, problems = list(self._shown.values()), [problem.partition(" (")[0] for problem in problems]
+                self._scanned = time.monotonic(), runs, problems
+            return self._scanned[1:]
+
+    def marker(self) -> int:
+        """Changes whenever any run does."""
+        runs, problems = self.scan()
+        return hash((*((run.id, *run.summary.stamp, run.complete, run.info.peak_memory) for run in runs), *problems))
+
+    def find(self, run_id: str | None) -> Run:
+        for run in self.scan()[0]:
+            if run.id == run_id:
+                return run
+        raise InputError("Choose a run from the list first.")
+
+    def contents(self, run: Run) -> tuple[dict[str, Case], list[Episode]]:
+        return _contents(run, redact=not self.access.is_owner)
+
+    def jobs(self, visitor: str) -> list[Job]:
+        """Playground questions are in no list, and a visitor's own cases are theirs alone."""
+        shared = [job for job in self.queue.jobs if job.plan.scored]
+        return [job for job in shared if self.access.is_owner or job.owner == visitor or not job.plan.settings.cases]
+
+    def start(self, sweeps: Sequence[Mapping[str, Any]], visitor: str) -> list[Job]:
+        plans = []
+        for options in sweeps:
+            self.access.check(options, self.tasks)
+            plans += plan_sweep(options)
+        if not self.access.is_owner:
+            plans = [
+                replace(plan, results=Path(self.scratch.name, "runs")) if plan.settings.cases else plan
+                for plan in plans
+            ]
+        return self.submit(plans, visitor)
+
+    def ask(
+        self, models: Sequence[str], task: str, question: str, options: Mapping[str, Any], visitor: str
+    ) -> list[Job]:
+        reference = self.reference_of(task)
+        self.access.check({**options, "model": models}, self.tasks)
+        if not 1 <= len(models) <= 2 or len(question) > limits.MOST_QUESTION_CHARACTERS:
+            raise InputError(
+                f"Choose one or two models, and ask in at most {limits.MOST_QUESTION_CHARACTERS:,} characters."
+            )
+        return self.submit(
+            [plan_question(model, self.tasks[reference], question, options) for model in models], visitor
+        )
+
+    def submit(self, plans: Sequence[Plan | Rescoring], visitor: str) -> list[Job]:
+        self.access.require_running()
+        with self._admission:
+            if not self.access.is_owner:
+                owners = [job.owner for job in self.queue.jobs if not job.done.is_set()] + [visitor] * len(plans)
+                if any(len(plan.cases.cases) * plan.settings.trials > limits.MOST_EPISODES for plan in plans):
+                    raise InputError(f"A visitor's run may have at most {limits.MOST_EPISODES} episodes.")
+                if len(owners) > limits.MOST_JOBS or owners.count(visitor) > limits.MOST_JOBS_EACH:
+                    raise InputError("The queue is full; wait for a run to end.")
+            return self.queue.submit(plans, visitor)
+
+    def stop(self, visitor: str) -> None:
+        self.queue.stop(job for job in self.queue.jobs if self.access.is_owner or job.owner == visitor)
+
+    def keep(self, upload: str) -> str:
+        """An owner's upload is copied beside the results, so that a run which uses it can be resumed on another day."""
+        if not self.access.is_owner:
+            return upload
+        self.results.check_writable()
+        source = Path(upload)
+        target = self.results.path / ".uploads" / hashlib.sha256(source.read_bytes()).hexdigest()[:12] / source.name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return str(shutil.copyfile(source, target))
+
+
+@lru_cache(maxsize=8)
+def _contents(run: Run, redact: bool) -> tuple[dict[str, Case], list[Episode]]:
+    cases = map(Redactor(run.folder.info()).record, run.folder.cases()) if redact else run.folder.cases()
+    return {case.id: case for case in cases}, redacted_episodes(run) if redact else run.episodes()

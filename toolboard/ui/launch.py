@@ -1,0 +1,137 @@
+"""Starts the app, and decides from where it listens who may do what."""
+
+import contextlib
+import ipaddress
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolboard.errors import InputError
+from toolboard.files import MAX_FILE_BYTES
+from toolboard.runs.cluster import open_queue
+from toolboard.runs.results import Results
+from toolboard.sharing.mirror import start_mirror
+from toolboard.sharing.space import ZERO_GPU
+from toolboard.tasks.registry import find_tasks
+from toolboard.ui.access import MOST_UPLOAD_BYTES, Access
+from toolboard.ui.context import Context
+from toolboard.views.markup import asset
+
+LINGER_SECONDS = 120
+
+_VISITOR = """if (!document.cookie.includes("toolboard-visitor="))
+  document.cookie = `toolboard-visitor=${crypto.getRandomValues(new Uint32Array(4)).join("")}; SameSite=Lax`;"""
+_LAYOUT = """
+.gradio-container .app { max-width: 1440px !important; margin: 0 auto; }
+#plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(520px, 100%), 1fr)); }
+.tb .html-container { padding: 0; }
+.tb .tb-columns.narrow { grid-template-columns: repeat(auto-fit, minmax(min(260px, 100%), 1fr)); }
+.tb .tb-columns.narrow .tb-line { grid-template-columns: minmax(0, 1fr); gap: 0; }
+.tb .pending { opacity: 1 !important; }
+"""
+
+
+@dataclass(frozen=True)
+class Launch:
+    results: Path | None = None
+    tasks: Sequence[str] = ()
+    host: str | None = None
+    port: int | None = None
+    share: bool = False
+    auth: str | None = None
+    read_only: bool = False
+    browser: bool = False
+    mirror: str | None = None
+    ray: str | None = None
+
+    @property
+    def address(self) -> str:
+        return (
+            self.host
+            or os.environ.get("GRADIO_SERVER_NAME")
+            or ("0.0.0.0" if "SPACE_ID" in os.environ else "127.0.0.1")
+        )
+
+    @property
+    def access(self) -> Access:
+        if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
+            return Access("read-only", ZERO_GPU)
+        if self.read_only:
+            return Access("read-only")
+        on_loopback = self.address == "localhost"
+        with contextlib.suppress(ValueError):
+            on_loopback = ipaddress.ip_address(self.address.strip("[]")).is_loopback
+        exposed = self.share or "SPACE_ID" in os.environ or not on_loopback
+        return Access("public" if exposed and not self.auth else "owner")
+
+
+def serve(launch: Launch) -> None:
+    """Blocks until Ctrl-C."""
+    user, _, password = (launch.auth or "").partition(":")
+    if launch.auth is not None and not (user and password):
+        raise InputError("--auth needs a user and a password, as USER:PASSWORD.")
+    _check_port(launch)
+    results, access = Results(launch.results), launch.access
+    tasks = {key: task for reference in launch.tasks for key, task in find_tasks(reference).items()}
+    if launch.mirror:
+        start_mirror(results.path, launch.mirror)
+    context = Context(open_queue(results, launch.ray, LINGER_SECONDS), access, tasks)
+
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    import gradio as gr
+
+    from toolboard.ui.page import build_page
+
+    theme = gr.themes.Base(
+        primary_hue="blue",
+        neutral_hue="slate",
+        font=["system-ui", "sans-serif"],
+        font_mono=["ui-monospace", "monospace"],
+    )
+    _, url, public_url = build_page(context).launch(
+        server_name=launch.address,
+        server_port=launch.port,
+        share=launch.share,
+        auth=(user, password) if launch.auth else None,
+        inbrowser=launch.browser and sys.stdout.isatty(),
+        theme=theme.set(
+            body_background_fill_dark="#0f141d",
+            block_background_fill_dark="#171e2a",
+            block_info_text_color="*neutral_500",
+        ),
+        css=asset("style.css") + _LAYOUT,
+        head=f"<script>{asset('sorting.js')}{_VISITOR}</script>",
+        max_file_size=MAX_FILE_BYTES if access.is_owner else MOST_UPLOAD_BYTES,
+        blocked_paths=[str(results.path)],
+        footer_links=[],
+        ssr_mode=False,
+        mcp_server=False,
+        enable_monitoring=False,
+        run_history=False,
+        quiet=True,
+        prevent_thread_lock=True,
+    )
+    print(f"Toolboard is at {public_url or url} ({access.mode} mode), with results in {results.path}", flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(1)
+    context.queue.close(timeout=5)
+
+
+def _check_port(launch: Launch) -> None:
+    host = launch.address.strip("[]")
+    try:
+        socket.create_server(
+            (host, launch.port or 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ).close()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise InputError(
+            f"Cannot listen on {host}:{launch.port or 7860} ({cause.lower()}); choose another --port or --host."
+        ) from error

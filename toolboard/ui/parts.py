@@ -1,0 +1,50 @@
+"""The few pieces of Gradio that every tab uses."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import gradio as gr
+
+from toolboard.errors import ToolboardError
+from toolboard.views.markup import escape
+
+# Events that only read skip Gradio's queue, so that no tab waits for another.
+QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+
+_PICK = """
+element.addEventListener('click', (event) => {
+  const picked = event.target.closest('[data-pick]');
+  if (picked) trigger('select', { choice: JSON.parse(picked.dataset.pick) });
+});
+"""
+
+
+def view(value: str = "", name: str | None = None) -> Any:
+    """Shows HTML from `views`. A click on one of its `pick` buttons fires `select`, with the choice."""
+    return gr.HTML(value, elem_id=name, elem_classes="tb", js_on_load=_PICK, apply_default_css=False)
+
+
+def friendly(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Shows a mistake as a message, with no traceback."""
+
+    @functools.wraps(callback)
+    def wrapped(*arguments: Any) -> Any:
+        try:
+            return callback(*arguments)
+        except ToolboardError as error:
+            raise gr.Error(str(escape(error)), title="That did not work", duration=15, print_exception=False) from None
+
+    return wrapped
+
+
+def visitor(request: Any) -> str:
+    """A cookie that the page sets, so that a visitor is the same after a reload."""
+    return str(request.cookies.get("toolboard-visitor") or request.session_hash)[:100]
+
+
+def model_picker(models: list[tuple[str, str]], any_name: bool, **options: Any) -> Any:
+    default = ["smollm2-360m"] if models else []
+    return gr.Dropdown(
+        models, **{"value": default, "multiselect": True, "label": "Models", "allow_custom_value": any_name, **options}
+    )

@@ -1,0 +1,185 @@
+"""The Runs tab: every run, and every episode of the chosen one."""
+
+import shutil
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from toolboard.analysis.entrants import badges
+from toolboard.errors import InputError
+from toolboard.records import Episode
+from toolboard.runs.grading import plan_rescoring
+from toolboard.runs.planning import plan_resume
+from toolboard.sharing.redaction import copy_run
+from toolboard.ui.context import Context
+from toolboard.ui.parts import QUIET, friendly, view, visitor
+from toolboard.views.markup import join, notices
+from toolboard.views.runs import episode_list, run_details, runs_table
+from toolboard.views.transcript import result_of, transcript
+
+ALL = "all"
+_CONFIRM = "(id) => confirm('Delete this run and all its transcripts?') ? id : ''"
+
+
+@dataclass(frozen=True)
+class Handles:
+    """What other tabs need of this one."""
+
+    run_id: Any
+    queued: list[Any]
+    timer: Any
+
+
+def build(context: Context, opened: list[Any]) -> Handles:
+    owner = context.access.is_owner
+    search = gr.Textbox(show_label=False, placeholder="Search by entrant, task or id", max_lines=1, container=False)
+    table, run_id = view(name="runs"), gr.Textbox(visible="hidden")
+    with gr.Column(visible=False) as panel:
+        details = view(name="run-details")
+        with gr.Row():
+            resume = gr.Button("Resume", size="sm", visible=False, variant="primary")
+            download = gr.Button("Download", size="sm")
+            delete = gr.Button("Delete", size="sm", visible=owner)
+        archive = gr.File(visible=False, label="The run's folder", elem_id="archive")
+        with gr.Accordion("Rescore", open=False, visible=owner), gr.Row(equal_height=True):
+            hints = {
+                "Evaluators": "FILE.py:NAME",
+                "Judge": "a model",
+                "Judge's endpoint": "",
+                "Criteria": "correctness",
+            }
+            graders = [gr.Textbox(label=label, placeholder=hint, max_lines=1) for label, hint in hints.items()]
+            rescore = gr.Button("Add scores")
+        with gr.Row():
+            with gr.Column(scale=2, min_width=280):
+                show = gr.Dropdown(
+                    [ALL],
+                    show_label=False,
+                    container=False,
+                    allow_custom_value=True,
+                    filterable=False,
+                    elem_id="episode-filter",
+                )
+                listing = view(name="episodes")
+            with gr.Column(scale=5, min_width=340):
+                log = view(name="transcript")
+                with gr.Row(visible=owner):
+                    marks = {
+                        verdict: gr.Button(label, size="sm")
+                        for verdict, label in ((True, "Mark right"), (False, "Mark wrong"), (None, "Clear mark"))
+                    }
+    key, marker, timer = gr.State(None), gr.State(None), gr.Timer(2, active=False)
+
+    def draw(wanted: str, text: str, kind: str, picked: object) -> list[Any]:
+        runs, problems = context.scan()
+        names = badges(runs)
+        listed = [
+            run
+            for run in runs
+            if all(
+                word in f"{names[run.entrant_id].label} {run.info.column} {run.id}".lower()
+                for word in text.lower().split()
+            )
+        ]
+        run = next((run for run in runs if run.id == wanted), listed[0] if listed else None)
+        top = join(notices(problems, "warning"), runs_table(listed, names, run and run.id))
+        if run is None:
+            return [top, gr.update(visible=False), *[gr.skip()] * 7]
+        cases, episodes = context.contents(run)
+        counts = Counter(label for episode in episodes for label in _kinds(episode))
+        kind = kind if counts[kind] else ALL
+        episodes = [episode for episode in episodes if kind in _kinds(episode)]
+        episode = next((each for each in episodes if each.key == picked), episodes[0] if episodes else None)
+        return [
+            top,
+            gr.update(visible=True),
+            run.id,
+            run_details(run, names[run.entrant_id]),
+            gr.update(visible=owner and run.status == "incomplete"),
+            gr.update(
+                choices=[
+                    (f"{label.replace('_', ' ').capitalize()} ({count})", label)
+                    for label, count in counts.most_common()
+                ],
+                value=kind,
+            ),
+            episode_list(episodes, episode),
+            transcript(episode, cases[episode.case_id], run) if episode else "",
+            episode and episode.key,
+        ]
+
+    def refresh(before: object, *values: Any) -> Any:
+        return gr.skip() if (now := context.marker()) == before else [now, *draw(*values)]
+
+    def pick_run(event: gr.EventData) -> str:
+        return str(event.choice["run"])
+
+    def pick_episode(event: gr.EventData) -> tuple[str, int]:
+        return event.choice["case"], event.choice["trial"]
+
+    def go_on(request: gr.Request, wanted: str) -> None:
+        context.access.require_owner()
+        context.submit([plan_resume(context.find(wanted))], visitor(request))
+
+    def add_scores(request: gr.Request, wanted: str, evaluators: str, judge: str, endpoint: str, criteria: str) -> None:
+        context.access.require_owner()
+        files, questions = (
+            [part.strip() for part in text.split(";") if part.strip()] for text in (evaluators, criteria)
+        )
+        context.submit(
+            [plan_rescoring(context.find(wanted), files, judge.strip(), endpoint.strip(), questions)], visitor(request)
+        )
+
+    def remove(wanted: str) -> None:
+        context.access.require_owner()
+        if wanted:
+            context.results.delete(wanted)
+            context.scan(fresh=True)
+
+    def mark(verdict: bool | None, wanted: str, picked: tuple[str, int] | None) -> None:
+        context.access.require_owner()
+        if picked is None:
+            raise InputError("Choose an episode first.")
+        context.results.mark(wanted, *picked, verdict)
+        context.scan(fresh=True)
+
+    def pack(wanted: str) -> Any:
+        folder, run = Path(tempfile.mkdtemp(dir=context.scratch.name)), context.find(wanted)
+        copy_run(run, folder)
+        return gr.update(value=shutil.make_archive(str(folder / run.id), "zip", folder, run.id), visible=True)
+
+    inputs, outputs = [run_id, search, show, key], [table, panel, run_id, details, resume, show, listing, log, key]
+    timer.tick(friendly(refresh), [marker, *inputs], [marker, *outputs], **QUIET)
+    gr.on(
+        [*opened, search.input, show.input, run_id.change],
+        friendly(draw),
+        inputs,
+        outputs,
+        trigger_mode="always_last",
+        **QUIET,
+    )
+    table.select(pick_run, None, run_id, **QUIET)
+    changes = [
+        listing.select(pick_episode, None, key, **QUIET),
+        delete.click(friendly(remove), run_id, None, js=_CONFIRM, api_name="delete"),
+        *(
+            button.click(friendly(mark), [gr.State(verdict), run_id, key], None, api_name=f"mark_{verdict}".lower())
+            for verdict, button in marks.items()
+        ),
+    ]
+    for change in changes:
+        change.then(friendly(draw), inputs, outputs, **QUIET)
+    download.click(friendly(pack), run_id, archive, api_name="download")
+    queued = [
+        resume.click(friendly(go_on), run_id, None, api_name="resume"),
+        rescore.click(friendly(add_scores), [run_id, *graders], None, api_name="rescore"),
+    ]
+    return Handles(run_id, queued, timer)
+
+
+def _kinds(episode: Episode) -> list[str]:
+    return [ALL, result_of(episode)[0], *filter(None, [episode.failure])]

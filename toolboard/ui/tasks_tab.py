@@ -1,0 +1,196 @@
+"""The Tasks tab: what each task tests, the playground, and the user's own cases, documents and tasks."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from toolboard.errors import InputError
+from toolboard.rag.documents import SUFFIXES
+from toolboard.runs.jobs import Job
+from toolboard.runs.planning import preview_cases
+from toolboard.tasks.registry import find_tasks, registry
+from toolboard.ui.context import Context
+from toolboard.ui.form import Form
+from toolboard.ui.parts import QUIET, friendly, model_picker, view, visitor
+from toolboard.ui.run_tab import episode_log
+from toolboard.views.markup import Html, join, notices, tag
+from toolboard.views.progress import job_name
+from toolboard.views.tasks import case_table, task_details
+
+_PLAYGROUND_IGNORES = ("model", "limit", "trials", "judge", "judge_endpoint", "criteria", "evaluators")
+
+
+def build(context: Context, form: Form, page: Any) -> Any:
+    """Returns the event of queueing a run on the user's own cases."""
+    runs = context.access.mode != "read-only"
+    with gr.Tabs():
+        with gr.Tab("Browse and try"), gr.Row():
+            with gr.Column(scale=3, min_width=340):
+                task = gr.Dropdown(_names(context), value="multiverse-math", label="Task", elem_id="task")
+                details = view(name="task-details")
+            with gr.Column(scale=3, min_width=340, visible=runs):
+                _playground(context, form, task)
+        with gr.Tab("Your own cases", visible=runs):
+            own_task, queued = _own_cases(context, form)
+        with gr.Tab("Your own tools", visible=context.access.is_owner):
+            view(
+                notices(
+                    ["Upload a Python file that defines a Task, as docs/own-tasks.md shows. It runs on this machine."]
+                )
+            )
+            upload, added = gr.File(label="Task file", file_types=[".py"], elem_id="task-file"), view(name="task-added")
+
+    def add_task(file: str) -> Html:
+        context.access.require_owner()
+        found = find_tasks(context.keep(file))
+        names = {each.name for each in found.values()}
+        if taken := names & set(registry):
+            raise InputError(f"A built-in task is already called {taken.pop()}; give yours another name.")
+        shown = join(
+            notices([f"Added {', '.join(names)}. Choose it on the Run tab."]), map(task_details, found.values())
+        )
+        context.tasks = found | {key: each for key, each in context.tasks.items() if each.name not in names}
+        return shown
+
+    def offer_tasks() -> list[Any]:
+        return [gr.update(choices=choices) for choices in (_names(context), _names(context), form.task_choices())]
+
+    gr.on(
+        [page.load, task.change],
+        friendly(lambda name: task_details(context.tasks[context.reference_of(name)])),
+        task,
+        details,
+        **QUIET,
+    )
+    for event in (page.load, upload.upload(friendly(add_task), upload, added, api_name="add_task").then):
+        event(offer_tasks, None, [task, own_task, form.controls["task"]], **QUIET)
+    return queued
+
+
+def _names(context: Context) -> list[str]:
+    return [task.name for task in context.tasks.values()]
+
+
+def _playground(context: Context, form: Form, task: Any) -> None:
+    models = model_picker(
+        context.models,
+        context.access.is_owner,
+        label="Playground",
+        max_choices=2,
+        elem_id="playground-models",
+        info="One or two models, with the Run tab's advanced settings. Nothing is scored or saved.",
+    )
+    question = gr.Textbox(
+        show_label=False,
+        placeholder="Ask anything, such as: Add 40 and 2",
+        submit_btn="Ask",
+        max_lines=1,
+        container=False,
+        elem_id="question",
+    )
+    logs, asked, timer = view(name="playground"), gr.State([]), gr.Timer(0.3, active=False)
+
+    def ask(request: gr.Request, earlier: list[int], names: list[str], name: str, text: str, *values: Any) -> Any:
+        chosen = {key: value for key, value in form.options(values).items() if key not in _PLAYGROUND_IGNORES}
+        options = {key: value[0] if isinstance(value, list) else value for key, value in chosen.items()}
+        context.queue.stop(jobs_of(earlier))
+        return [job.id for job in context.ask(names or [], name, text or "", options, visitor(request))], gr.Timer(
+            active=True
+        )
+
+    def jobs_of(ids: list[int]) -> list[Job]:
+        return [job for job in context.queue.jobs if job.id in ids]
+
+    def draw(ids: list[int]) -> Any:
+        jobs = jobs_of(ids)
+        active = not all(job.done.is_set() for job in jobs)
+        sides = (
+            tag(
+                "div",
+                tag("h4", job_name(job)),
+                episode_log(job, ("1", 0)) if job.live or job.recent else notices([job.message or job.status]),
+            )
+            for job in jobs
+        )
+        return tag("div.tb-columns.narrow", sides), gr.skip() if active else gr.Timer(active=False)
+
+    question.submit(
+        friendly(ask),
+        [asked, models, task, question, *form.inputs],
+        [asked, timer],
+        api_name="ask",
+        show_progress="hidden",
+    )
+    timer.tick(draw, asked, [logs, timer], **QUIET)
+
+
+def _own_cases(context: Context, form: Form) -> tuple[Any, Any]:
+    with gr.Row():
+        cases = gr.File(label="Cases: CSV, TSV, Excel, JSON or JSON Lines", height=130, elem_id="own-cases")
+        documents = gr.File(
+            label="Documents, for RAG (optional)",
+            file_count="multiple",
+            file_types=list(SUFFIXES),
+            height=130,
+            elem_id="own-documents",
+        )
+        schema = gr.File(
+            label="JSON Schema, for extraction (optional)", file_types=[".json"], height=130, elem_id="own-schema"
+        )
+    preview = view(
+        notices(
+            [
+                "A file needs a question column, and a reference or rule columns. You see what was read before "
+                "anything runs."
+            ]
+        ),
+        "preview",
+    )
+    with gr.Row(equal_height=True):
+        task = gr.Dropdown(_names(context), value="qa", label="Task", info="qa has no tools.")
+        models = model_picker(
+            context.models,
+            context.access.is_owner,
+            scale=2,
+            elem_id="own-models",
+            info="With none, the file's output column is graded as it stands.",
+        )
+    start = gr.Button("Run these cases", variant="primary")
+    files = [task, cases, documents, schema]
+
+    def options_of(name: str, file: str | None, papers: list[str] | None, shape: str | None) -> dict[str, Any]:
+        if not file:
+            raise InputError("Upload a file of cases first.")
+        options = {"task": context.reference_of(name), "cases": file, "documents": papers or [], "output_schema": shape}
+        context.access.check(options, context.tasks)
+        return options | {
+            "cases": context.keep(file),
+            "documents": [*map(context.keep, papers or ())],
+            "output_schema": shape and context.keep(shape),
+        }
+
+    def show(*values: Any) -> Html:
+        try:
+            options = options_of(*values)
+            read = preview_cases(context.tasks[options["task"]], options)
+        except InputError as error:
+            return notices([str(error)], "warning" if values[1] else "note")
+        return join(tag("h4", f"{len(read):,} cases read from {Path(options['cases']).name}"), case_table(read))
+
+    def begin(request: gr.Request, names: list[str], *values: Any) -> None:
+        context.start(
+            [{**form.options(values[len(files) :]), "model": names, **options_of(*values[: len(files)])}],
+            visitor(request),
+        )
+
+    gr.on(
+        [each.change for each in files],
+        show,
+        files,
+        preview,
+        trigger_mode="always_last",
+        api_name="preview",
+        show_progress="hidden",
+    )
+    return task, start.click(friendly(begin), [models, *files, *form.inputs], None, api_name="start_own")
