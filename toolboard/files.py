@@ -22,7 +22,7 @@ MAX_FILE_BYTES = 100_000_000
 
 
 def builtin_folder(name: str) -> Path:
-    """`benchmarks` or `models`: inside the package in a wheel, beside it in a checkout."""
+    """`benchmarks`, `models` or `results/reference`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     packaged = package / "builtin" / name
     return packaged if packaged.is_dir() else package.parent / name

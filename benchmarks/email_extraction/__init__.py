@@ -11,7 +11,10 @@ from toolboard import Case, Task, read_json_lines
 from .generator import generate
 
 FIELDS = {
-    "sender": {"type": ["string", "null"], "description": "Full name of the newest message's author, with no title"},
+    "sender": {
+        "type": ["string", "null"],
+        "description": "Full name of the person who wrote the newest message, with no title; never a company or a team",
+    },
     "phone": {"type": ["string", "null"], "description": "The sender's own current phone number"},
     "address": {"type": ["string", "null"], "description": "The sender's own current postal address"},
     "action_items": {

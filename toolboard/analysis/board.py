@@ -21,7 +21,7 @@ SIZES = {"under 1B": (0, 1e9), "1B to 4B": (1e9, 4.5e9), "4B to 10B": (4.5e9, 10
 
 @dataclass(frozen=True)
 class Query:
-    """An empty filter lets everything through."""
+    """An empty filter lets everything through; for tasks, see `default_tasks`."""
 
     metric: str = "correct"
     tasks: Collection[str] = ()
@@ -111,11 +111,11 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
     """`runs` come newest first."""
     names = badges(runs)
     runs = [run for run in runs if query.reference or not run.is_reference]
-    columns = {}
+    tasks, columns = query.tasks or (() if query.families else default_tasks(runs)), {}
     for name, groups in case_groups(runs).items():
         group = next((group for group in groups if group.key in query.case_sets), groups[0])
         has_metric = any(query.metric in metrics_of(run) or not run.complete for run in group.runs)
-        if has_metric and _allows(query.tasks, name) and _allows(query.families, group.runs[0].info.family):
+        if has_metric and _allows(tasks, name) and _allows(query.families, group.runs[0].info.family):
             columns[name] = group
     by_entrant: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
@@ -136,6 +136,15 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
     hardware = Counter(row.hardware for row in rows if row.hardware).most_common(1)
     board = Board(query.metric, share, columns, rows, hardware[0][0] if hardware else "")
     return board if query.metric in UNRANKED else _with_ranks(board, -sign)
+
+
+def default_tasks(runs: Sequence[Run]) -> set[str]:
+    """Those that the user has run; until there are any, those that every reference model has."""
+    by_model = defaultdict(set)
+    for run in runs:
+        by_model[run.info.entrant.model].add(run.info.column)
+    own = {run.info.column for run in runs if not run.is_reference}
+    return own or set.intersection(*by_model.values() or [set()])
 
 
 def shared_scores(rows: Sequence[Row], metric: str) -> list[Any]:
@@ -166,7 +175,10 @@ def _passes(query: Query, badge: Badge, parameters: int | None) -> bool:
 def _cell(own: list[Run], group: CaseGroup, metric: str, share: bool) -> Cell:
     run = group.run_of(own[0].entrant_id)
     if run is None:
-        return Cell(own[0], note="other cases" if any(map(is_default_variant, own)) else "other variant")
+        other = next(filter(is_default_variant, own), own[0])
+        mean = other.metrics.get(metric) if other.complete else None
+        shown = "" if mean is None else f"{mean:.0%} on " if share else f"{mean:.3g} on "
+        return Cell(other, note=shown + ("other cases" if is_default_variant(other) else "another variant"))
     if not run.complete:
         return Cell(run, note=f"incomplete, {len(run.summary.case_ids)}/{run.total}")
     values = case_values(run, metric)

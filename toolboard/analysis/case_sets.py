@@ -38,19 +38,26 @@ def case_groups(runs: Sequence[Run]) -> dict[str, list[CaseGroup]]:
 
 
 def _ordered(groups: dict[str, list[Run]]) -> list[CaseGroup]:
-    """The newest version; then no quick look at cases that were run in full; then the most entrants and cases."""
+    """The newest version; then no quick look at cases that were run in full; then the most entrants and cases.
+
+    Cases that only reference runs had come after the user's own, unless they cover all the user's entrants.
+    """
     complete = {key: {run.entrant_id for run in runs if run.complete} for key, runs in groups.items()}
     first = {key: runs[0].info for key, runs in groups.items()}
-    newest = next((first[key] for key in groups if complete[key]), next(iter(first.values())))
+    own = {
+        key: {run.entrant_id for run in runs if run.complete and not run.is_reference} for key, runs in groups.items()
+    }
+    counts = {key: bool(own[key] or (complete[key] and complete[key] >= set().union(*own.values()))) for key in groups}
+    newest = next((first[key] for key in groups if counts[key]), next(iter(first.values())))
     fullest: dict[tuple[str, str], int] = defaultdict(int)
     for key, info in first.items():
-        if complete[key]:
+        if counts[key]:
             fullest[info.task_version, info.case_set] = max(fullest[info.task_version, info.case_set], info.case_count)
 
     def merit(key: str) -> tuple[object, ...]:
         info = first[key]
         full = info.case_count >= fullest[info.task_version, info.case_set]
-        return bool(complete[key]), info.task_version == newest.task_version, full, len(complete[key]), info.case_count
+        return counts[key], info.task_version == newest.task_version, full, len(complete[key]), info.case_count
 
     def label(key: str) -> str:
         info = first[key]

@@ -115,6 +115,6 @@ def _cases_needed(gap: float, differences: Any) -> int | None:
     if abs(gap) < 1e-12:
         return None
     square = float(np.mean(differences**2))
-    normal = (Z * math.sqrt(square) + ndtri(0.8) * math.sqrt(max(square - gap**2, 0))) ** 2 / gap**2
+    normal = (Z * math.sqrt(square) + float(ndtri(0.8)) * math.sqrt(max(square - gap**2, 0))) ** 2 / gap**2
     # The exact test needs somewhat more than the normal one.
     return math.ceil((normal + 2 * float(np.abs(differences).max()) / abs(gap)) / 10) * 10

@@ -234,7 +234,7 @@ def _chunk_sizes(board: Board) -> Figure:
             lines[column, row.badge.id, others].append(
                 (run.info.variant.chunk_size, estimate(list(values.values()), board.is_share), row)
             )
-    data = []
+    data: list[dict[str, Any]] = []
     for (column, _, others), points in lines.items():
         sizes, scores, (row, *_) = zip(*sorted(points, key=lambda point: point[0]), strict=True)
         if len(sizes) > 1:

@@ -85,7 +85,7 @@ def downloaded_models() -> dict[str, int]:
 
 
 def _download(name: str, revision: str, files: list[str], report: Report) -> Path:
-    class Progress(tqdm):  # type: ignore[type-arg]
+    class Progress(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:
             options.pop("name", None)
             super().__init__(*args, **{**options, "file": io.StringIO(), "disable": False})

@@ -37,7 +37,7 @@ class ClusterQueue(RunQueue):
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, ignore_reinit_error=True, **local)
         except Exception as error:
             raise InputError(f"There is no Ray cluster at {address} ({describe(error)}); try --ray local.") from error
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         gpus = int(sum(node.get("GPU", 0) for node in nodes))
         cpus = max(1, min(_CPUS_PER_WORKER, int(min((node["CPU"] for node in nodes), default=1)) // 2))
         self._ray = ray
@@ -75,7 +75,7 @@ class ClusterQueue(RunQueue):
         if job.folder:
             job.mark_played(summarise(job.folder))
         waiting = [key for key, cell in job.cells.items() if cell in ("waiting", "running", "unscored")]
-        self._ask(job, worker.start.remote(Order.of(plan, waiting, job.folder and job.folder.info().entrant)))
+        self._ask(job, worker.start.remote(Order.of(plan, waiting, job.folder.info().entrant if job.folder else None)))
         latest: list[Update] = []
 
         def poll() -> Update:

@@ -68,7 +68,9 @@ def plan_rescoring(run: Run, evaluators: Any, judge: str | None, endpoint: str |
         raise InputError("There is nothing to rescore with; give an --evaluator or a --judge.")
     # Trust in the entrant's code does not extend to a judge that is chosen later.
     untrusted = settings.model_copy(update={"trust_remote_code": False})
-    return Rescoring(untrusted, run.info.task, CaseSet(run.info.case_set, run.folder.cases()), grading, run.folder)
+    return Rescoring(
+        untrusted, run.info.task, CaseSet(run.info.case_set, run.folder.cases()), grading, run.changeable()
+    )
 
 
 def grade(
@@ -79,7 +81,7 @@ def grade(
     with folder.locked():
         cases = {case.id: case for case in folder.cases()}
         for evaluator in grading.evaluators:
-            faults = []
+            faults: list[str] = []
             pairs = [(cases[each.case_id], each) for each in _unseen(folder, evaluator.name, evaluator.version)]
             for count, opinion in enumerate(side_by_side(evaluator, pairs, 1, cancel), 1):
                 folder.append(opinion)

@@ -137,8 +137,9 @@ class Job:
             self.live.pop(episode.key, None)
             self._played, self._ended = self._played + 1, time.monotonic()
             self._steps_played += len(episode.steps)
-            for item in (*episode.steps[-1:], episode):
-                self._announce(episode.key, item)
+            if episode.steps:
+                self._announce(episode.key, episode.steps[-1])
+            self._announce(episode.key, episode)
             self.version += 1
 
     def show(self, live: dict[Key, Live], tokens: int) -> None:

@@ -104,7 +104,7 @@ class RunQueue:
                         job.report("Waiting for the judge", "queued")
                         return self._wake()
             if job.folder and plan.grading:
-                judge = plan.grading.judge and self._model(job, plan.grading.judge)
+                judge = self._model(job, plan.grading.judge) if plan.grading.judge else None
                 job.mark_played(summarise(job.folder))
                 job.notes += grade(job.folder, plan.grading, judge, partial(job.report, status="grading"), job.cancel)
             if unscored := job.count("unscored"):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolboard.errors import InputError
+from toolboard.files import builtin_folder
 from toolboard.records import Episode, Mark, RunInfo
 from toolboard.runs.folder import DamagedRun, RunFolder
 from toolboard.runs.summary import Stamp, Summary, stamp_of, summarise
@@ -41,6 +42,11 @@ class Run:
     @property
     def is_reference(self) -> bool:
         return self.folder.path.parent.name == "reference"
+
+    def changeable(self) -> RunFolder:
+        if self.is_reference:
+            raise InputError(f"A reference run cannot be changed; hide it, or copy {self.id} in among your own runs.")
+        return self.folder
 
     @property
     def hardware(self) -> str:
@@ -120,10 +126,12 @@ class Run:
 
 
 class Results:
-    """Reopens only the runs whose files have changed."""
+    """Reopens only the runs whose files have changed. The default folder also has the shipped reference runs."""
 
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = Path(path or os.environ.get("TOOLBOARD_RESULTS") or "results").expanduser().resolve()
+        chosen = path or os.environ.get("TOOLBOARD_RESULTS")
+        self.path = Path(chosen or "results").expanduser().resolve()
+        self._places = [self.path, self.path / "reference", *([] if chosen else [builtin_folder("results/reference")])]
         self._opened: dict[Path, tuple[Stamp, Run]] = {}
 
     def check_writable(self) -> None:
@@ -154,17 +162,17 @@ class Results:
         return self._open(folders[run_id])
 
     def mark(self, run_id: str, case_id: str, trial: int, right: bool | None) -> None:
-        self.find(run_id).folder.append(Mark(case_id=case_id, trial=trial, right=right))
+        self.find(run_id).changeable().append(Mark(case_id=case_id, trial=trial, right=right))
 
     def delete(self, run_id: str) -> None:
-        folder = self.find(run_id).folder
+        folder = self.find(run_id).changeable()
         with folder.locked():
             (folder.path / "run.json").unlink()
         shutil.rmtree(folder.path)
 
     def _folders(self) -> list[RunFolder]:
-        found = [file.parent for pattern in ("*/run.json", "reference/*/run.json") for file in self.path.glob(pattern)]
-        return [RunFolder(path) for path in found if not path.name.startswith(".")]
+        found = {file.parent.name: file.parent for place in self._places[::-1] for file in place.glob("*/run.json")}
+        return [RunFolder(path) for name, path in found.items() if not name.startswith(".")]
 
     def _open(self, folder: RunFolder) -> Run:
         stamp = stamp_of(folder) + stamp_of(folder, ("run.json",))

@@ -20,7 +20,7 @@ def grade_answer(answer: str | None, reference: JsonValue, rivals: Iterable[str]
     A number or a rival that `question` holds may be repeated freely, as in "47 ferries in 2023".
     """
     rivals = [rival for rival in rivals if not mentions(question, rival)]
-    expected = f"expected {as_text(reference)}"
+    expected = f"expected {show(reference) if isinstance(reference, float) else as_text(reference)}"
     if answer is None or not answer.strip():
         return Score(value=0, explanation=f"gave no answer, {expected}")
     if isinstance(reference, bool):

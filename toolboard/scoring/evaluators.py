@@ -29,7 +29,7 @@ class Evaluator:
         """From FILE.py:NAME, a function, or a `RunEvaluator`."""
         from langsmith.evaluation import run_evaluator
 
-        function = import_function(source) if isinstance(source, str) else source
+        function: Any = import_function(source) if isinstance(source, str) else source
         code = read_text(Path(source.rpartition(":")[0])) if isinstance(source, str) else source_of(function)
         name = source.rpartition(":")[2] if isinstance(source, str) else name_of(function)
         try:
@@ -99,9 +99,10 @@ def name_of(function: object) -> str:
 def example_of(case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
     """A case's `inputs` and `reference_outputs`. Those from a LangSmith export keep their own keys as well."""
     extra: dict[str, Any] = dict(case.metadata)
-    inputs, outputs = (extra.pop(key) if isinstance(extra.get(key), dict) else {} for key in ("inputs", "outputs"))
+    kept = {key: extra.pop(key) for key in ("inputs", "outputs") if isinstance(extra.get(key), dict)}
     fields = case.model_dump(mode="json", exclude={"question", "metadata", "output"})
-    return {"question": case.question, **inputs}, {**extra, **fields, "answer": case.reference, **outputs}
+    reference = {**extra, **fields, "answer": case.reference, **kept.get("outputs", {})}
+    return {"question": case.question, **kept.get("inputs", {})}, reference
 
 
 def outputs_of(episode: Episode) -> dict[str, Any]:

@@ -68,6 +68,7 @@ def _first_stray(case: Case, episode: Episode, route: Route) -> Diagnosis | None
     done_first = solution.index(route.missing[0]) if route.missing[0] in solution else 0
     since = good[min(done_first, len(good)) - 1] if good and done_first else 0
     strays = [(n, call) for n, call in route.strays if not episode.steps[n - 1].fault]
+    strays = sorted(strays + route.early[:1], key=lambda each: each[0])
     for number, call in [each for each in strays if each[0] > since] or strays:
         if _repeats(episode, number, call) and (episode.outcome == "step_limit" or not names[call.name]):
             return _needless_call(episode, number, call)

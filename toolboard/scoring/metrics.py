@@ -23,9 +23,12 @@ def score_episode(task: Task, case: Case, episode: Episode) -> Episode:
         checks += state.values()
     if task.family == "RAG":
         rules.pop("refusal", None)
-    checks += [score.model_copy(update={"failure": _rule_failure(name, case)}) for name, score in rules.items()]
     if rules and not (episode.output or "").strip():
-        checks.insert(0, Score(value=0, explanation="gave no answer"))  # silence breaks no ban, but earns nothing
+        checks.append(Score(value=0, explanation="gave no answer"))  # silence breaks no ban, but earns nothing
+    else:
+        # A refusal first: where that is wrong, it is why the words are wrong too.
+        names = sorted(rules, key=lambda name: name != "refusal")
+        checks += [rules[name].model_copy(update={"failure": _rule_failure(name, case)}) for name in names]
 
     scores = {"correct": Score(value=None), **own, **state, **rules, **_route(case, episode, route)}
     if task.family == "tool use" or episode.calls:

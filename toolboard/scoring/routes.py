@@ -17,6 +17,8 @@ class Route:
     """Reference calls that were never made, in their order."""
     strays: list[tuple[int, Call]]
     """Calls that match no reference call, each with its step, counted from 1."""
+    early: list[tuple[int, Call]]
+    """Where order matters, reference calls that were made though an earlier one never was."""
 
 
 def same_value(expected: Any, given: Any) -> bool:
@@ -43,9 +45,11 @@ def compare_route(case: Case, episode: Episode, same: SameCall | None) -> Route:
     made = [(number, call) for number, step in enumerate(episode.steps, 1) for call in step.calls]
     fits = [[call.ok and same(case, wanted, call) for _, call in made] for wanted in expected]
     pairs = _in_order(fits, len(made)) if case.order_matters else _in_any_order(fits)
+    missed = [index for index in range(len(expected)) if index not in pairs.values()]
     return Route(
-        missing=[wanted for index, wanted in enumerate(expected) if index not in pairs.values()],
+        missing=[expected[index] for index in missed],
         strays=[each for index, each in enumerate(made) if index not in pairs],
+        early=[made[index] for index in pairs if case.order_matters and missed and pairs[index] > missed[0]],
     )
 
 

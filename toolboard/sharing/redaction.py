@@ -88,7 +88,7 @@ def copy_run(run: Run, results: Path) -> Path:
     redactor, target = Redactor(info := run.folder.info()), results / run.id
     target.mkdir(parents=True, exist_ok=True)
     for kind, name in FILES.items():
-        records: list[Record] = [redactor.record(record) for record in run.folder.read(kind)]
+        records: list[Record] = list(map(redactor.record, run.folder.read(kind)))
         if records:
             lines = (json.dumps(record.given(), ensure_ascii=False) + "\n" for record in records)
             (target / name).write_text("".join(lines), encoding="utf-8", newline="\n")

@@ -30,7 +30,7 @@ def remember_source(task: Task, path: Path) -> None:
 
 def task_version(task: Task) -> str:
     tools = task.create_environment().tools
-    functions = [task.environment, task.generate, task.grade, task.same_call]
+    functions: list[object] = [task.environment, task.generate, task.grade, task.same_call]
     functions += [getattr(tool, "func", None) or type(tool) for tool in tools]
     return fingerprint(
         [

@@ -40,8 +40,8 @@ def build(context: Context, opened: list[Any]) -> Any:
 
     def comparisons(ids: list[str], key: str, name: str) -> list[Comparison]:
         group = shared(ids).get(key) if ids and 2 <= len(ids) <= _MOST_ENTRANTS else None
-        first, *others = [run for each in ids if (run := group.run_of(each))] if group else [None]
-        return compare_with_each(first, others, name, context.scan()[0]) if first else []
+        runs = [run for each in ids if (run := group.run_of(each))] if group else []
+        return compare_with_each(runs[0], runs[1:], name, context.scan()[0]) if runs else []
 
     def offer_entrants(ids: list[str] | None) -> Any:
         runs, _ = context.scan(fresh=True)

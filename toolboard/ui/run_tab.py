@@ -108,4 +108,4 @@ def episode_log(job: Job, key: Key | None) -> Html:
 
 @lru_cache(maxsize=32)
 def _stored(job: Job, key: Key) -> Episode | None:
-    return job.folder and next((each for each in job.folder.episodes() if each.key == key), None)
+    return next((each for each in job.folder.episodes() if each.key == key), None) if job.folder else None

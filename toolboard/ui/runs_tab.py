@@ -86,7 +86,7 @@ def build(context: Context, opened: list[Any]) -> Handles:
             )
         ]
         run = next((run for run in runs if run.id == wanted), listed[0] if listed else None)
-        top = join(notices(problems, "warning"), runs_table(listed, names, run and run.id))
+        top = join(notices(problems, "warning"), runs_table(listed, names, run.id if run else None))
         if run is None:
             return [top, gr.update(visible=False), *[gr.skip()] * 7]
         cases, episodes = context.contents(run)

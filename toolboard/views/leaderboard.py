@@ -85,7 +85,7 @@ def board_lines(board: Board) -> list[list[str]]:
         shown = value and "{} ({} to {})".format(
             *(number(each, board.is_share) for each in (value.value, value.low, value.high))
         )
-        return " ".join(filter(None, [shown, note])) or "–"
+        return f"{shown or ''} {note}".strip() or "–"
 
     lines = [
         [

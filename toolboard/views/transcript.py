@@ -52,7 +52,7 @@ def transcript(
                 else "went wrong here"
                 if number == episode.failure_step and not marked
                 else "",
-                case and _raw(step, prompt),
+                _raw(step, prompt) if case else None,
             )
             for number, (step, prompt) in enumerate(zip(episode.steps, texts, strict=True), 1)
         ),

@@ -76,7 +76,9 @@ def _pair_rules(rule: str, tool: ToolSpec, dialect: Dialect, special: Mapping[st
         "python": ("{}=", "", '", "'),
         "gemma": ("{}:", "", '","'),
     }[dialect.arguments]
-    rules, required, optional = [], [], []
+    rules: list[str] = []
+    required: list[str] = []
+    optional: list[str] = []
     for index, (key, schema) in enumerate(tool.properties.items()):
         pair, opening, closing = f"{rule}_{index}", before.format(key), after
         if schema.get("type") != "string" or dialect.arguments == "python":

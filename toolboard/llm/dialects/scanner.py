@@ -119,7 +119,7 @@ class Scanner:
     def _object(self, depth: int) -> dict[str, Any]:
         result: dict[str, Any] = {}
         if self.sees("{"):
-            result = self.value(depth)
+            result.update(self.value(depth))
             self.expect("}")
             self._repair("doubled braces")
             return result

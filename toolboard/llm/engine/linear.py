@@ -46,7 +46,7 @@ def pack_linear_layers(model: nn.Module, exercise: Callable[[], object]) -> None
     """Packs the layers that `exercise` calls. Any other may have its weight read directly, so it is left alone."""
     called: dict[nn.Linear, None] = {}
     hooks = [
-        module.register_forward_hook(lambda layer, inputs, output: called.setdefault(layer))  # type: ignore[arg-type]
+        module.register_forward_hook(lambda layer, inputs, output: called.setdefault(layer))
         for module in model.modules()
         if type(module) is nn.Linear and module.weight.dtype == torch.float32 and module.weight.is_cpu
     ]

@@ -89,10 +89,10 @@ def _add_choices(fields: dict[str, Any], rest: Row) -> None:
     found = {key: _OPTION.fullmatch(squeeze(key)) for key in rest}
     lettered = sorted((match[1] or match[2], key) for key, match in found.items() if match)
     if "choices" not in fields and [name for name, _ in lettered[:2]] in (["a", "b"], ["1", "2"]):
-        options = [str(rest.pop(key) or "") for _, key in lettered]
-        while options and not options[-1]:
-            options.pop()
-        fields["choices"] = options or None
+        cells = [str(rest.pop(key) or "") for _, key in lettered]
+        while cells and not cells[-1]:
+            cells.pop()
+        fields["choices"] = cells or None
     if isinstance(fields.get("choices"), dict):
         fields["choices"] = list(fields["choices"].values())
     if not fields.get("choices"):

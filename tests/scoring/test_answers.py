@@ -1,0 +1,93 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import rows_of
+from toolboard import Case, grade_answer
+from toolboard.scoring.rules import grade_reference
+
+NUMBERS = st.integers(-(10**12), 10**12).map(lambda number: number / 10**4)
+FORMS = st.sampled_from(
+    ["{}", "The answer is {}.", "**{}**", "{:,.4f}", "add(2, 3) gave {}", "\\boxed{{{}}}", "{:.14e}"]
+)
+
+
+@pytest.mark.parametrize("row", rows_of("answers.jsonl"), ids=lambda row: row["id"])
+def test_a_labelled_answer_is_marked_as_labelled(row):
+    assert grade_answer(row["answer"], row["reference"]).value == row["correct"]
+
+
+@given(NUMBERS, FORMS)
+def test_a_number_matches_itself_and_not_its_neighbour(number, form):
+    assert grade_answer(form.format(number), number).value == 1
+    assert grade_answer(form.format(number), number + 0.001).value == 0
+
+
+@given(NUMBERS, NUMBERS)
+def test_hedging_between_two_numbers_is_wrong(first, second):
+    assert grade_answer(f"{first} or {second}", second).value == (abs(first - second) < 0.00011)
+
+
+@given(st.text() | st.text("0123456789.,-+e^/ *×²\\{}"), NUMBERS | st.text() | st.booleans() | st.lists(st.text()))
+def test_any_answer_gets_a_mark_and_a_reason(answer, reference):
+    score = grade_answer(answer, reference)
+    assert score.value in (0, 1)
+    assert score.explanation
+
+
+def test_the_reason_shows_the_number_that_was_read():
+    assert grade_answer("I get 7,250.", 250).explanation == "answered 7250, expected 250"
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "right"),
+    [
+        ("It is Oslo.", "Oslo", True),
+        ("Oslo, Bergen", "Oslo", False),
+        ("It is not Oslo.", "Oslo", False),
+        ("Osloville", "Oslo", False),
+        ("New York", "York", False),
+        ("Bergen and Oslo", ["Oslo", "Bergen"], True),
+        ("Oslo", ["Oslo", "Bergen"], False),
+        ("Yes, they do.", True, True),
+        ("yes or no", True, False),
+        ("No idea", False, False),
+        ("", "Oslo", False),
+    ],
+)
+def test_names_sets_and_verdicts(answer, reference, right):
+    assert grade_answer(answer, reference, rivals=["Oslo", "Bergen", "New York"]).value == right
+
+
+@pytest.mark.parametrize(
+    ("answer", "right"),
+    [
+        ("B", 1),
+        ("(b)", 1),
+        ("The answer is B.", 1),
+        ("B. Mars", 1),
+        ("Mars", 1),
+        ("A planet: B", 1),
+        ("A or B", 0),
+        ("A", 0),
+    ],
+)
+def test_multiple_choice(answer, right):
+    assert grade_reference(Case(question="?", reference="B", choices=["Venus", "Mars"]), answer).value == right
+
+
+@pytest.mark.parametrize(
+    ("reference", "match", "passes", "fails"),
+    [
+        ("Oslo", "exact", " Oslo\n", "It is Oslo"),
+        ("12 kg", "numeric", "12.0", "120 kg"),
+        ("12", "contains", "12 of the 30", "120"),
+        ("00742", None, "Code 00742", "742"),
+        ("1,200", None, "1200.00", "200"),
+        ("C++", None, "c++", "C"),
+        ("東京", None, "答えは東京です", "京都"),
+    ],
+)
+def test_a_reference_typed_as_text(reference, match, passes, fails):
+    case = Case(question="?", reference=reference, rules={"match": match})
+    assert (grade_reference(case, passes).value, grade_reference(case, fails).value) == (1, 0)
