@@ -47,9 +47,7 @@ def grade(case: Case, episode: Episode) -> Score:
 
 def same_call(case: Case, expected: ToolCall, given: ToolCall) -> bool:
     """The two weather tools are one, and a search may use part of the name."""
-    if expected.name.replace("current_weather_for", "weather_at") != given.name.replace(
-        "current_weather_for", "weather_at"
-    ):
+    if len({call.name.replace("current_weather_for", "weather_at") for call in (expected, given)}) > 1:
         return False
     wanted, got = (str(next(iter(call.arguments.values()), "")).strip().lower() for call in (expected, given))
     return got in (wanted, *wanted.split()) if expected.name.startswith("find_") else got == wanted

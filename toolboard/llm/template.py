@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from toolboard.errors import ModelError, describe
+from toolboard.errors import InputError, ModelError, describe
 from toolboard.llm import adaptation
 from toolboard.llm.adaptation import PROBE_QUESTION, PROBE_TOOL
 from toolboard.llm.chat import Message, Request
@@ -16,6 +16,12 @@ from toolboard.records import ToolSpec
 
 PINNED_DATE = datetime(2026, 1, 1)
 """Some templates write today's date into the prompt, which would make scores change from day to day."""
+# In the template's own language, because transformers lets only plain data be passed in.
+_PINNED_CLOCK = "{%- macro strftime_now(form) -%}{{ form PINS }}{%- endmacro -%}".replace(
+    "PINS",
+    "".join(f"|replace('%{code}', '{PINNED_DATE.strftime(f'%{code}')}')" for code in "aAbBdHIjmMpSyY")
+    + f"|replace('%-d', '{PINNED_DATE.day}')",
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,10 @@ class Template:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self._lock = threading.Lock()  # encoding changes the tokenizer's settings
+        if self._measure([{"role": "user", "content": "a"}], ()) == self._measure(
+            [{"role": "user", "content": "ab"}], ()
+        ):
+            raise InputError("This model's chat template drops or rejects plain text; choose a text chat model.")
         self._plain = adaptation.probe(self._measure, uses_tools=False)
         self.adaptations = adaptation.probe(self._measure, uses_tools=True)
         self.dialect, self.has_response_template = DIALECTS["SmolLM2"], False
@@ -103,12 +113,14 @@ class Template:
             return None
 
     def _render(self, messages: list[Message], tools: Sequence[ToolSpec], **options: Any) -> Any:
+        functions = [tool.as_function() for tool in tools] or None
+        source = self.tokenizer.get_chat_template(tools=functions)
         with self._lock:
             return self.tokenizer.apply_chat_template(
                 messages,
-                tools=[tool.as_function() for tool in tools] or None,
+                tools=functions,
+                chat_template=_PINNED_CLOCK + source if "strftime_now" in source else source,
                 return_dict=False,
-                strftime_now=PINNED_DATE.strftime,
                 **{"tokenize": False, "add_generation_prompt": True, **options},
             )
 
