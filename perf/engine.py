@@ -1,6 +1,6 @@
 """Makes a real run, then replays its requests through the engine and its peers, and prints the ratios.
 
-    python perf/engine.py [--model M] [--llama-server PATH --gguf FILE]
+    python -m perf.engine [--model M] [--llama-server PATH --gguf FILE]
 
 Every peer starts cold, gets the same token ids, and writes the same number of tokens greedily in fp32. An episode's
 requests go one after another, as in the run. Loading is not timed.

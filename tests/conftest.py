@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -28,6 +30,33 @@ def _no_settings_of_the_user(tmp_path_factory):
 def server():
     with ScriptedServer() as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        unavailable("the browser tests need Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """It fails its test if it asks another host for anything, or if a script on it raises."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 900}), []
+    context.set_default_timeout(60_000)
+    context.route(
+        re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: faults.append(route.request.url) or route.abort()
+    )
+    context.on("weberror", lambda error: faults.append(error.error))
+    yield context.new_page()
+    context.close()
+    assert faults == []
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """What the tests share: one scripted model, which can also be served, and ways to run things."""
 
+import contextlib
 import json
 import os
 import socket
@@ -140,6 +141,20 @@ def listening(port):
 def start_cli(*arguments, **options):
     command = [sys.executable, "-m", "toolboard", *map(str, arguments)]
     return subprocess.Popen(command, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options})
+
+
+@contextlib.contextmanager
+def serving(command, **options):
+    """Starts the app in a process of its own, and gives its address."""
+    environment = {**os.environ, "GRADIO_SERVER_NAME": "127.0.0.1", "GRADIO_SERVER_PORT": str(free_port())}
+    environment |= options.pop("env", {})
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, **options) as process:
+        try:
+            said = next((line for line in process.stdout if line.startswith("Toolboard is at")), None)
+            assert said, "the app did not start"
+            yield said.split()[3]
+        finally:
+            process.kill()
 
 
 def unavailable(reason):

@@ -22,6 +22,7 @@ RETRY_SECONDS = (0.5, 1, 2, 4)
 SILENCE_SECONDS = 300
 """How long a server may send nothing. Reading a long prompt on a CPU takes minutes."""
 
+_MOST_CHARACTERS_PER_TOKEN = 50
 _OVERFLOW = re.compile(r"exceed_context_size|context[ _](length|size|window)|the model takes at most", re.IGNORECASE)
 
 
@@ -161,6 +162,10 @@ class EndpointModel:
                         text += piece
                         request.on_text("text", piece)
                     _add_call_pieces(calls, delta.get("tool_calls") or ())
+                written = len(text) + len(reasoning) + sum(len(arguments) for _, arguments in calls.values())
+                if written > _MOST_CHARACTERS_PER_TOKEN * (request.max_tokens + UNBUDGETED_THINKING_TOKENS):
+                    finish = "length"  # a server that ignores the limit
+                    break
         if finish not in ("stop", "length", "tool_calls", "function_call", "eos", "eos_token", "content_filter"):
             raise _CutShort("the stream ended before the reply did")
         return Completion(

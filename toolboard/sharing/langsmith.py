@@ -57,20 +57,21 @@ def _upload(client: Client, run: Run, faults: list[Exception]) -> str:
         project = client.read_project(project_name=name)
 
     episodes = {_id(project.id, *episode.key): episode for episode in redacted_episodes(run)}
-    traced = {each.id for each in client.list_runs(project_id=project.id)}
-    spans = [
-        span
-        for key, episode in episodes.items()
-        for span in _trace(key, episode, examples[episode.case_id][0], project.id, about)
-    ]
-    if spans := [span for span in spans if span["id"] not in traced]:
-        client.batch_ingest_runs(create=spans)
-    if faults:
-        raise faults[0]
     keys = list(episodes)
     given = {
         each.id for start in range(0, len(keys), 50) for each in client.list_feedback(run_ids=keys[start : start + 50])
     }
+    if not given:  # scores are sent only once every trace is there
+        # LangSmith rejects a trace that is over a day old. A second try repeats the first one's times, where it can.
+        now, opened = datetime.now(UTC), project.start_time.replace(tzinfo=project.start_time.tzinfo or UTC)
+        start = opened if now - opened < timedelta(hours=20) else now
+        traces = (
+            _trace(key, each, start, examples[each.case_id][0], project.id, about) for key, each in episodes.items()
+        )
+        client.batch_ingest_runs(create=[span for trace in traces for span in trace])
+    if faults:
+        raise faults[0]
+
     for key, episode in episodes.items():
         for score in dict.fromkeys([*episode.scores, *episode.categories]):
             if _id(key, score) not in given:
@@ -89,10 +90,9 @@ def _upload(client: Client, run: Run, faults: list[Exception]) -> str:
 
 
 def _trace(
-    key: uuid.UUID, episode: Episode, example: uuid.UUID, project: uuid.UUID, about: dict[str, Any]
+    key: uuid.UUID, episode: Episode, start: datetime, example: uuid.UUID, project: uuid.UUID, about: dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """LangSmith rejects a trace that is over a day old, so it is moved to now. Its true time is in the metadata."""
-    start = datetime.now(UTC) - timedelta(seconds=episode.seconds)
+    """The trace is moved to `start`. Its true time is in the metadata."""
     order = f"{start:%Y%m%dT%H%M%S%fZ}{key}"
     shared = {"trace_id": key, "session_id": project}
     spans = [

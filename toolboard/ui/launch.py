@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from toolboard.errors import InputError
 from toolboard.files import MAX_FILE_BYTES
@@ -72,8 +73,7 @@ class Launch:
 
 def serve(launch: Launch) -> None:
     """Blocks until Ctrl-C."""
-    user, _, password = (launch.auth or "").partition(":")
-    if launch.auth is not None and not (user and password):
+    if launch.auth is not None and not all(launch.auth.partition(":")):
         raise InputError("--auth needs a user and a password, as USER:PASSWORD.")
     _check_port(launch)
     results, access = Results(launch.results), launch.access
@@ -81,6 +81,18 @@ def serve(launch: Launch) -> None:
     if launch.mirror:
         start_mirror(results.path, launch.mirror)
     context = Context(open_queue(results, launch.ray, LINGER_SECONDS), access, tasks)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        _, url = open_page(launch, context)
+        print(f"Toolboard is at {url} ({access.mode} mode), with results in {results.path}", flush=True)
+        while True:
+            time.sleep(1)
+    context.queue.close(timeout=5)
+
+
+def open_page(launch: Launch, context: Context) -> tuple[Any, str]:
+    """Serves it from a thread. Returns Gradio's page, and its address."""
+    user, _, password = (launch.auth or "").partition(":")
 
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     import gradio as gr
@@ -93,7 +105,8 @@ def serve(launch: Launch) -> None:
         font=["system-ui", "sans-serif"],
         font_mono=["ui-monospace", "monospace"],
     )
-    _, url, public_url = build_page(context).launch(
+    page = build_page(context)
+    _, url, public_url = page.launch(
         server_name=launch.address,
         server_port=launch.port,
         share=launch.share,
@@ -106,8 +119,8 @@ def serve(launch: Launch) -> None:
         ),
         css=asset("style.css") + _LAYOUT,
         head=f"<script>{asset('sorting.js')}{_VISITOR}</script>",
-        max_file_size=MAX_FILE_BYTES if access.is_owner else MOST_UPLOAD_BYTES,
-        blocked_paths=[str(results.path)],
+        max_file_size=MAX_FILE_BYTES if context.access.is_owner else MOST_UPLOAD_BYTES,
+        blocked_paths=[str(context.results.path)],
         footer_links=[],
         ssr_mode=False,
         mcp_server=False,
@@ -116,12 +129,7 @@ def serve(launch: Launch) -> None:
         quiet=True,
         prevent_thread_lock=True,
     )
-    print(f"Toolboard is at {public_url or url} ({access.mode} mode), with results in {results.path}", flush=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt):
-        while True:
-            time.sleep(1)
-    context.queue.close(timeout=5)
+    return page, public_url or url
 
 
 def _check_port(launch: Launch) -> None:

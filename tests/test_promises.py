@@ -1,0 +1,95 @@
+"""What later releases must keep. Add to these lists; never take from them."""
+
+import inspect
+from dataclasses import fields
+
+import pytest
+import typer
+
+import toolboard
+from tests.support import ROOT
+from toolboard.cli import app
+from toolboard.records import Settings
+from toolboard.tasks.versions import task_version
+
+SIGNATURES = {
+    "run": "model task results settings",
+    "resume": "run_id results task agent evaluators",
+    "rescore": "run_id results evaluators judge judge_endpoint criteria",
+    "load": "run_id results",
+    "parse_reply": "text tools strategy",
+    "grade_answer": "answer reference rivals question",
+    "read_json_lines": "path",
+    "Environment": "tools read_state",
+    "Draw": "rng difficulty seed index",
+    "Task": "name instructions description aliases tools environment cases generate levels examples grade same_call "
+    "read_cases output_schema documents tool_timeout max_observation",
+    "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
+    "evidence output metadata",
+    "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
+    "mark context steps started seconds",
+    "Score": "value explanation failure",
+    "ToolCall": "name arguments",
+    "ToolSpec": "name description parameters",
+}
+SETTINGS = (
+    "model task endpoint precision trust_remote_code strategy agent trace system_prompt shots constrained thinking "
+    "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
+    "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder"
+)
+GRADING = "--evaluator --judge --judge-endpoint --criterion"
+PUBLISHING = "--run --include-own --private --dry-run --results"
+FLAGS = {
+    "ui": "-t --task --host --port --share --auth --read-only --browser --no-browser --mirror --ray --results",
+    "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
+    "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
+    "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
+    f"--ray --verbose -v --json --results {GRADING}",
+    "resume": "--ray --verbose -v --json --results",
+    "rescore": f"{GRADING} --json --results",
+    "episodes": "--json --results",
+    "tasks": "--cases --schema --split --limit --seed --json",
+    "models": "--json",
+    "board": "-t --task --metric --cases-of --margin --max-memory --max-latency --reference --no-reference "
+    "--json --results",
+    "compare": "--metric --json --results",
+    "gate": "--baseline --min-score --metric --junit --json --results",
+    "export": "--out --format --metric --run --results",
+    "publish space": f"--runnable --read-only --hardware --bucket --dataset {PUBLISHING}",
+    "publish static": PUBLISHING,
+    "publish langsmith": "--results",
+}
+VERSIONS = {}
+"""A change here parts old results from new ones on the board. Make it on purpose, and then run `make reference`."""
+
+
+def test_the_public_names():
+    others = {"registry", "Run", "InputError", "ToolboardError"}
+    assert set(toolboard.__all__) == SIGNATURES.keys() | others
+    assert all(hasattr(toolboard.Run, name) for name in ("id", "status", "metrics", "episodes", "to_pandas"))
+    assert {"calls", "final", "error"} <= {field.name for field in fields(toolboard.parse_reply(""))}
+    assert list(Settings.model_fields) == SETTINGS.split()
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_the_public_arguments(name):
+    assert list(inspect.signature(getattr(toolboard, name)).parameters) == SIGNATURES[name].split()
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_the_commands_and_their_flags_which_the_manual_lists(name):
+    command = typer.main.get_command(app)
+    for word in name.split():
+        command = command.commands[word]
+    flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag.startswith("-")}
+    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    assert flags == set(FLAGS[name].split())
+    assert [
+        each.name
+        for each in command.params
+        if each.opts[0] in flags and not any(flag in manual for flag in (*each.opts, *each.secondary_opts))
+    ] == []
+
+
+def test_the_versions_of_the_tasks():
+    assert {name: task_version(task) for name, task in toolboard.registry.items()} == VERSIONS

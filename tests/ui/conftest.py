@@ -1,0 +1,26 @@
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import free_port, scripted_queue
+from toolboard.ui.context import Context
+from toolboard.ui.launch import Launch, open_page
+
+
+@pytest.fixture
+def app(tmp_path):
+    """Opens the app on loopback, with one script for both of the smallest presets."""
+    opened = []
+
+    def open_app(script=None, access=None, **options):
+        scripts = dict.fromkeys(("SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"), script)
+        launch = Launch(port=free_port(), **options)
+        context = Context(scripted_queue(tmp_path / "results", **scripts), access or launch.access, {})
+        page, url = open_page(launch, context)
+        opened.append(SimpleNamespace(page=page, url=url, context=context, queue=context.queue))
+        return opened[-1]
+
+    yield open_app
+    for each in opened:
+        each.queue.close(timeout=5)
+        each.page.close(verbose=False)
