@@ -1,7 +1,7 @@
 """How much 20 clients that follow a run slow it down: `python -m perf.watchers`.
 
 The app has a process of its own. Each client asks the Run tab's own route for news, as often as a browser tab does.
-Runs alternate between one client and 20, each on a new seed's prompt, after one run that loads the model.
+Runs alternate between one client and 20, after one run that loads the model.
 """
 
 import json
@@ -39,8 +39,7 @@ def timed_run(port: int, results: Results, clients: int) -> float:
     draw = next(each for each in config["dependencies"] if log in each["outputs"])
     pause = next(controls[key]["value"] for key, event in draw["targets"] if event == "tick")
     before = len(results.scan()[0])
-    # Another first word each time, so that no run finds its prompts in the cache.
-    chosen = {"Models": ["smollm2-135m"], "Steps": "4", "System prompt": f"Run {before}. {{instructions}}"}
+    chosen = {"Models": ["smollm2-135m"], "Steps": "4"}
     data = [chosen.get(controls[key].get("label"), controls[key].get("value")) for key in start["inputs"]]
 
     def follow(client: Client) -> None:

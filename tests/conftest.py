@@ -47,9 +47,9 @@ def page(browser):
     """It fails its test if it asks another host for anything, or if a script on it raises."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     context, faults = browser.new_context(viewport={"width": 1280, "height": 900}), []
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(30_000)
     context.route(
         re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: faults.append(route.request.url) or route.abort()
     )

@@ -59,7 +59,19 @@ FLAGS = {
     "publish static": PUBLISHING,
     "publish langsmith": "--results",
 }
-VERSIONS = {}
+VERSIONS = {
+    "chat-extraction": "bef439a8742f",
+    "docs-qa": "864580705d9c",
+    "email-extraction": "f211b84efe84",
+    "guardrails": "1830b4485a3c",
+    "multiverse-math": "e3976e1e1a19",
+    "relational-data": "8e7b6c61050c",
+    "report-qa": "8a1feeae1bec",
+    "typewriter-1": "7d2c1d0814e8",
+    "typewriter-26": "cfec56db2ed4",
+    "bfcl": "db3348d4c557",
+    "qa": "657853dfffec",
+}
 """A change here parts old results from new ones on the board. Make it on purpose, and then run `make reference`."""
 
 

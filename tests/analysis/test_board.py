@@ -92,6 +92,15 @@ def test_an_entrant_is_named_by_what_sets_it_apart_and_can_be_filtered_by_it(add
     assert board(families=["RAG"]).rows == []
 
 
+def test_prompts_are_named_by_where_they_differ(add, board):
+    for right, ending in enumerate(("Be brief.", "Take your time, and check your work.")):
+        add("a", right, system_prompt=f"You answer questions. {ending}")
+    assert [row.badge.label for row in board().rows] == [
+        'a · prompt "…Take your time, and che…"',
+        'a · prompt "…Be brief."',
+    ]
+
+
 def test_trials_give_pass_at_k_and_count_as_one_case(tmp_path, board):
     replies = itertools.chain(["ok"] * 4, ["no"] * 5)
     task = Task(name="one", cases=[Case(question=text, reference="ok") for text in "abc"])

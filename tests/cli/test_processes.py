@@ -8,8 +8,11 @@ import sys
 import threading
 import time
 
+from playwright.sync_api import expect
+
 import toolboard
-from tests.support import solver, start_cli, wait_for
+from tests.browsing import choose, open_tab
+from tests.support import position, serving, solver, start_cli, wait_for
 from toolboard import registry
 from toolboard.runs.results import Results
 from toolboard.tasks.selection import select_cases
@@ -54,6 +57,30 @@ def test_two_resumes_at_once_play_each_episode_once(server, tmp_path):
     assert sorted(each.wait() for each in both) == [0, 2]
     assert "is in use" in loser.stderr.read()
     assert sum(episode.outcome != "error" for episode in run.folder.episode_lines()) == 12
+
+
+def test_the_app_and_two_commands_write_to_one_folder(server, tmp_path, page):
+    arguments, together = typewriter(server, tmp_path, 6), threading.Barrier(3, timeout=120)
+    script, first = server.script, select_cases(registry["typewriter-1"], "generated").cases[0].question
+
+    def meeting(messages):
+        if position(messages) == (first, 0):
+            together.wait()
+        return script(messages)
+
+    server.script = meeting
+    with serving([sys.executable, "-m", "toolboard", "ui", "--results", tmp_path]) as url:
+        commands = [start_cli(*arguments, "--shots", shots) for shots in (0, 1)]
+        page.goto(url)
+        choose(page, "tasks", "typewriter-1", clear=True)
+        page.get_by_label("Thorough").check()
+        page.get_by_role("button", name="Advanced").click()
+        page.get_by_label("Cases", exact=True).fill("6")
+        page.get_by_label("Endpoint", exact=True).fill(server.url)
+        page.get_by_role("button", name="Start").click()
+        assert [each.wait() for each in commands] == [0, 0]
+        open_tab(page, "Leaderboard")
+        expect(page.locator("#board td.overall b")).to_have_text(["100%"] * 3)
 
 
 def test_ctrl_c_stops_at_once_though_a_tool_hangs_and_says_how_to_go_on(server, tmp_path):

@@ -100,9 +100,22 @@ def test_what_the_engine_cannot_serve_is_refused_and_runs_through_generate(kind,
     assert_as_generate(model, crowd(PlainEngine(refused), episodes=4))
 
 
-def test_the_attention_of_other_devices_gives_the_same_on_the_cpu(monkeypatch):
+def test_the_attention_and_the_growing_pool_of_other_devices_give_the_same_on_the_cpu(monkeypatch):
     monkeypatch.setattr(attention, "_FUSED", None)
-    assert_as_generate(model := tiny_model(), crowd(small_engine(model, 4096)))
+    engine = small_engine(model := tiny_model(), 4096)
+    engine.pool = attention.KeyValuePool(4096, grows=True)
+    assert_as_generate(model, crowd(engine))
+    assert 0 < engine.pool.size < 1000
+
+
+def test_a_run_starts_with_an_empty_cache(real_model):
+    def reused():
+        return real_model.chat(Request([{"role": "user", "content": "Hello"}], max_tokens=1)).cached_tokens
+
+    real_model.prepare(uses_tools=False)
+    assert reused() == 0 < reused()
+    real_model.prepare(uses_tools=False)
+    assert reused() == 0
 
 
 def test_a_cache_that_holds_barely_one_request_changes_no_reply():

@@ -39,11 +39,6 @@ def test_an_episode_file_cut_at_any_byte_opens_and_can_be_added_to(tmp_path, mon
 
 
 def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(tmp_path, monkeypatch):
-    def fill_up(messages):
-        if messages[1]["content"] != "a":
-            monkeypatch.setattr(os, "fsync", full)
-        return RIGHT(messages)
-
     def full(descriptor):
         os.ftruncate(descriptor, os.fstat(descriptor).st_size - 20)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -51,7 +46,8 @@ def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(tmp_path, mo
     def after_the_first(messages):
         if messages[1]["content"] != "a":
             wait_for(lambda: any(file.stat().st_size for file in tmp_path.glob("*/episodes.jsonl")))
-        return fill_up(messages)
+            monkeypatch.setattr(os, "fsync", full)
+        return RIGHT(messages)
 
     with pytest.raises(ToolboardError, match=r"No space left on device.*then resume"):
         play(tmp_path, after_the_first, "typewriter-1", limit=3, shots=0, concurrency=1)

@@ -2,10 +2,12 @@
 
 import base64
 import json
+import os
 import re
 import subprocess
 import sys
 import venv
+from hashlib import sha1
 
 import pytest
 from huggingface_hub import RepoCard
@@ -29,7 +31,17 @@ class Hub(Loopback):
     def answer(self, request):
         path = request.path.partition("?")[0]
         if "/tree/" in path:
-            return 200, [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in self.files]
+            return 200, [
+                {"type": "file", "path": name, "size": len(data), "oid": sha1(data).hexdigest()}
+                for name, data in self.files.items()
+            ]
+        if "/resolve/" in path:
+            data = self.files[path.partition("/resolve/")[2].partition("/")[2]]
+            return 200, data, {"X-Repo-Commit": "1" * 40, "ETag": sha1(data).hexdigest()}
+        if path.startswith("/api/datasets/") and request.command == "GET":
+            return 200, {"id": "me/board", "sha": "1" * 40, "siblings": [{"rfilename": name} for name in self.files]}
+        if request.command == "GET":
+            return 404, {}, {"X-Error-Code": "RepoNotFound"}
         if "/commit/" in path:
             for line in map(json.loads, request.body.splitlines()):
                 if line["key"] == "file":
@@ -95,6 +107,16 @@ def test_a_free_account_is_told_about_the_paid_plan_and_can_publish_a_static_pag
         publish_space(Space("me/board", "read-only"), runs)
     publish_space(Space("me/board", "static"), runs)
     assert hub.files.keys() == {"README.md", "index.html"}
+
+
+def test_results_come_back_from_a_dataset_repo_after_a_restart(hub, runs, tmp_path):
+    code = "import sys, pathlib, toolboard.sharing.mirror as m; m.start_mirror(pathlib.Path(sys.argv[1]), 'dataset:me/board')"
+    for disk in ("results", "new disk"):
+        variables = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / f"cache of {disk}"), "HF_HUB_DISABLE_XET": "1"}
+        subprocess.run([sys.executable, "-c", code, tmp_path / disk], env=os.environ | variables, check=True)
+    assert {run.id: run.status for run in Results(tmp_path / "new disk").scan()[0]} == {
+        run.id: "complete" for run in runs
+    }
 
 
 def test_zero_gpu_is_refused_with_the_reason():

@@ -128,6 +128,18 @@ def test_two_tabs_follow_one_log_in_which_markup_stays_text(page, app):
     expect(other.locator("#status .tb-job.complete")).to_be_visible()
 
 
+def test_a_run_of_2000_cases_keeps_the_page_small(page, app):
+    page.goto(app(in_turn("Final Answer: 1")).url)
+    page.get_by_label("Thorough").check()
+    page.get_by_role("button", name="Advanced").click()
+    page.get_by_label("Cases", exact=True).fill("2000")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#status .tb-job.complete")).to_contain_text("2000/2000", timeout=180_000)
+    assert page.locator("#status .tb-cell").count() <= 500
+    open_tab(page, "Runs")
+    expect(page.locator("#episodes .tb-item")).to_have_count(200)
+
+
 def test_a_mistake_in_the_form_is_a_sentence(page, app):
     page.goto(app().url)
     page.get_by_role("button", name="Advanced").click()

@@ -1,13 +1,15 @@
 """A name and a colour for each entrant. The name holds what sets it apart from the default, and from its twins."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from toolboard.records import Entrant, fingerprint
+from toolboard.records import Entrant
 from toolboard.runs.results import Run
+from toolboard.text import excerpt
 
 # Mid-tones, which read on both light and dark.
 PALETTE = (
@@ -30,7 +32,9 @@ def badges(runs: Sequence[Run]) -> dict[str, Badge]:
     precisions = defaultdict(set)
     for entrant in entrants.values():
         precisions[entrant.model].add(entrant.precision)
-    labels = {key: _label(entrant, len(precisions[entrant.model]) > 1) for key, entrant in entrants.items()}
+    prompts = list({entrant.system_prompt for entrant in entrants.values() if entrant.system_prompt})
+    alike = len(os.path.commonprefix([prompt.split() for prompt in prompts])) if len(prompts) > 1 else 0  # noqa: RUF071
+    labels = {key: _label(entrant, len(precisions[entrant.model]) > 1, alike) for key, entrant in entrants.items()}
     counts = Counter(labels.values())
     return {
         key: Badge(
@@ -44,14 +48,15 @@ def short_name(model: str) -> str:
     return re.split(r"[/\\]", model.rstrip("/\\"))[-1].removesuffix("-Instruct").removesuffix("-instruct")
 
 
-def _label(entrant: Entrant, with_precision: bool) -> str:
-    changed = entrant.given()
+def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
+    """A prompt is shown from the word at which the prompts begin to differ."""
+    changed, prompt = entrant.given(), " ".join((entrant.system_prompt or "").split()[words_alike:])
     parts = [
         short_name(entrant.model),
         entrant.endpoint and urlsplit(entrant.endpoint).netloc,
         (with_precision or entrant.precision in ("int8", "nf4")) and entrant.precision,
         entrant.agent.partition("@")[0] if entrant.agent else changed.get("strategy"),
-        entrant.system_prompt and f"prompt {fingerprint(entrant.system_prompt)[:4]}",
+        entrant.system_prompt and f"prompt {excerpt('…' * bool(words_alike) + prompt, 24)}",
         "shots" in changed and not entrant.agent and f"{entrant.shots}-shot",
         entrant.constrained and "constrained",
         entrant.thinking is not None and (f"thinks {entrant.thinking}" if entrant.thinking else "no thinking"),

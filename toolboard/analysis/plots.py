@@ -15,6 +15,7 @@ Figure = dict[str, Any]
 """Plotly's own JSON, which is far quicker to make than its objects."""
 
 MOST_ENTRANTS = 30
+_MOST_LINES = 8
 _INK, _GRID = "#7d8594", "rgba(125,133,148,.22)"
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
 
@@ -47,7 +48,14 @@ def plots(board: Board) -> dict[str, Figure]:
 def _figure(
     title: str, data: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], rows: int = 0, **layout: Any
 ) -> Figure:
-    axis = {"gridcolor": _GRID, "zeroline": False, "automargin": True, "fixedrange": True}
+    axis = {
+        "gridcolor": _GRID,
+        "zeroline": False,
+        "automargin": True,
+        "fixedrange": True,
+        "ticks": "",
+        "ticklabelstandoff": 5,
+    }
     return {
         "data": data,
         "layout": {
@@ -131,7 +139,8 @@ def _heat_map(board: Board, rows: Sequence[Row]) -> Figure:
     trace = {
         "type": "heatmap",
         "z": [[cell.estimate.value if cell and cell.estimate else None for cell in line] for line in cells],
-        "colorscale": [[0, "#e4ecfb"], [1, "#1d4ed8"]],
+        "colorscale": [[0, "#e4ecfb"], [1, "#5b8def"]],
+        "textfont": {"color": "#101828"},
         "texttemplate": f"%{{z{form}}}",
         "hovertemplate": f"%{{y}}<br>%{{x}}: %{{z{form}}}<extra></extra>",
         "hoverongaps": False,
@@ -177,7 +186,7 @@ def _trade_off(
 
 def _difficulty(rows: Sequence[Row]) -> Figure:
     data = []
-    for row in rows:
+    for row in rows[:_MOST_LINES]:
         levels = defaultdict(list)
         for run in row.runs:
             for level, value in zip(run.summary.difficulties, run.summary.scores.get("correct", ()), strict=False):
@@ -187,7 +196,7 @@ def _difficulty(rows: Sequence[Row]) -> Figure:
             rates = [sum(levels[level]) / len(levels[level]) for level in sorted(levels)]
             data.append(_series(row, sorted(levels), rates, "lines+markers"))
     return _figure(
-        "Success against difficulty",
+        "Success against difficulty" + f", top {_MOST_LINES}" * (len(rows) > _MOST_LINES),
         data,
         {"title": {"text": "Difficulty"}, "dtick": 1},
         _score_axis(None),

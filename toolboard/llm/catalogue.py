@@ -19,8 +19,8 @@ class Listing:
 
     @property
     def label(self) -> str:
-        fit = "too large" if self.fits is None else f"fits in {self.fits}"
-        return " · ".join([self.name, count_of(self.parameters or 0), fit, *["downloaded"] * self.downloaded])
+        fit = {None: "too large", "nf4": "fits in nf4"}.get(self.fits, "fits")
+        return " · ".join([self.name, count_of(self.parameters or 0), fit, *["on disk"] * self.downloaded])
 
 
 def catalogue(with_downloads: bool = True) -> list[Listing]:

@@ -23,6 +23,8 @@ from toolboard.llm.template import Prompt, Template, TextStream
 class Generator(Protocol):
     def generate(self, sequence: Sequence) -> None: ...
 
+    def reset(self) -> None: ...
+
     def close(self) -> None: ...
 
 
@@ -48,6 +50,9 @@ class LocalModel:
     _peak: hardware.PeakMemory = field(default_factory=hardware.PeakMemory)
 
     def prepare(self, uses_tools: bool) -> list[str]:
+        # So that a run's speed and memory do not depend on what ran before it.
+        self.engine.reset()
+        hardware.release_memory()
         self._peak = hardware.PeakMemory()
         return [*self.notes, *self.template.notes(uses_tools)]
 

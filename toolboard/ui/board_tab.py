@@ -32,8 +32,8 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
 
     with gr.Row():
         search = gr.Textbox(label="Search", placeholder="An entrant's name", max_lines=1, elem_id="board-search")
-        tasks = several("Tasks", elem_id="board-tasks", scale=2)
-        case_sets = several("Other case sets", elem_id="board-cases", scale=2)
+        tasks = several("Tasks (if none, those you have run)", elem_id="board-tasks", scale=2)
+        case_sets = several("Switch to other cases", elem_id="board-cases", scale=2)
         metric = gr.Dropdown(["correct"], label="Metric", elem_id="board-metric")
     verdict, table = view(name="verdict"), view(name="board")
     with gr.Accordion("Filters, limits and export", open=False):

@@ -61,7 +61,6 @@ def build(context: Context, opened: list[Any]) -> Handles:
                     show_label=False,
                     container=False,
                     allow_custom_value=True,
-                    filterable=False,
                     elem_id="episode-filter",
                 )
                 listing = view(name="episodes")

@@ -75,7 +75,8 @@ def fold(title: object, *children: object) -> Html:
 
 
 def entrant(badge: Badge) -> Html:
-    return tag("span.tb-entrant", tag("i", style=f"background:{badge.colour}"), badge.label, title=badge.entrant.model)
+    about = f"{badge.entrant.model}\n{(badge.entrant.system_prompt or '')[:1000]}".strip()
+    return tag("span.tb-entrant", tag("i", style=f"background:{badge.colour}"), badge.label, title=about)
 
 
 def number(value: float, is_share: bool = True) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolboard.analysis.entrants import short_name
 from toolboard.runs.jobs import Job, Key
-from toolboard.text import duration
+from toolboard.text import duration, excerpt
 from toolboard.views.markup import Html, join, notices, pick, tag
 
 MOST_CELLS = 400
@@ -18,7 +18,7 @@ def job_name(job: Job) -> str:
         changed.get("precision"),
         changed.get("strategy"),
         "shots" in changed and f"{settings.shots}-shot",
-        settings.system_prompt and "own prompt",
+        settings.system_prompt and f"prompt {excerpt(settings.system_prompt, 24)}",
     ]
     return " · ".join([short_name(settings.model), *(str(each) for each in extras if each), job.plan.title])
 

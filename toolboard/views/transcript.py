@@ -135,7 +135,12 @@ def _result(episode: Episode) -> Html:
     kind, words = result_of(episode)
     mark = episode.mark is not None and tag("span.tb-tag", f"you marked it {'right' if episode.mark else 'wrong'}")
     reason = episode.error or episode.explanations.get("correct")
-    return tag(f"div.tb-result.{kind}", tag("b", words, title=FAILURES.get(episode.failure or "")), " ", reason, mark)
+    return tag(
+        f"div.tb-result.{kind}",
+        tag("b", words, title=FAILURES.get(episode.failure or "")),
+        reason and f" · {reason}",
+        mark,
+    )
 
 
 def _expected(case: Case, episode: Episode) -> Html:

@@ -28,22 +28,31 @@ class Unsupported(Exception):
 
 
 class KeyValuePool:
-    """Made on first use, so that each layer's part has that layer's shape, type and device."""
+    """Made on first use, so that each layer's part has that layer's shape, type and device.
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    A CPU pays only for the pages that are written. A GPU pays for all that is allocated, so there the pool `grows`.
+    """
+
+    def __init__(self, capacity: int, grows: bool = False) -> None:
+        self.capacity, self.size = capacity, 0 if grows else capacity
         self.tensors: dict[tuple[int, str], Tensor] = {}
 
+    def reserve(self, slots: int) -> None:
+        if slots > self.size:
+            self.size = min(self.capacity, slots * 5 // 4)
+
     def write(self, name: tuple[int, str], slots: Tensor, states: Tensor) -> Tensor:
-        """Stores `states` (heads, tokens, width), and returns the pool as (heads × capacity, width)."""
+        """Stores `states` (heads, tokens, width), and returns the pool as (heads × size, width)."""
         heads, _, width = states.shape
-        if name not in self.tensors:
-            self.tensors[name] = states.new_empty(heads, self.capacity, width)
+        old = self.tensors.get(name, states[:, :0])
+        if old.shape[1] < self.size:
+            self.tensors[name] = states.new_empty(heads, self.size, width)
+            self.tensors[name][:, : old.shape[1]] = old
         return self.tensors[name].index_copy_(1, slots, states).view(-1, width)
 
     @property
     def bytes_per_slot(self) -> int:
-        return sum(tensor.nbytes for tensor in self.tensors.values()) // self.capacity
+        return sum(tensor.nbytes for tensor in self.tensors.values()) // self.size
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,7 @@ class PackedPass:
 
     def __init__(self, chunks: list[Chunk], pool: KeyValuePool) -> None:
         self.chunks, self.pool = chunks, pool
+        pool.reserve(1 + max(max(chunk.sequence.slots[chunk.start :]) for chunk in chunks))
         self.layers_run = 0
         self._layouts: dict[tuple[Any, ...], tuple[Tensor, list[_Group], Tensor]] = {}
 
@@ -85,7 +95,7 @@ class PackedPass:
         self, key_heads: int, repeats: int, dtype: torch.dtype, device: torch.device
     ) -> tuple[Tensor, list[_Group], Tensor]:
         def pool_rows(slots: Any) -> Tensor:
-            return torch.as_tensor(np.add.outer(np.arange(key_heads) * self.pool.capacity, slots), device=device)
+            return torch.as_tensor(np.add.outer(np.arange(key_heads) * self.pool.size, slots), device=device)
 
         first_rows = np.cumsum([0, *(len(chunk.tokens) for chunk in self.chunks)])
         order = np.empty(first_rows[-1], dtype=np.int64)

@@ -17,12 +17,14 @@ class Engine:
     """For a model that has been switched to packed attention. The cache holds `capacity` tokens."""
 
     def __init__(self, model: Any, capacity: int) -> None:
-        self._model = model
-        self.pool = KeyValuePool(capacity)
-        self.scheduler = Scheduler(capacity, max_pass_tokens=256 if model.device.type == "cpu" else 2048)
+        self._model, self._capacity = model, capacity
         self._arrivals: SimpleQueue[Sequence | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
-        self._thread.start()
+        self._start()
+
+    def reset(self) -> None:
+        """Cancels whatever is going on, and empties the cache."""
+        self._stop()
+        self._start()
 
     def generate(self, sequence: Sequence) -> None:
         if sequence.max_length > self.pool.capacity:
@@ -34,9 +36,19 @@ class Engine:
         sequence.wait()
 
     def close(self) -> None:
+        self._stop()
+        self._model = None
+
+    def _start(self) -> None:
+        on_cpu = self._model.device.type == "cpu"
+        self.pool = KeyValuePool(self._capacity, grows=not on_cpu)
+        self.scheduler = Scheduler(self._capacity, max_pass_tokens=256 if on_cpu else 2048)
+        self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
+        self._thread.start()
+
+    def _stop(self) -> None:
         self._arrivals.put(None)
         self._thread.join()
-        self._model = None
         self.pool.tensors.clear()
 
     def _serve(self) -> None:
@@ -57,6 +69,7 @@ class Engine:
                 if not (is_out_of_memory(error) and scheduler.shrink()):
                     self._fail(scheduler.running, ModelError(f"The model could not be run: {describe(error)}"))
                 scheduler.restart()
+                self.pool = KeyValuePool(self._capacity, grows=self._model.device.type != "cpu")
             scheduler.retire()
 
     def _step(self, chunks: list[Chunk]) -> None:

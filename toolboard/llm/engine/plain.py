@@ -54,6 +54,9 @@ class PlainEngine:
         sequence.done.set()
         sequence.wait()
 
+    def reset(self) -> None:
+        """It keeps nothing between requests."""
+
     def close(self) -> None:
         with self._lock:
             self._model = None
