@@ -110,7 +110,8 @@ def test_a_free_account_is_told_about_the_paid_plan_and_can_publish_a_static_pag
 
 
 def test_results_come_back_from_a_dataset_repo_after_a_restart(hub, runs, tmp_path):
-    code = "import sys, pathlib, toolboard.sharing.mirror as m; m.start_mirror(pathlib.Path(sys.argv[1]), 'dataset:me/board')"
+    code = "import sys, pathlib, toolboard.sharing.mirror as m\n"
+    code += "m.start_mirror(pathlib.Path(sys.argv[1]), 'dataset:me/board')"
     for disk in ("results", "new disk"):
         variables = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / f"cache of {disk}"), "HF_HUB_DISABLE_XET": "1"}
         subprocess.run([sys.executable, "-c", code, tmp_path / disk], env=os.environ | variables, check=True)
