@@ -1,3 +1,5 @@
+from datetime import date, timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from toolboard import Case, grade_answer
 from toolboard.scoring.rules import grade_reference
 
 NUMBERS = st.integers(-(10**12), 10**12).map(lambda number: number / 10**4)
+DATE_FORMS = ["{}", "{0:%B} {0.day}, {0.year}", "{:%d %b %Y}", "{:%d.%m.%Y}"]
 FORMS = st.sampled_from(
     ["{}", "The answer is {}.", "**{}**", "{:,.4f}", "add(2, 3) gave {}", "\\boxed{{{}}}", "{:.14e}"]
 )
@@ -33,6 +36,43 @@ def test_any_answer_gets_a_mark_and_a_reason(answer, reference):
     score = grade_answer(answer, reference)
     assert score.value in (0, 1)
     assert score.explanation
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "right"),
+    [
+        ("Four.", 4, True),
+        ("It has twenty-four zones in 2023.", 24, True),
+        ("twenty-four", 4, False),
+        ("two hundred and six", 206, True),
+        ("two hundred", 2, False),
+        ("one million two hundred thousand and five", 1200005, True),
+        ("sixteen", 6, False),
+        ("minus three", 3, False),
+        ("four or five", 5, False),
+        ("not four", 4, False),
+        ("two and a half", 2, False),
+        ("No one knows.", 1, False),
+        ("One of the tools failed.", 1, False),
+        ("It is 7, after two steps.", 7, True),
+        ("It is 7, after two steps.", 2, False),
+    ],
+)
+def test_a_number_in_words(answer, reference, right):
+    assert grade_answer(answer, reference, question="How many in 2023?").value == right
+
+
+@given(st.dates(date(1900, 1, 1)), st.sampled_from(DATE_FORMS), st.sampled_from(DATE_FORMS))
+def test_a_date_matches_itself_in_any_form_and_not_the_next_day(day, written, said):
+    reference, before = written.format(day), day - timedelta(1)
+    assert grade_answer(f"It is due on {said.format(day)}.", reference).value == 1
+    for wrong in ("{1}", "{0} or {1}", "{1}, {0}", "not {0}"):
+        assert grade_answer(wrong.format(said.format(day), said.format(before)), reference).value == 0
+
+
+def test_a_date_with_two_readings_matches_only_as_typed():
+    assert grade_answer("03/04/2025", "2025-03-04").value == 0
+    assert grade_answer("On 03/04/2025.", "03/04/2025").value == 1
 
 
 def test_the_reason_shows_the_number_that_was_read():

@@ -46,7 +46,7 @@ def find_preset(name: str, endpoint: str | None = None) -> Preset:
     known, path = presets(), Path(name).expanduser()
     if name.lower() in known:
         return known[name.lower()]
-    if path.suffix == ".toml":
+    if path.suffix.lower() == ".toml":
         return read_preset(path)
     if path.is_dir():
         return Preset(model=str(path.resolve()))

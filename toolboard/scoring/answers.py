@@ -1,4 +1,4 @@
-"""Grades a final answer against a typed reference: a number, yes or no, a name, or a set of names."""
+"""Grades a final answer against a typed reference: a number, yes or no, a date, a name, or a set of names."""
 
 import json
 import re
@@ -8,6 +8,8 @@ from string import ascii_uppercase
 from pydantic import JsonValue
 
 from toolboard.records import Score, as_text
+from toolboard.scoring.dates import as_date, dates_in, in_iso_form
+from toolboard.scoring.number_words import in_figures
 from toolboard.scoring.numbers import final_numbers, is_close, numbers_in, show
 from toolboard.text import excerpt, mentions, words
 
@@ -26,11 +28,16 @@ def grade_answer(answer: str | None, reference: JsonValue, rivals: Iterable[str]
     if isinstance(reference, bool):
         right, stated = _yes_or_no(answer) is reference, excerpt(answer)
     elif isinstance(reference, int | float):
-        numbers = final_numbers(answer, echoes=[each for each in numbers_in(question) if not is_close(each, reference)])
+        echoes = [each for each in numbers_in(in_figures(question)) if not is_close(each, reference)]
+        has_figures = any(each not in echoes for each in numbers_in(answer))
+        numbers = final_numbers(answer if has_figures else in_figures(answer), echoes)
         right = len(numbers) == 1 and is_close(numbers[0], reference)
         stated = " or ".join(map(show, numbers)) or f"no number in {excerpt(answer)}"
     elif isinstance(reference, dict):
         right, stated = _json_or_none(answer) == reference, excerpt(answer)
+    elif isinstance(reference, str) and (day := as_date(reference)):
+        others = [str(each) for each in set(dates_in(answer)) - set(dates_in(question))]
+        right, stated = _names_exactly(in_iso_form(answer), [str(day)], others), excerpt(answer)
     else:
         wanted = [as_text(item) for item in reference] if isinstance(reference, list) else [as_text(reference)]
         right, stated = _names_exactly(answer, wanted or ["none"], rivals), excerpt(answer)

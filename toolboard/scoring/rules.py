@@ -1,6 +1,5 @@
 """The rules that any case may carry: words, a regex, refusal, dates, personal data and a JSON Schema."""
 
-import contextlib
 import re
 from datetime import date
 
@@ -9,6 +8,7 @@ import regex
 from toolboard.errors import ToolboardError
 from toolboard.records import Case, Rules, Score
 from toolboard.scoring.answers import grade_answer, grade_choice
+from toolboard.scoring.dates import dates_in
 from toolboard.scoring.json_replies import read_json
 from toolboard.scoring.numbers import as_number
 from toolboard.scoring.personal_data import find_personal_data
@@ -36,19 +36,6 @@ _DECLINES = re.compile(
     r"(?:determined|answered|found))\b"
     r"|^(?:unknown|no answer|not (?:mentioned|stated|specified|provided|found))$"
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
-_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
-_DATES = [
-    re.compile(rf"\b{pattern}(?!\d)", re.IGNORECASE)
-    for pattern in (
-        r"(?P<year>\d{4})[-/](?P<month>\d{1,2})[-/](?P<day>\d{1,2})",
-        rf"{_DAY} (?:of )?{_MONTH},? (?P<year>\d{{4}})",
-        rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
-        r"(?P<day>\d{1,2})[./](?P<month>\d{1,2})[./](?P<year>\d{4})",
-        r"(?P<month>\d{1,2})/(?P<day>\d{1,2})/(?P<year>\d{4})",
-    )
-]
 
 
 def declines(answer: str) -> bool:
@@ -92,7 +79,7 @@ def check_rules(rules: Rules, answer: str) -> dict[str, Score]:
         did = "declined" if declines(answer) else "did not decline"
         scores["refusal"] = Score(value=declines(answer) == rules.must_refuse, explanation=did)
     if rules.date_from or rules.date_to:
-        dates = _dates_in(answer)
+        dates = dates_in(answer)
         outside = [day for day in dates if not (rules.date_from or date.min) <= day <= (rules.date_to or date.max)]
         fault = f"{outside[0]} is out of range" if outside else not dates and "gave no date"
         scores["date_range"] = _passes(fault, "every date is in range")
@@ -114,13 +101,3 @@ def _matches(pattern: str, answer: str) -> bool:
         return regex.search(pattern, answer, timeout=REGEX_SECONDS) is not None
     except TimeoutError:
         raise ToolboardError(f"the regex {excerpt(pattern)} took over {REGEX_SECONDS} s; simplify it") from None
-
-
-def _dates_in(answer: str) -> list[date]:
-    """03/04/2025 gives both of its readings, so it passes only where both would."""
-    dates = []
-    for found in (found for pattern in _DATES for found in pattern.finditer(answer)):
-        month = int(found["month"]) if found["month"].isdecimal() else _MONTHS.index(found["month"][:3].lower()) + 1
-        with contextlib.suppress(ValueError):
-            dates.append(date(int(found["year"]), month, int(found["day"])))
-    return dates

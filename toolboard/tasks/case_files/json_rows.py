@@ -20,7 +20,7 @@ def json_rows(path: Path, text: str) -> Iterator[tuple[str, Row]]:
         try:
             value, position = decoder.raw_decode(text, gap.end())
         except (ValueError, RecursionError) as error:
-            where = line if path.suffix == ".jsonl" else getattr(error, "lineno", line)
+            where = line if path.suffix.lower() == ".jsonl" else getattr(error, "lineno", line)
             raise InputError(f"{path.name}, line {where}: not valid JSON ({getattr(error, 'msg', error)}).") from error
         if isinstance(value, dict) and "question" not in map(field_of, value):
             lists = [each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
