@@ -75,6 +75,45 @@ def test_a_date_with_two_readings_matches_only_as_typed():
     assert grade_answer("On 03/04/2025.", "03/04/2025").value == 1
 
 
+@pytest.mark.parametrize(
+    ("answer", "reference", "right"),
+    [
+        ("It costs $1200.", "$1,200", True),
+        ("1,200.00 dollars", "$1200", True),
+        ("$12,000", "$1,200", False),
+        ("$1,200 or $1,300", "$1,200", False),
+        ("12.50%", "12.5%", True),
+        ("112.5%", "12.5%", False),
+        ("5kg", "5 kg", True),
+        ("5 g", "5 kg", False),
+        ("0.5 kg", "5 kg", False),
+        ("-5 °C", "5 °C", False),
+        ("It is -5.0°C.", "-5 °C", True),
+        ("Within thirty days.", "30 days", True),
+        ("30", "30 days", True),
+        ("30 weeks", "30 days", False),
+        ("10", "10 Downing Street", False),
+        ("5 million", "5 million", True),
+        ("five million", "5 million", True),
+        ("5,000,000", "5 million", True),
+        ("5", "5 million", False),
+    ],
+)
+def test_a_quantity(answer, reference, right):
+    assert grade_answer(answer, reference, question="In how many days?").value == right
+
+
+@given(
+    st.integers(1, 10**9),
+    st.sampled_from(["${:,.2f}", "{:.2f} kg", "{:,.3f}%"]),
+    st.sampled_from(["{:.2f}", "{:,.4f}"]),
+)
+def test_a_quantity_matches_itself_in_any_figures_and_not_its_neighbour(cents, written, said):
+    for number, right in ((cents, 1), (cents + 1, 0), (cents * 10, 0)):
+        answer = written.replace(written[written.index("{") : written.index("}") + 1], said).format(number / 100)
+        assert grade_answer(f"It is {answer}.", written.format(cents / 100)).value == right
+
+
 def test_the_reason_shows_the_number_that_was_read():
     assert grade_answer("I get 7,250.", 250).explanation == "answered 7250, expected 250"
 

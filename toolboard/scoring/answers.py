@@ -1,4 +1,4 @@
-"""Grades a final answer against a typed reference: a number, yes or no, a date, a name, or a set of names."""
+"""Grades a final answer against a typed reference: a number, yes or no, a date, a quantity, or names."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from toolboard.records import Score, as_text
 from toolboard.scoring.dates import as_date, dates_in, in_iso_form
 from toolboard.scoring.number_words import in_figures
 from toolboard.scoring.numbers import final_numbers, is_close, numbers_in, show
+from toolboard.scoring.quantities import in_plain_figures, is_quantity, with_unit
 from toolboard.text import excerpt, mentions, words
 
 _DENIAL = r"(?:not|no|never|isn t|wasn t|aren t|hasn t|haven t|doesn t|didn t)(?: yet| been| be| a| an| the| in)*"
@@ -38,6 +39,10 @@ def grade_answer(answer: str | None, reference: JsonValue, rivals: Iterable[str]
     elif isinstance(reference, str) and (day := as_date(reference)):
         others = [str(each) for each in set(dates_in(answer)) - set(dates_in(question))]
         right, stated = _names_exactly(in_iso_form(answer), [str(day)], others), excerpt(answer)
+    elif isinstance(reference, str) and is_quantity(reference):
+        said = with_unit(in_plain_figures(answer), reference, question)
+        right = _names_exactly(said, [in_plain_figures(reference)], map(in_plain_figures, rivals))
+        stated = excerpt(answer)
     else:
         wanted = [as_text(item) for item in reference] if isinstance(reference, list) else [as_text(reference)]
         right, stated = _names_exactly(answer, wanted or ["none"], rivals), excerpt(answer)

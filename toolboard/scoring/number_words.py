@@ -6,12 +6,12 @@ _ONES = "zero one two three four five six seven eight nine"
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = dict(zip(f"{_ONES} {_TEENS} {_TENS}".split(), [*range(20), *range(20, 100, 10)], strict=True))
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 
 _DIGIT = f"(?:{_ONES.replace(' ', '|')})"
 _UNDER_100 = rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -]{_DIGIT}\b)?|{_TEENS.replace(' ', '|')}|{_DIGIT})\b"
 _GROUP = rf"{_UNDER_100}(?: hundred\b(?: (?:and )?{_UNDER_100})?)?"
-_SCALE = rf" (?:{'|'.join(_SCALES)})\b"
+_SCALE = rf" (?:{'|'.join(SCALES)})\b"
 _SPELLED = re.compile(
     rf"(?<![\w-])(?:minus |negative )?{_GROUP}(?:{_SCALE} (?:and )?{_GROUP}){{0,3}}(?:{_SCALE})?",
     re.IGNORECASE | re.ASCII,
@@ -34,8 +34,8 @@ def _value(spelled: str) -> int:
     parts = re.findall("[a-z]+", spelled.lower())
     total = group = 0
     for part in parts:
-        if part in _SCALES:
-            total, group = total + group * _SCALES[part], 0
+        if part in SCALES:
+            total, group = total + group * SCALES[part], 0
         else:
             group = group * 100 if part == "hundred" else group + _VALUES.get(part, 0)
     return -(total + group) if parts[0] in ("minus", "negative") else total + group
