@@ -76,6 +76,16 @@ def test_a_damaged_run_is_named_and_the_others_load(tmp_path, file, damage, mess
     assert message in problem
 
 
+@pytest.mark.parametrize("file", ["run.json", "episodes.jsonl"])
+def test_a_run_with_a_file_that_is_gone_or_will_not_open_is_named(tmp_path, file):
+    good, bad = typed(tmp_path), typed(tmp_path)
+    (bad.folder.path / file).unlink()
+    if file != "run.json":
+        (bad.folder.path / file).mkdir()
+    runs, [problem] = Results(tmp_path).scan()
+    assert ([run.id for run in runs], bad.id in problem, file in problem) == ([good.id], True, True)
+
+
 def test_a_summary_is_only_a_cache(tmp_path):
     run = typed(tmp_path)
     (run.folder.path / ".summary.json").write_text("{")

@@ -92,7 +92,13 @@ class RunFolder:
 
     def read(self, kind: type[R]) -> Iterator[R]:
         name = FILES[kind]
-        with contextlib.suppress(FileNotFoundError), (self.path / name).open("rb") as file:
+        try:
+            file = (self.path / name).open("rb")
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise DamagedRun(f"Run {self.id} has an unreadable {name} ({error.strerror}).") from error
+        with file:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip():

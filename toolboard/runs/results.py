@@ -1,5 +1,6 @@
 """A results folder, and a run in it as it stood when it was opened."""
 
+import contextlib
 import difflib
 import os
 import shutil
@@ -17,6 +18,8 @@ from toolboard.runs.summary import Stamp, Summary, stamp_of, summarise
 
 if TYPE_CHECKING:
     import pandas
+
+_SIGNS_OF_A_RUN = ("run.json", "episodes.jsonl")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -167,12 +170,17 @@ class Results:
     def delete(self, run_id: str) -> None:
         folder = self.find(run_id).changeable()
         with folder.locked():
-            (folder.path / "run.json").unlink()
+            for name in _SIGNS_OF_A_RUN[::-1]:
+                (folder.path / name).unlink(missing_ok=True)
         shutil.rmtree(folder.path)
 
     def _folders(self) -> list[RunFolder]:
-        found = {file.parent.name: file.parent for place in self._places[::-1] for file in place.glob("*/run.json")}
-        return [RunFolder(path) for name, path in found.items() if not name.startswith(".")]
+        """With those that have lost their `run.json`, so that they are named rather than missed."""
+        found = {}
+        for place in dict.fromkeys(self._places[::-1]):
+            with contextlib.suppress(OSError):
+                found |= {path.name: path for path in place.iterdir() if path.name[0] != "." and _holds_a_run(path)}
+        return list(map(RunFolder, found.values()))
 
     def _open(self, folder: RunFolder) -> Run:
         stamp = stamp_of(folder) + stamp_of(folder, ("run.json",))
@@ -180,3 +188,7 @@ class Results:
         if held is None or held[0] != stamp:
             held = self._opened[folder.path] = stamp, Run.open(folder)
         return held[1]
+
+
+def _holds_a_run(path: Path) -> bool:
+    return any(os.path.exists(f"{path}/{name}") for name in _SIGNS_OF_A_RUN)  # noqa: PTH110  (never raises)
