@@ -12,6 +12,7 @@ from toolboard.analysis.comparison import compare
 from toolboard.analysis.plots import plots
 from toolboard.analysis.verdict import decide
 from toolboard.runs.results import Results
+from toolboard.views.leaderboard import board_lines, board_table
 
 
 @pytest.fixture
@@ -99,6 +100,25 @@ def test_prompts_are_named_by_where_they_differ(add, board):
         'a · prompt "…Take your time, and che…"',
         'a · prompt "…Be brief."',
     ]
+
+
+def test_an_evaluator_s_key_is_a_column_for_those_who_have_it_on_the_same_tasks(add, board):
+    def agreeable(outputs):
+        return outputs["output"] == "ok"
+
+    for name, task, right, evaluators in (
+        ("a", "one", 10, [agreeable]),
+        ("a", "two", 20, [agreeable]),
+        ("b", "one", 4, [agreeable]),
+        ("b", "two", 4, []),
+    ):
+        add(name, right, task, evaluators=evaluators)
+    heads, first, second = board_lines(board())
+    place = heads.index("agreeable")
+    assert (first[place][:3], second[place]) == ("75%", "not run")
+    assert [record["added"]["agreeable"]["score"] for record in board(tasks=["one"]).records()] == [0.5, 0.2]
+    assert 'data-column="agreeable"' in board_table(board())
+    assert board(metric="agreeable").added == {}
 
 
 def test_trials_give_pass_at_k_and_count_as_one_case(tmp_path, board):

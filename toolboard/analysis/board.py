@@ -2,8 +2,8 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from toolboard.analysis.case_sets import CaseGroup, case_groups, is_default_vari
 from toolboard.analysis.entrants import Badge, badges
 from toolboard.analysis.intervals import Estimate, estimate, mean_of
 from toolboard.analysis.judges import judge_warning
-from toolboard.analysis.metrics import LOWER_IS_BETTER, UNRANKED, case_values, is_share, metrics_of
+from toolboard.analysis.metrics import LOWER_IS_BETTER, UNRANKED, added_metrics, case_values, is_share, metrics_of
 from toolboard.analysis.paired import beats
 from toolboard.runs.results import Run
 
 SIZES = {"under 1B": (0, 1e9), "1B to 4B": (1e9, 4.5e9), "4B to 10B": (4.5e9, 10e9), "over 10B": (10e9, float("inf"))}
+MOST_ADDED = 8
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Cell:
     note: str = ""
     warning: str = ""
 
+    @property
+    def remark(self) -> str:
+        return "; ".join(filter(None, (self.note, self.warning)))
+
 
 @dataclass(frozen=True)
 class Row:
@@ -56,6 +61,7 @@ class Row:
     memory: int | None
     rank: tuple[int, int] | None = None
     """The best and the worst place that the data allows."""
+    added: dict[str, Cell] = field(default_factory=dict)
 
     @property
     def runs(self) -> list[Run]:
@@ -70,10 +76,17 @@ class Board:
     rows: list[Row]
     hardware: str
     """The most common. Speed and memory from any other are not compared."""
+    added: dict[str, bool] = field(default_factory=dict)
+    """The scores of evaluators and judges that have a column, and whether each is a share."""
 
     @property
     def ranked(self) -> list[Row]:
         return [row for row in self.rows if row.overall]
+
+    @property
+    def warnings(self) -> list[str]:
+        cells = (cell for row in self.rows for cell in (*row.cells.values(), *row.added.values()))
+        return list(dict.fromkeys(cell.warning for cell in cells if cell.warning))
 
     def records(self) -> list[dict[str, Any]]:
         """A plain record for each row."""
@@ -91,9 +104,10 @@ class Board:
                 "overall": row.overall and row.overall.value,
                 "interval": plain(row.overall)["interval"],
                 "tasks": {
-                    name: {**plain(cell.estimate), "run_id": cell.run.id, "note": cell.note or cell.warning}
+                    name: {**plain(cell.estimate), "run_id": cell.run.id, "note": cell.remark}
                     for name, cell in row.cells.items()
                 },
+                "added": {name: plain(cell.estimate) | {"note": cell.remark} for name, cell in row.added.items()},
                 **{
                     name: getattr(row, name)
                     for name in ("parameters", "tokens_per_second", "latency", "memory", "hardware")
@@ -134,7 +148,7 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
     sign = 1 if query.metric in LOWER_IS_BETTER else -1
     rows.sort(key=lambda row: (-len(row.runs), sign * _mean_so_far(row), row.badge.label))
     hardware = Counter(row.hardware for row in rows if row.hardware).most_common(1)
-    board = Board(query.metric, share, columns, rows, hardware[0][0] if hardware else "")
+    board = _with_added(Board(query.metric, share, columns, rows, hardware[0][0] if hardware else ""))
     return board if query.metric in UNRANKED else _with_ranks(board, -sign)
 
 
@@ -209,6 +223,28 @@ def _row(badge: Badge, cells: dict[str, Cell], columns: int) -> Row:
 
 def _mean_so_far(row: Row) -> float:
     return statistics.fmean([cell.estimate.value for cell in row.cells.values() if cell.estimate] or [0])
+
+
+def _with_added(board: Board) -> Board:
+    """Each is a mean over the tasks on which anyone has it. An entrant that lacks it on one of those gets none."""
+    holders: dict[str, list[Run]] = defaultdict(list)
+    for run in (run for row in board.rows for run in row.runs):
+        for name in added_metrics(run):
+            holders[name].append(run)
+    holders.pop(board.metric, None)
+    added = {name: is_share(name, holders[name]) for name in list(holders)[:MOST_ADDED]}
+    tasks = {name: {run.info.column for run in holders[name]} for name in added}
+
+    def cells(row: Row) -> Iterator[tuple[str, Cell]]:
+        for name, share in added.items():
+            runs = [run for run in row.runs if run.info.column in tasks[name] and case_values(run, name)]
+            if len(runs) == len(tasks[name]):
+                mean = mean_of([estimate(list(case_values(run, name).values()), share) for run in runs])
+                graded, total = mean.cases, sum(run.info.case_count for run in runs)
+                warning = max(judge_warning(run, name) for run in runs)
+                yield name, Cell(runs[0], mean, f"{graded}/{total} graded" * (graded < total), warning)
+
+    return replace(board, added=added, rows=[replace(row, added=dict(cells(row))) for row in board.rows])
 
 
 def _with_ranks(board: Board, sign: int) -> Board:

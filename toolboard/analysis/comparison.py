@@ -1,4 +1,4 @@
-"""Two entrants side by side on the same cases, and the gate that is built on that."""
+"""Two entrants side by side on the same cases."""
 
 import math
 import secrets

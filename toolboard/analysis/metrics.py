@@ -75,6 +75,11 @@ def metrics_of(run: Run) -> list[str]:
     return [*run.metrics, *(("pass@k", "pass^k") if repeated else ()), *labels]
 
 
+def added_metrics(run: Run) -> list[str]:
+    """Those from evaluators and judges."""
+    return [name for name in metrics_of(run) if name not in MEANINGS and not name.startswith("field.")]
+
+
 @lru_cache(maxsize=4096)
 def case_values(run: Run, metric: str) -> dict[str, float]:
     """The mean over a case's trials. A case with no grade is left out. A category's label counts as 1 or 0."""

@@ -58,8 +58,7 @@ def board(
         return say(verdict.sentence)
     heads, *rows = board_lines(built)
     show_table(heads, rows)
-    warnings = dict.fromkeys(cell.warning for row in built.rows for cell in row.cells.values() if cell.warning)
-    return show("\n".join(["", *warnings, verdict.sentence]))
+    return show("\n".join(["", *built.warnings, verdict.sentence]))
 
 
 def compare(

@@ -38,9 +38,11 @@ def _csv(board: Board) -> str:
             "model": record["model"],
             "metric": board.metric,
         }
-        scores = {"overall": {"score": record["overall"], "interval": record["interval"]}, **record["tasks"]}
-        for name in ("overall", *board.columns):
-            found = scores.get(name, {"note": "not run"})
+        scores = [("overall", {"score": record["overall"], "interval": record["interval"]})]
+        scores += [(name, record["tasks"].get(name)) for name in board.columns]
+        scores += [(f"feedback.{name}", record["added"].get(name)) for name in board.added]
+        for name, found in scores:
+            found = found or {"note": "not run"}
             low, high = found.get("interval") or (None, None)
             cells |= {name: found.get("score"), f"{name} low": low, f"{name} high": high}
             cells |= {f"{name} note": found.get("note")} if name != "overall" else {}

@@ -64,6 +64,7 @@ class Task:
         if isinstance(self.documents, str | Path):
             object.__setattr__(self, "documents", [self.documents])
         object.__setattr__(self, "cases", with_ids([Case.model_validate(case) for case in self.cases]))
+        object.__setattr__(self, "examples", tuple(map(Case.model_validate, self.examples)))
 
     @property
     def family(self) -> str:

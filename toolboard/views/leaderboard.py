@@ -6,20 +6,24 @@ from toolboard.analysis.board import Board, Cell, Row
 from toolboard.analysis.intervals import Estimate, estimate
 from toolboard.analysis.metrics import case_values, meaning
 from toolboard.analysis.variants import variant_rows
-from toolboard.text import count_of, gigabytes
+from toolboard.text import count_of, gigabytes, rate
 from toolboard.views.markup import Html, empty, entrant, head, join, notices, number, pick, score, table, tag
 
-EXTRAS = {
+ADDED = "Evaluators and judges"
+FIGURES = {
     "Parameters": "The size of the model.",
     "Tokens/s": "Tokens written a second, over all the episodes that ran side by side.",
     "Latency": "The median seconds of an episode. It grows with the number that ran side by side.",
     "Memory": "The peak, with the weights and the cache.",
 }
+EXTRAS = (ADDED, *FIGURES)
+"""The columns that can be hidden."""
 
 
 def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
     if not board.rows:
         return empty("No results to show", "Start a run on the Run tab, or clear the filters.")
+    added = board.added if ADDED in extras else {}
     heads = [
         head(
             "Rank",
@@ -32,18 +36,19 @@ def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
             head(name, meaning(board.metric), below=group.label.removeprefix(f"{name.partition(': ')[2]}, "))
             for name, group in board.columns.items()
         ),
-        *(head(name, EXTRAS[name]) for name in EXTRAS if name in extras),
+        *(head(name, f"{meaning(name)} Choose it as the metric to rank by it.") for name in added),
+        *(head(name, FIGURES[name]) for name in FIGURES if name in extras),
     ]
     unranked = len(board.rows) - len(board.ranked)
-    cells = [cell for row in board.rows for cell in row.cells.values()]
-    judges = {report.model for cell in cells if (report := cell.run.info.judges.get(board.metric))}
+    runs = [run for row in board.rows for run in row.runs]
+    mixed = [
+        f"The {name} scores come from different judges, and are not comparable."
+        for name in (board.metric, *added)
+        if len({report.model for run in runs if (report := run.info.judges.get(name))}) > 1
+    ]
     return join(
         table("board", heads, (_row(board, row, place, extras) for place, row in enumerate(board.rows))),
-        notices(dict.fromkeys(f"⚠ {cell.warning}" for cell in cells if cell.warning), "warning"),
-        notices(
-            ["⚠ These scores come from different judges, and are not comparable."] * (len(judges) > 1),
-            "warning",
-        ),
+        notices((f"⚠ {warning}" for warning in board.warnings + mixed), "warning"),
         tag(
             "p.tb-caption",
             "Small figures are 95% intervals. Click a score to see its episodes. ",
@@ -81,11 +86,16 @@ def variants_table(board: Board) -> Html:
 def board_lines(board: Board) -> list[list[str]]:
     """The same table as plain text, headings first."""
 
-    def plain(value: Estimate | None, note: str = "") -> str:
-        shown = value and "{} ({} to {})".format(
-            *(number(each, board.is_share) for each in (value.value, value.low, value.high))
+    def plain(value: Estimate | None, is_share: bool) -> str:
+        figures = (number(each, is_share) for each in (value.value, value.low, value.high)) if value else ()
+        return "{} ({} to {})".format(*figures) if value else "–"
+
+    def text(cell: Cell | None, is_share: bool) -> str:
+        if cell is None:
+            return "not run"
+        return " ".join(
+            filter(None, [cell.estimate and plain(cell.estimate, is_share), cell.warning and "⚠", cell.note])
         )
-        return f"{shown or ''} {note}".strip() or "–"
 
     lines = [
         [
@@ -93,21 +103,21 @@ def board_lines(board: Board) -> list[list[str]]:
             "Entrant",
             "Overall",
             *(f"{name}\n{group.label}" for name, group in board.columns.items()),
+            *board.added,
             "Tokens/s",
             "Memory",
         ]
     ]
     for row in board.rows:
-        cells = [
-            plain(cell.estimate, cell.note) if (cell := row.cells.get(name)) else "not run" for name in board.columns
-        ]
+        cells = [text(row.cells.get(name), board.is_share) for name in board.columns]
+        cells += [text(row.added.get(name), share) for name, share in board.added.items()]
         form = "{}" if row.hardware == board.hardware else "({})"
-        figures = [row.tokens_per_second and f"{row.tokens_per_second:.0f}", row.memory and gigabytes(row.memory)]
+        figures = [row.tokens_per_second and rate(row.tokens_per_second), row.memory and gigabytes(row.memory)]
         lines.append(
             [
                 rank_text(row),
                 row.badge.label,
-                plain(row.overall),
+                plain(row.overall, board.is_share),
                 *cells,
                 *(form.format(each) if each else "–" for each in figures),
             ]
@@ -132,7 +142,7 @@ def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
 
     figures = {
         "Parameters": figure(row.parameters, count_of(row.parameters or 0), local=False),
-        "Tokens/s": figure(row.tokens_per_second, f"{row.tokens_per_second or 0:.0f}"),
+        "Tokens/s": figure(row.tokens_per_second, rate(row.tokens_per_second or 0)),
         "Latency": figure(row.latency, f"{row.latency or 0:.1f} s"),
         "Memory": figure(row.memory, gigabytes(row.memory or 0)),
     }
@@ -149,7 +159,8 @@ def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
             data_sort=row.overall and row.overall.value,
         ),
         (_cell(row.cells.get(column), board.is_share) for column in board.columns),
-        (figures[name] for name in EXTRAS if name in extras),
+        ADDED in extras and (_cell(row.added.get(name), share) for name, share in board.added.items()),
+        (figures[name] for name in FIGURES if name in extras),
     )
 
 

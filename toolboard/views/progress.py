@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolboard.analysis.entrants import short_name
 from toolboard.runs.jobs import Job, Key
-from toolboard.text import duration, excerpt
+from toolboard.text import duration, excerpt, rate
 from toolboard.views.markup import Html, join, notices, pick, tag
 
 MOST_CELLS = 400
@@ -29,7 +29,7 @@ def status_line(job: Job) -> str:
         job.status != "failed" and job.message,
         f"{job.finished} of {len(job.cells)} episodes",
         left is not None and f"about {duration(left)} left",
-        speed and f"{speed:.0f} tokens/s",
+        speed and f"{rate(speed)} tokens/s",
     ]
     return " · ".join(str(fact) for fact in facts if fact)
 
