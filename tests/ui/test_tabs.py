@@ -176,7 +176,7 @@ def test_an_uploaded_task_is_run_with_two_prompts_and_exported(page, app, tmp_pa
     expect(page.locator("#status .tb-job.complete")).to_have_count(2)
     open_tab(page, "Leaderboard")
     expect(names(page)).to_have_count(2)
-    page.get_by_role("button", name="Filters, limits and export").click()
+    page.get_by_role("button", name="Share").click()
     page.get_by_role("button", name="Export CSV").click()
     with page.expect_download() as download:
         page.locator("#exported a").first.click()

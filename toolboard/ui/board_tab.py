@@ -20,6 +20,14 @@ from toolboard.views.leaderboard import EXTRAS, board_table, variants_table
 from toolboard.views.markup import join, notices, tag
 
 _PLOTS = ("scores", "tasks", "speed", "memory", "difficulty", "failures", "chunks")
+_SHARING = tag(
+    "p.tb-note",
+    "An export holds the board as it is filtered now. The HTML file works offline, with its plots and transcripts. ",
+    tag("code", "toolboard publish static OWNER/NAME"),
+    " puts that page on a free Hugging Face Space, and adds your own tasks and cases only with ",
+    tag("code", "--include-own"),
+    ".",
+)
 
 
 def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
@@ -36,7 +44,7 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
         case_sets = several("Switch to other cases", elem_id="board-cases", scale=2)
         metric = gr.Dropdown(["correct"], label="Metric", elem_id="board-metric")
     verdict, table = view(name="verdict"), view(name="board")
-    with gr.Accordion("Filters, limits and export", open=False):
+    with gr.Accordion("Filters and limits", open=False):
         with gr.Row():
             filters = [
                 several("Task family", ["tool use", "extraction", "RAG", "answers"]),
@@ -51,6 +59,8 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
             margin = gr.Number(10, label="Margin (points)", info="What you would give up for a cheaper model.")
             memory = gr.Number(0, label="Memory limit (GB)", info="0 is no limit.")
             latency = gr.Number(0, label="Latency limit (s)", info="For one episode. 0 is no limit.")
+    with gr.Accordion("Share", open=False):
+        view(_SHARING)
         with gr.Row():
             buttons = [gr.Button(f"Export {form.upper()}", size="sm") for form in FORMATS]
         exported = gr.File(visible=False, label="Export", elem_id="exported")
