@@ -65,6 +65,12 @@ class TestDocuments:
         assert metrics["correct"] == 1
         assert 0.5 < metrics["recall"] < 1  # retrieval works, and can fail
 
+    def test_citing_the_source_costs_nothing(self, tmp_path, name):
+        def cited(case, asked):
+            return f"{case.reference_text or 'The documents do not say.'} {asked.splitlines()[2]}"
+
+        assert play(tmp_path, answering(registry[name].cases, cited), name).metrics["correct"] == 1
+
     def test_every_source_passage_survives_chunking(self, name):
         task = registry[name]
         blocks, _ = Corpus.find(task.documents).read(lambda message: None)

@@ -1,6 +1,7 @@
 """Scores an answer from documents, and puts a wrong one down to the retrieval or to the model."""
 
 from toolboard.records import Case, Episode, Failure, Score
+from toolboard.scoring.citations import without_citations
 from toolboard.scoring.numbers import numbers_in
 from toolboard.scoring.rules import declines, grade_reference
 from toolboard.text import excerpt, mentions, words
@@ -27,8 +28,9 @@ def score_retrieval(case: Case, episode: Episode) -> dict[str, Score]:
 
 
 def _grade(case: Case, episode: Episode, retrieved: bool | None) -> Score:
-    answer = episode.output or ""
-    known = f"{case.question} {case.reference_text}"
+    answer, known = episode.output or "", f"{case.question} {case.reference_text}"
+    if case.rules.match != "exact":
+        answer = without_citations(answer, (passage.source for passage in episode.context), known)
     new_numbers = set(numbers_in(answer)) - set(numbers_in(known))
     too_long = len(words(answer).split()) > SPARE_WORDS + len(words(case.reference_text).split())
     if case.rules.must_refuse:
@@ -36,7 +38,7 @@ def _grade(case: Case, episode: Episode, retrieved: bool | None) -> Score:
         said = "declined" if right else f"answered {excerpt(answer)}"
         return Score(value=right, explanation=f"{said}; the documents do not say", failure="failed_to_decline")
     failure: Failure = "misread_context" if retrieved else "wrong_answer"
-    score = grade_reference(case, episode.output)
+    score = grade_reference(case, answer)
     if declines(answer) and not declines(case.reference_text):
         score, failure = Score(value=0, explanation=f"declined, expected {case.reference_text}"), "wrongly_declined"
     elif score.value and (too_long or len(new_numbers) > SPARE_NUMBERS):
