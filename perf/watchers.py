@@ -25,7 +25,7 @@ class Client:
         self._connection, self._name = HTTPConnection("127.0.0.1", port), name
 
     def ask(self, path: str, body: dict[str, Any] | None = None) -> Any:
-        data = body and json.dumps({**body, "session_hash": self._name})
+        data = json.dumps({**body, "session_hash": self._name}) if body else None
         self._connection.request("POST" if body else "GET", path, data, {"Content-Type": "application/json"})
         return json.load(self._connection.getresponse())
 

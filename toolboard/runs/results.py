@@ -176,7 +176,7 @@ class Results:
 
     def _folders(self) -> list[RunFolder]:
         """With those that have lost their `run.json`, so that they are named rather than missed."""
-        found = {}
+        found: dict[str, Path] = {}
         for place in dict.fromkeys(self._places[::-1]):
             with contextlib.suppress(OSError):
                 found |= {path.name: path for path in place.iterdir() if path.name[0] != "." and _holds_a_run(path)}

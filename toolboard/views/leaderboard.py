@@ -93,9 +93,8 @@ def board_lines(board: Board) -> list[list[str]]:
     def text(cell: Cell | None, is_share: bool) -> str:
         if cell is None:
             return "not run"
-        return " ".join(
-            filter(None, [cell.estimate and plain(cell.estimate, is_share), cell.warning and "⚠", cell.note])
-        )
+        figures = plain(cell.estimate, is_share) if cell.estimate else None
+        return " ".join(filter(None, [figures, cell.warning and "⚠", cell.note]))
 
     lines = [
         [
