@@ -53,6 +53,7 @@ def test_overall_is_the_mean_over_tasks_and_lacking_one_earns_no_rank(add, board
     add("some", 20)
     assert standings(board()) == [("all", (1, 1), 0.375), ("some", None, None)]
     assert standings(board(tasks=["one"]))[0] == ("some", (1, 1), 1)
+    assert plots(board())["failures"]["layout"]["yaxis"]["ticktext"] == ["all"]
 
 
 def test_the_newest_complete_run_counts_and_never_the_best(add, board):

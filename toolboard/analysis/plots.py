@@ -18,6 +18,7 @@ MOST_ENTRANTS = 30
 _MOST_LINES = 8
 _INK, _GRID = "#7d8594", "rgba(125,133,148,.22)"
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
+_PATTERNS = ("", "/", ".", "-", "\\")  # five, against the palette's twelve, so that no pair comes twice
 
 
 def plots(board: Board) -> dict[str, Figure]:
@@ -38,8 +39,9 @@ def plots(board: Board) -> dict[str, Figure]:
             lambda row: row.memory and row.memory / 1e9,
             more_is_better=False,
         ),
-        "difficulty": _difficulty(rows),
-        "failures": _failures(rows),
+        # These pool the tasks, so an entrant that lacks one would be drawn on easier or harder cases than the rest.
+        "difficulty": _difficulty(ranked),
+        "failures": _failures(ranked),
         "chunks": _chunk_sizes(board),
     }
     return {name: figure for name, figure in drawn.items() if figure["data"]}
@@ -152,6 +154,8 @@ def _heat_map(board: Board, rows: Sequence[Row]) -> Figure:
     x = {
         "tickvals": list(range(len(board.columns))),
         "ticktext": [_text(name, 22) for name in board.columns],
+        "ticklabeloverflow": "allow",
+        "autotickangles": [0, -30, -90],
         "showgrid": False,
     }
     return _figure("Entrants by task", [trace] if rows else [], x, _named_axis(rows), len(rows))
@@ -216,7 +220,7 @@ def _failures(rows: Sequence[Row]) -> Figure:
             "marker": {
                 "color": PALETTE[place % len(PALETTE)],
                 "opacity": 0.85,
-                "pattern": {"shape": ("", "/", ".")[place % 3], "fillmode": "overlay", "solidity": 0.15},
+                "pattern": {"shape": _PATTERNS[place % len(_PATTERNS)], "fillmode": "overlay", "solidity": 0.15},
             },
             "hovertemplate": f"%{{x:.0%}}: {FAILURES.get(label, '')}<extra></extra>",
         }

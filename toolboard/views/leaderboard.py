@@ -53,9 +53,9 @@ def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
             "p.tb-caption",
             "Small figures are 95% intervals. Click a score to see its episodes. ",
             f"{unranked} not ranked, for want of a complete run on every task shown. " if unranked else None,
-            f"Speed and memory are from {board.hardware}; figures in brackets are from elsewhere."
-            if board.hardware
-            else None,
+            f"Speed and memory are from {board.hardware}. " if board.hardware else None,
+            any(row.runs and row.hardware != board.hardware for row in board.rows)
+            and "Figures in brackets are from elsewhere.",
         ),
     )
 
