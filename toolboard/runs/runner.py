@@ -48,7 +48,7 @@ def prepare(job: Job, plan: Plan, model: ChatModel) -> Player:
         retriever.notes if retriever else []
     )
     if has_tools and len(briefing.examples) < entrant.shots:
-        job.notes.append(f"{task.name} has {len(briefing.examples)} worked examples, not {entrant.shots}.")
+        job.notes.append(f"{task.name} has {len(briefing.examples)} of the {entrant.shots} worked examples asked for.")
     if plan.settings.trials > 1 and not entrant.temperature:
         job.notes.append("At temperature 0 the trials of a case are all alike.")
     return Player(model, entrant, task, plan.solve, briefing, plan.settings.seed, job.cancel, retriever)

@@ -43,7 +43,7 @@ def _upload(client: Client, run: Run, faults: list[Exception]) -> str:
     examples = {case.id: (_id(dataset.id, case.id), *example_of(redactor.record(case))) for case in run.folder.cases()}
     present = {example.id for example in client.list_examples(dataset_id=dataset.id)}
     if missing := [
-        {"id": key, "inputs": inputs, "outputs": outputs}
+        {"id": key, "inputs": inputs, "reference_outputs": outputs}
         for key, inputs, outputs in examples.values()
         if key not in present
     ]:
