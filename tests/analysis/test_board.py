@@ -94,6 +94,13 @@ def test_an_entrant_is_named_by_what_sets_it_apart_and_can_be_filtered_by_it(add
     assert board(families=["RAG"]).rows == []
 
 
+def test_a_prompt_that_is_only_the_task_s_own_is_the_default_entrant(add, board):
+    for prompt in (None, " {instructions}\n", "Be brief.", "Be brief. Be kind."):
+        add("a", 5, system_prompt=prompt)
+    assert {row.badge.label for row in board().rows} == {"a", 'a · prompt "Be brief."', 'a · prompt "…Be kind."'}
+    assert "shares the lead" in decide(board(), margin=1).sentence
+
+
 def test_prompts_are_named_by_where_they_differ(add, board):
     for right, ending in enumerate(("Be brief.", "Take your time, and check your work.")):
         add("a", right, system_prompt=f"You answer questions. {ending}")

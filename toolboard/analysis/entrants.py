@@ -49,14 +49,16 @@ def short_name(model: str) -> str:
 
 
 def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
-    """A prompt is shown from the word at which the prompts begin to differ."""
-    changed, prompt = entrant.given(), " ".join((entrant.system_prompt or "").split()[words_alike:])
+    """A prompt is shown from the word at which the prompts begin to differ, or whole if it ends before that."""
+    changed, prompt = entrant.given(), entrant.system_prompt or ""
+    if words_alike and (rest := prompt.split()[words_alike:]):
+        prompt = "…" + " ".join(rest)
     parts = [
         short_name(entrant.model),
         entrant.endpoint and urlsplit(entrant.endpoint).netloc,
         (with_precision or entrant.precision in ("int8", "nf4")) and entrant.precision,
         entrant.agent.partition("@")[0] if entrant.agent else changed.get("strategy"),
-        entrant.system_prompt and f"prompt {excerpt('…' * bool(words_alike) + prompt, 24)}",
+        prompt and f"prompt {excerpt(prompt, 24)}",
         "shots" in changed and not entrant.agent and f"{entrant.shots}-shot",
         entrant.constrained and "constrained",
         entrant.thinking is not None and (f"thinks {entrant.thinking}" if entrant.thinking else "no thinking"),

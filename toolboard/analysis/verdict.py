@@ -1,6 +1,7 @@
 """Which one to ship: the cheapest entrant within the limits that is shown to be close to the best of those."""
 
 from dataclasses import dataclass
+from math import isclose
 
 from toolboard.analysis.board import Board, Row, shared_scores
 from toolboard.analysis.judges import judge_warning
@@ -54,7 +55,8 @@ def decide(board: Board, margin: float = 10, memory_gb: float | None = None, lat
             if cost[index] < float("inf"):
                 shown = f"the cheapest by {'memory' if measured else 'size'} that is {shown}"
             return Verdict(f"Ship {label}: it is {shown}. {doubt}".strip(), label)
+    first, second = (row.overall.value if row.overall else 0 for row in rows[:2])
     return Verdict(
-        f"The data cannot tell yet. {best} leads, but no entrant is shown to be within {margin:g} points of every "
-        "rival. Run more cases, or allow a wider margin."
+        f"The data cannot tell yet. {best} {'shares the lead' if isclose(first, second) else 'leads'}, but no entrant "
+        f"is shown to be within {margin:g} points of every rival. Run more cases, or allow a wider margin."
     )

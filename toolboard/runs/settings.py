@@ -50,7 +50,8 @@ def make_settings(given: dict[str, Any]) -> Settings:
         values.setdefault("shots", 0)
     for key in ("endpoint", "judge_endpoint"):
         values[key] = check_url(values[key]) if values.get(key) else None
-    values["system_prompt"] = str(values.get("system_prompt", "")).strip() or None
+    prompt = str(values.get("system_prompt", "")).strip()
+    values["system_prompt"] = None if prompt in ("", "{instructions}") else prompt  # both are the task's own
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
