@@ -16,6 +16,7 @@ from http.client import HTTPConnection
 from typing import Any
 
 from toolboard.runs.results import Results
+from toolboard.ui.live import PAUSE_SECONDS
 
 ROUNDS = 3
 
@@ -35,23 +36,26 @@ def timed_run(port: int, results: Results, clients: int) -> float:
     config, done = Client(port, "").ask("/config"), threading.Event()
     controls = {each["id"]: each["props"] for each in config["components"]}
     start = next(each for each in config["dependencies"] if each["api_name"] == "start")
-    log = next(key for key, props in controls.items() if props.get("elem_id") == "log")
-    draw = next(each for each in config["dependencies"] if log in each["outputs"])
-    pause = next(controls[key]["value"] for key, event in draw["targets"] if event == "tick")
+    live = next(key for key, props in controls.items() if props.get("elem_id") == "live")
     before = len(results.scan()[0])
     chosen = {"Models": ["smollm2-135m"], "Steps": "4"}
     data = [chosen.get(controls[key].get("label"), controls[key].get("value")) for key in start["inputs"]]
 
     def follow(client: Client) -> None:
-        while not done.wait(pause):
-            assert "data" in client.ask("/gradio_api/run/predict", {"fn_index": draw["id"], "data": [None, None]})
+        asking = {"component_id": live, "fn_name": "news", "data": {}}
+        while not done.wait(PAUSE_SECONDS):
+            if news := client.ask("/gradio_api/component_server/", asking):
+                asking["data"] = {"seen": news["marker"]}
 
-    for number in range(clients):
-        threading.Thread(target=follow, args=[Client(port, f"{before}-{number}")]).start()
+    followers = [threading.Thread(target=follow, args=[Client(port, f"{before}-{each}")]) for each in range(clients)]
+    for follower in followers:
+        follower.start()
     Client(port, f"start-{before}").ask("/gradio_api/queue/join", {"fn_index": start["id"], "data": data})
     while len(runs := results.scan()[0]) == before or not runs[0].complete:
         time.sleep(1)
     done.set()
+    for follower in followers:
+        follower.join()
     return 1 / (runs[0].summary.tokens_per_second or 1)
 
 

@@ -38,6 +38,12 @@ def call(app, route, visitor="ann", **values):
     return next(line for line in messages if "process_completed" in line)
 
 
+def news(app, **data):
+    [live] = [each for each in app.page.blocks.values() if getattr(each, "elem_id", None) == "live"]
+    body = json.dumps({"component_id": live._id, "fn_name": "news", "session_hash": "s", "data": data}).encode()
+    return fetch(f"{app.url}gradio_api/component_server/", body, **{"Content-Type": "application/json"})
+
+
 def uploaded(app, name, text):
     body = f'--b\r\nContent-Disposition: form-data; name="files"; filename="{name}"\r\n\r\n{text}\r\n--b--\r\n'.encode()
     [path] = json.loads(
@@ -122,6 +128,8 @@ def test_a_visitor_s_own_cases_stay_off_the_board_and_out_of_other_visitors_sigh
     [job] = public.context.jobs("ann")
     wait_for(job.done.is_set)
     assert (job.count("right"), public.context.jobs("bob"), public.context.results.scan()) == (1, [], ([], []))
+    assert "1 right" in news(public, visitor="ann")[1]
+    assert news(public, visitor="bob", job=job.id, case="1") == news(public, job="any") == (200, "null")
 
 
 @pytest.mark.parametrize("mode", ["public", "read-only"])
@@ -143,6 +151,6 @@ def test_only_the_owner_changes_a_run_and_no_route_serves_other_files(app, tmp_p
 def test_nothing_can_be_done_before_signing_in(app):
     guarded = app(ANSWER, auth="ann:word")
     assert fetch(f"{guarded.url}gradio_api/queue/join", b"{}", **{"Content-Type": "application/json"})[0] == 401
-    assert fetch(f"{guarded.url}config")[0] == 401
+    assert fetch(f"{guarded.url}config")[0] == news(guarded)[0] == 401
     assert fetch(f"{guarded.url}login", b"username=ann&password=wrong")[0] == 400
     assert fetch(f"{guarded.url}login", b"username=ann&password=word")[0] == 200

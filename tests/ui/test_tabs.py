@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.browsing import choose, names, open_tab, sort_by, upload
 from tests.support import ROOT, action, in_turn, play, position, solver
 from toolboard import registry
+from toolboard.ui.access import Access
 
 MATH = registry["multiverse-math"].cases
 MARKUP = "<img src=//127.0.0.1:1/x onerror=\"document.title='ran'\"> ${7*7} {{value}} <think>"
@@ -126,6 +127,17 @@ def test_two_tabs_follow_one_log_in_which_markup_stays_text(page, app):
     expect(other.locator("#log .question")).to_contain_text(MATH[2].question)
     release.set()
     expect(other.locator("#status .tb-job.complete")).to_be_visible()
+
+
+def test_a_visitor_whose_browser_keeps_no_cookie_still_follows_their_own_cases(page, app, tmp_path):
+    (tmp_path / "mine.csv").write_text("question,answer\nOne?,1")
+    page.add_init_script("Object.defineProperty(document, 'cookie', { get: () => '', set() {} })")
+    page.goto(app(in_turn("1"), Access("public")).url)
+    open_tab(page, "Tasks")
+    open_tab(page, "Your own cases")
+    upload(page, "own-cases", tmp_path / "mine.csv")
+    page.get_by_role("button", name="Run these cases").click()
+    expect(page.locator("#status .tb-job.complete")).to_contain_text("1 right")
 
 
 def test_a_run_of_2000_cases_keeps_the_page_small(page, app):

@@ -166,8 +166,8 @@ def shared_scores(rows: Sequence[Row], metric: str) -> list[Any]:
     tables = []
     for column in rows[0].cells:
         values = [case_values(row.cells[column].run, metric) for row in rows]
-        common = [case for case in values[0] if all(case in each for each in values)]
-        tables.append(np.array([[each[case] for case in common] for each in values]))
+        common = sorted(set(values[0]).intersection(*values[1:]))
+        tables.append(np.array([np.fromiter(map(each.__getitem__, common), float, len(common)) for each in values]))
     return [table for table in tables if table.size]
 
 

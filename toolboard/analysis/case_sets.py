@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from toolboard.runs.results import Run
 
@@ -17,8 +18,12 @@ class CaseGroup:
 
     def run_of(self, entrant_id: str) -> Run | None:
         """The newest complete run, never the best; failing that, the newest."""
-        own = [run for run in self.runs if run.entrant_id == entrant_id and is_default_variant(run)]
-        return next((run for run in own if run.complete), own[0] if own else None)
+        return self._counted.get(entrant_id)
+
+    @cached_property
+    def _counted(self) -> dict[str, Run]:
+        last_counts = sorted(filter(is_default_variant, reversed(self.runs)), key=lambda run: run.complete)
+        return {run.entrant_id: run for run in last_counts}
 
 
 def group_key(run: Run) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from toolboard.ui import board_tab, compare_tab, run_tab, runs_tab, tasks_tab
+from toolboard.ui import board_tab, compare_tab, live, run_tab, runs_tab, tasks_tab
 from toolboard.ui.context import Context
 from toolboard.ui.parts import QUIET, view
 from toolboard.views.markup import join, tag
@@ -25,7 +25,7 @@ def build_page(context: Context) -> Any:
         )
         with gr.Tabs(selected="board" if read_only else "run") as tabs:
             with gr.Tab("Run", id="run", visible=not read_only) as running:
-                form, run_timer = run_tab.build(context, page)
+                form = run_tab.build(context, page)
             with gr.Tab("Leaderboard", id="board") as board:
                 table, board_timer = board_tab.build(context, [board.select, *[page.load] * read_only])
             with gr.Tab("Compare", id="compare") as compare:
@@ -34,7 +34,7 @@ def build_page(context: Context) -> Any:
                 runs = runs_tab.build(context, [listing.select])
             with gr.Tab("Tasks", id="tasks") as tasks:
                 started = tasks_tab.build(context, form, page)
-        timers = {"run": run_timer, "board": board_timer, "runs": runs.timer}
+        timers = {"board": board_timer, "runs": runs.timer}
 
         def ticking(name: str) -> list[Any]:
             """Only the tab that is open asks for news."""
@@ -50,4 +50,5 @@ def build_page(context: Context) -> Any:
         table.select(open_run, None, [tabs, runs.run_id, *timers.values()], **QUIET)
         for queued in (rematched, started, *runs.queued):
             queued.success(lambda: [gr.Tabs(selected="run"), *ticking("run")], None, [tabs, *timers.values()], **QUIET)
+            queued.success(None, js=live.FOLLOW_THE_NEWEST)
     return page

@@ -12,8 +12,8 @@ from toolboard.runs.planning import preview_cases
 from toolboard.tasks.registry import find_tasks, registry
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
+from toolboard.ui.live import episode_log
 from toolboard.ui.parts import QUIET, friendly, model_picker, view, visitor
-from toolboard.ui.run_tab import episode_log
 from toolboard.views.markup import Html, join, notices, tag
 from toolboard.views.progress import job_name
 from toolboard.views.tasks import case_table, task_details

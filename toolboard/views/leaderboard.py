@@ -1,6 +1,7 @@
 """The leaderboard's tables."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from toolboard.analysis.board import Board, Cell, Row
 from toolboard.analysis.intervals import Estimate, estimate
@@ -163,6 +164,7 @@ def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
     )
 
 
+@lru_cache(maxsize=4096)
 def _cell(cell: Cell | None, is_share: bool) -> Html:
     if cell is None:
         return tag("td.number.muted", "not run")

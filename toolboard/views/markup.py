@@ -3,6 +3,7 @@
 import html
 import json
 import math
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from toolboard.text import printable
 
 # Gradio passes HTML through two template languages, so their marks are escaped as well.
 _TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}
+_HARMLESS = re.compile(r"[\w .,%–-]*")  # most text, and far quicker to recognise than to escape
 
 
 class Html(str):
@@ -19,14 +21,17 @@ class Html(str):
 
 
 def escape(text: object) -> Html:
-    return text if isinstance(text, Html) else Html(html.escape(printable(str(text))).translate(_TEMPLATE_MARKS))
+    if isinstance(text, Html):
+        return text
+    plain = str(text)
+    return Html(plain if _HARMLESS.fullmatch(plain) else html.escape(printable(plain)).translate(_TEMPLATE_MARKS))
 
 
 def join(*children: object) -> Html:
     """None and False are left out, and any iterable but text is flattened."""
     return Html(
         "".join(
-            join(*child) if isinstance(child, Iterable) and not isinstance(child, str) else escape(child)
+            join(*child) if not isinstance(child, str) and isinstance(child, Iterable) else escape(child)
             for child in children
             if child is not None and child is not False
         )

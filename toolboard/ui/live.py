@@ -1,0 +1,123 @@
+"""The queue, the grid and the live log, which every open Run tab asks for several times a second.
+
+Whatever this costs is taken from the model. So it bypasses Gradio's events, tabs that follow the same episode
+share one drawing, and a crowd takes turns.
+"""
+
+import asyncio
+import time
+from functools import lru_cache
+from typing import Any
+
+import gradio as gr
+from pydantic import BaseModel, ValidationError
+
+from toolboard.records import Episode
+from toolboard.runs.jobs import Job, Key
+from toolboard.ui.context import Context
+from toolboard.ui.parts import QUIET, visitor
+from toolboard.views.markup import Html, empty, join, notices, tag
+from toolboard.views.progress import progress, queue_list
+from toolboard.views.transcript import live_log, transcript
+
+PAUSE_SECONDS = 0.3
+ANSWERS_A_SECOND = 20
+"""For all tabs together. Up to six hardly notice."""
+FOLLOW_THE_NEWEST = "() => { dispatchEvent(new Event('toolboard-started')); }"
+
+_IDLE = empty(
+    "Nothing is running", "Pick models and tasks, then press Start. The agent's work appears here as it happens."
+)
+_ASK = """
+let picked = {}, seen = null;
+element.addEventListener('click', (event) => {
+  const button = event.target.closest('[data-pick]');
+  if (button) picked = JSON.parse(button.dataset.pick);
+});
+addEventListener('toolboard-started', () => { picked = {}; });
+(async function ask() {
+  if (element.offsetParent && !document.hidden) {
+    const news = await server.news({ ...picked, seen, visitor: window.toolboardVisitor }).catch(() => null);
+    if (news?.html) [seen, props.value] = [news.marker, news.html];
+  }
+  setTimeout(() => element.isConnected && ask(), props.pause * 1000);
+})();
+"""
+
+
+class Asking(BaseModel):
+    """What one tab has picked and has last seen. With nothing picked, every tab follows the same episode."""
+
+    job: int | None = None
+    case: str | None = None
+    trial: int = 0
+    seen: str | None = None
+    visitor: str = ""
+
+
+def build(context: Context, page: Any) -> None:
+    turn = asyncio.Lock()
+
+    @lru_cache(maxsize=16)
+    def drawing(jobs: tuple[Job, ...], job: int | None, key: Key | None, tick: float) -> asyncio.Future[Any]:
+        marker = _marker(jobs, job, key)  # taken first, so that a change during the drawing is not missed
+        return asyncio.ensure_future(asyncio.to_thread(lambda: {"marker": marker, "html": _draw(jobs, job, key)}))
+
+    async def news(data: Any) -> Any:
+        async with turn:
+            await asyncio.sleep(1 / ANSWERS_A_SECOND)
+        try:
+            asked = Asking.model_validate(data)
+        except ValidationError:
+            return None
+        jobs, key = tuple(context.jobs(asked.visitor)), None if asked.case is None else (asked.case, asked.trial)
+        if not jobs or asked.seen == _marker(jobs, asked.job, key):
+            return None
+        return await asyncio.shield(drawing(jobs, asked.job, key, time.monotonic() // PAUSE_SECONDS))
+
+    def identify(request: gr.Request) -> str:
+        return visitor(request)
+
+    gr.HTML(
+        tag("div", _IDLE, id="status"),
+        elem_id="live",
+        elem_classes="tb",
+        js_on_load=_ASK,
+        server_functions=[news],
+        apply_default_css=False,
+        pause=PAUSE_SECONDS,
+    )
+    who = gr.Textbox(visible=False)
+    page.load(identify, None, who, **QUIET).then(None, who, js="(who) => { window.toolboardVisitor = who; }")
+
+
+def episode_log(job: Job, key: Key | None) -> Html:
+    if key is None:
+        return Html()
+    if live := job.live.get(key):
+        return tag("div.tb-follow", live_log(live))
+    episode = job.recent.get(key) or (
+        _stored(job, key) if job.cells.get(key) not in (None, "waiting", "running") else None
+    )
+    return tag("div.tb-follow", transcript(episode)) if episode else notices(["This case has not run yet."])
+
+
+def _marker(jobs: tuple[Job, ...], picked: int | None, key: Key | None) -> str:
+    return str(hash((picked, key, *((job.id, job.version) for job in jobs))))
+
+
+def _draw(jobs: tuple[Job, ...], picked: int | None, key: Key | None) -> Html:
+    waiting, over = ([job for job in jobs if job.done.is_set() == done] for done in (False, True))
+    active = [job for job in waiting if job.status != "queued"]
+    job = next((job for job in jobs if job.id == picked), active[0] if active else jobs[-1])
+    if job.id != picked or key is None:
+        key = next(iter(list(job.live) or list(job.recent)[::-1]), None)
+    return join(
+        tag("div", queue_list(waiting + over[::-1], job), progress(job, key), id="status"),
+        tag("div", episode_log(job, key), id="log"),
+    )
+
+
+@lru_cache(maxsize=32)
+def _stored(job: Job, key: Key) -> Episode | None:
+    return next((each for each in job.folder.episodes() if each.key == key), None) if job.folder else None
