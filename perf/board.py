@@ -2,10 +2,12 @@
 
 One run of a scripted server is copied under other names, with random scores, so that each entrant has five tasks.
 Opening is reading the folder, ranking, the verdict, the table and the plots: all but the browser's own drawing.
+A filter's time is the median of five tries.
 """
 
 import json
 import random
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -51,7 +53,7 @@ def main() -> None:
             cold = seconds_to_show(Results(folder), Query())
             warm = seconds_to_show(results := Results(folder), Query())
             queries = (Query(search="model-1"), Query(tasks=["task-0", "task-1"]), Query(strategies=["react"]))
-            filtered = max(seconds_to_show(results, query) for query in queries)
+            filtered = max(statistics.median(seconds_to_show(results, query) for _ in range(5)) for query in queries)
         print(
             f"{runs} runs: {cold:.2f} s with no summaries; {warm:.2f} s with them ({cold / warm:.0f} × as fast); "
             f"{filtered:.2f} s for the slowest filter ({cold / filtered:.0f} ×)",

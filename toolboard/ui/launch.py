@@ -82,12 +82,13 @@ def serve(launch: Launch) -> None:
         start_mirror(results.path, launch.mirror)
     context = Context(open_queue(results, launch.ray, LINGER_SECONDS), access, tasks)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt):
-        _, url = open_page(launch, context)
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as ending:
+        ending.callback(context.queue.close, timeout=5)
+        page, url = open_page(launch, context)
+        ending.callback(page.close, verbose=False)  # or open tabs go on asking while the interpreter shuts down
         print(f"Toolboard is at {url} ({access.mode} mode), with results in {results.path}", flush=True)
         while True:
             time.sleep(1)
-    context.queue.close(timeout=5)
 
 
 def open_page(launch: Launch, context: Context) -> tuple[Any, str]:
