@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
@@ -28,21 +29,27 @@ def typewriter(server, results, limit):
     return [*line.split(), str(results)]
 
 
-def test_kill_9_at_twenty_random_moments_loses_and_repeats_nothing(server, tmp_path):
-    rng, arguments = random.Random(0), typewriter(server, tmp_path, 300)
-    for _ in range(20):
-        before = [file.read_bytes().rpartition(b"\n")[0] for file in tmp_path.glob("*/episodes.jsonl")]
-        target = lines_in(tmp_path) + rng.randint(1, 4)
+def kill_ten_times(server, results, seed):
+    rng, arguments = random.Random(seed), typewriter(server, results, 200)
+    for _ in range(10):
+        before = [file.read_bytes().rpartition(b"\n")[0] for file in results.glob("*/episodes.jsonl")]
+        target = lines_in(results) + rng.randint(1, 4)
         with start_cli(*arguments) as process:
-            wait_for(lambda target=target: lines_in(tmp_path) >= target)
+            wait_for(lambda target=target: lines_in(results) >= target)
             time.sleep(rng.random() / 20)
             process.kill()
-        [run], _ = Results(tmp_path).scan()
+        [run], _ = Results(results).scan()
         assert run.status == "incomplete"
         assert (run.folder.path / "episodes.jsonl").read_bytes().startswith(b"".join(before))
-        arguments = ["resume", run.id, "--results", tmp_path]
-    done = toolboard.resume(run.id, results=tmp_path)
-    assert (done.status, done.metrics["correct"], lines_in(tmp_path)) == ("complete", 1, 300)
+        arguments = ["resume", run.id, "--results", results]
+    done = toolboard.resume(run.id, results=results)
+    return done.status, done.metrics["correct"], lines_in(results)
+
+
+def test_kill_9_at_twenty_random_moments_loses_and_repeats_nothing(server, tmp_path):
+    with ThreadPoolExecutor() as pool:  # two runs, as starting a process takes most of the time and one core
+        ends = pool.map(lambda seed: kill_ten_times(server, tmp_path / str(seed), seed), (0, 1))
+    assert list(ends) == [("complete", 1, 200)] * 2
 
 
 def test_two_resumes_at_once_play_each_episode_once(server, tmp_path):
