@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 TOLERANCE = 1e-4
+ORDINARY_NUMBER = r"(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*)(?:\.[0-9]+)?"
+"""With no sign, and no leading zero, which would make it a code."""
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _PLAIN = r"[0-9]{1,30}(?:\.[0-9]+)?"
@@ -82,7 +84,7 @@ def numbers_in(text: str) -> list[float]:
 def as_number(text: str, loosely: bool = False) -> int | float | None:
     """The number that is the whole of `text`. A code like 00742 counts only `loosely`, as does a unit."""
     numbers = numbers_in(text)
-    plain = re.fullmatch(r"[-+−]?(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*)(?:\.[0-9]+)?", text.strip())
+    plain = re.fullmatch(f"[-+−]?{ORDINARY_NUMBER}", text.strip())
     if len(numbers) != 1 or not (plain or loosely) or not abs(numbers[0]) < 2**53:
         return None
     return int(numbers[0]) if numbers[0].is_integer() else numbers[0]

@@ -4,11 +4,11 @@ import re
 from decimal import Decimal
 
 from toolboard.scoring.number_words import SCALES, in_figures
+from toolboard.scoring.numbers import ORDINARY_NUMBER
 from toolboard.text import mentions
 
-_NUMBER = r"(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*)(?:\.[0-9]+)?"
 _UNIT = r"[%$€£¥]|°?[^\W\d_]{1,20}(?: [^\W\d_]{1,20})?"
-_QUANTITY = re.compile(rf"-?(?P<currency>[$€£¥] ?)?(?P<number>-?{_NUMBER})(?: ?(?P<unit>{_UNIT}))?")
+_QUANTITY = re.compile(rf"-?(?P<currency>[$€£¥] ?)?(?P<number>-?{ORDINARY_NUMBER})(?: ?(?P<unit>{_UNIT}))?")
 
 
 def is_quantity(text: str) -> bool:
@@ -25,7 +25,7 @@ def in_plain_figures(text: str) -> str:
         return (figures.rstrip("0").rstrip(".") if "." in figures else figures) + " "
 
     scale = "|".join(SCALES)
-    return re.sub(rf"(?<![\w.,:])({_NUMBER})(?![0-9]|[.,:][0-9])(?: ({scale})\b)?", plain, in_figures(text))
+    return re.sub(rf"(?<![\w.,:])({ORDINARY_NUMBER})(?![0-9]|[.,:][0-9])(?: ({scale})\b)?", plain, in_figures(text))
 
 
 def with_unit(answer: str, quantity: str, question: str) -> str:

@@ -75,9 +75,6 @@ def build(context: Context, page: Any) -> None:
             return None
         return await asyncio.shield(drawing(jobs, asked.job, key, time.monotonic() // PAUSE_SECONDS))
 
-    def identify(request: gr.Request) -> str:
-        return visitor(request)
-
     gr.HTML(
         tag("div", _IDLE, id="status"),
         elem_id="live",
@@ -88,7 +85,7 @@ def build(context: Context, page: Any) -> None:
         pause=PAUSE_SECONDS,
     )
     who = gr.Textbox(visible=False)
-    page.load(identify, None, who, **QUIET).then(None, who, js="(who) => { window.toolboardVisitor = who; }")
+    page.load(visitor, None, who, **QUIET).then(None, who, js="(who) => { window.toolboardVisitor = who; }")
 
 
 def episode_log(job: Job, key: Key | None) -> Html:

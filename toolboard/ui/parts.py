@@ -38,7 +38,7 @@ def friendly(callback: Callable[..., Any]) -> Callable[..., Any]:
     return wrapped
 
 
-def visitor(request: Any) -> str:
+def visitor(request: gr.Request) -> str:
     """A cookie that the page sets, so that a visitor is the same after a reload."""
     return str(request.cookies.get("toolboard-visitor") or request.session_hash)[:100]
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from toolboard.analysis.board import Board, Cell, Row
+from toolboard.analysis.case_sets import CaseGroup
 from toolboard.analysis.intervals import Estimate, estimate
 from toolboard.analysis.metrics import case_values, meaning
 from toolboard.analysis.variants import variant_rows
@@ -33,10 +34,7 @@ def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
         ),
         head("Entrant", "A model with its precision, strategy and prompt.", "text"),
         head("Overall", f"The mean over the tasks, with its 95% interval. {meaning(board.metric)}"),
-        *(
-            head(name, meaning(board.metric), below=group.label.removeprefix(f"{name.partition(': ')[2]}, "))
-            for name, group in board.columns.items()
-        ),
+        *(head(name, meaning(board.metric), below=_cases_of(name, group)) for name, group in board.columns.items()),
         *(head(name, f"{meaning(name)} Choose it as the metric to rank by it.") for name in added),
         *(head(name, FIGURES[name]) for name in FIGURES if name in extras),
     ]
@@ -88,8 +86,9 @@ def board_lines(board: Board) -> list[list[str]]:
     """The same table as plain text, headings first."""
 
     def plain(value: Estimate | None, is_share: bool) -> str:
-        figures = (number(each, is_share) for each in (value.value, value.low, value.high)) if value else ()
-        return "{} ({} to {})".format(*figures) if value else "–"
+        if value is None:
+            return "–"
+        return "{} ({} to {})".format(*(number(each, is_share) for each in (value.value, value.low, value.high)))
 
     def text(cell: Cell | None, is_share: bool) -> str:
         if cell is None:
@@ -127,6 +126,11 @@ def board_lines(board: Board) -> list[list[str]]:
 
 def rank_text(row: Row) -> str:
     return "–" if row.rank is None else "–".join(map(str, dict.fromkeys(row.rank)))
+
+
+def _cases_of(column: str, group: CaseGroup) -> str:
+    """Without a file's name, which the heading has already, and with no line break after the count."""
+    return group.label.removeprefix(f"{column.partition(': ')[2]}, ").replace(" cases", "\N{NO-BREAK SPACE}cases")
 
 
 def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:

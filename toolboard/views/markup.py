@@ -63,7 +63,6 @@ def table(name: str, heads: Iterable[Html], rows: Iterable[Html]) -> Html:
 
 def head(label: str, meaning: str | None = None, kind: str = "number", below: str | None = None) -> Html:
     """A heading that sorts its column, by each cell's `data-sort`."""
-    below = below and below.replace(" cases", "\N{NO-BREAK SPACE}cases")
     button = tag("button", label, below and tag("small", below), type="button")
     return tag(f"th.{kind}", button, title=meaning, data_column=label, scope="col")
 
