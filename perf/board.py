@@ -15,11 +15,11 @@ from pathlib import Path
 import toolboard
 from perf.scripted import start_server
 from toolboard.analysis.board import Query, build_board
-from toolboard.analysis.plots import plots
 from toolboard.analysis.verdict import decide
-from toolboard.runs.folder import RunFolder
-from toolboard.runs.results import Results, Run
+from toolboard.store.folder import RunFolder
+from toolboard.store.results import Results, Run
 from toolboard.views.leaderboard import board_table
+from toolboard.views.plots import plots
 
 TASKS = 5
 

@@ -15,7 +15,7 @@ import time
 from http.client import HTTPConnection
 from typing import Any
 
-from toolboard.runs.results import Results
+from toolboard.store.results import Results
 from toolboard.ui.live import PAUSE_SECONDS
 
 ROUNDS = 3

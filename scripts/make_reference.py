@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from toolboard import registry
-from toolboard.agents.briefing import PROMPT_REVISION
-from toolboard.runs.results import Results, Run
-from toolboard.runs.settings import command_line
+from toolboard.planning.settings import command_line
 from toolboard.sharing.redaction import copy_run
+from toolboard.store.results import Results, Run
+from toolboard.targets.briefing import PROMPT_REVISION
 from toolboard.tasks.versions import task_version
 
 REFERENCE = Path(__file__).resolve().parent.parent / "results" / "reference"

@@ -14,9 +14,9 @@ import pytest
 
 from toolboard.llm.chat import Completion, ModelInfo
 from toolboard.llm.holder import ModelHolder
-from toolboard.runs.planning import plan_sweep
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.runs.queue import RunQueue
-from toolboard.runs.results import Results, Run
+from toolboard.store.results import Results, Run
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).with_name("data")

@@ -25,7 +25,7 @@ SIGNATURES = {
     "Task": "name instructions description aliases tools environment cases generate levels examples grade same_call "
     "read_cases output_schema documents tool_timeout max_observation",
     "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
-    "evidence output metadata",
+    "evidence output metadata answers messages",
     "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
     "mark context steps started seconds",
     "Score": "value explanation failure",
@@ -35,7 +35,7 @@ SIGNATURES = {
 SETTINGS = (
     "model task endpoint precision trust_remote_code strategy agent trace system_prompt shots constrained thinking "
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
-    "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder"
+    "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader"
 )
 GRADING = "--evaluator --judge --judge-endpoint --criterion"
 PUBLISHING = "--run --include-own --private --dry-run --results"
@@ -44,6 +44,7 @@ FLAGS = {
     "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
     "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
+    "--lists --column --grader "
     f"--ray --verbose -v --json --results {GRADING}",
     "resume": "--ray --verbose -v --json --results",
     "rescore": f"{GRADING} --json --results",

@@ -2,8 +2,8 @@ import pytest
 
 from scripts.make_reference import REFERENCE, is_current, wanted
 from toolboard import registry
-from toolboard.runs.results import Results
-from toolboard.scoring.metrics import score_episode
+from toolboard.scoring.episodes import score_episode
+from toolboard.store.results import Results
 
 RUNS, PROBLEMS = Results(REFERENCE).scan()
 

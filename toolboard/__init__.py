@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from toolboard.agents.replies import parse_reply
     from toolboard.errors import InputError, ToolboardError
     from toolboard.files import read_json_lines
     from toolboard.records import Case, Episode, Score, ToolCall, ToolSpec
     from toolboard.runs.api import load, rescore, resume, run
-    from toolboard.runs.results import Run
     from toolboard.scoring.answers import grade_answer
+    from toolboard.store.results import Run
+    from toolboard.targets.replies import parse_reply
     from toolboard.tasks.environment import Environment
     from toolboard.tasks.registry import registry
     from toolboard.tasks.task import Draw, Task
@@ -41,12 +41,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "agents.replies": ("parse_reply",),
+    "targets.replies": ("parse_reply",),
     "errors": ("InputError", "ToolboardError"),
     "files": ("read_json_lines",),
     "records": ("Case", "Episode", "Score", "ToolCall", "ToolSpec"),
     "runs.api": ("load", "rescore", "resume", "run"),
-    "runs.results": ("Run",),
+    "store.results": ("Run",),
     "scoring.answers": ("grade_answer",),
     "tasks.environment": ("Environment",),
     "tasks.registry": ("registry",),

@@ -9,10 +9,10 @@ from toolboard import Case, InputError, Task
 from toolboard.analysis.board import Query, build_board
 from toolboard.analysis.case_sets import group_key
 from toolboard.analysis.comparison import compare
-from toolboard.analysis.plots import plots
 from toolboard.analysis.verdict import decide
-from toolboard.runs.results import Results
+from toolboard.store.results import Results
 from toolboard.views.leaderboard import board_lines, board_table
+from toolboard.views.plots import plots
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import ROOT, in_turn, play, tool_call
 from toolboard import Episode, InputError, registry
-from toolboard.records import Call, Step
+from toolboard.records import PlayedCall, Step
 
 TASK = registry["bfcl"]
 SIZES = {"simple_python": 400, "multiple": 200, "parallel": 200, "parallel_multiple": 200}
@@ -17,7 +17,7 @@ def file_of(unpack_wheel):
 
 
 def grade(case, calls):
-    steps = [Step(text="", calls=[Call(name=name, arguments=arguments) for name, arguments in calls])]
+    steps = [Step(text="", calls=[PlayedCall(name=name, arguments=arguments) for name, arguments in calls])]
     return TASK.grade(case, Episode(case_id=case.id, question="", outcome="answered", steps=steps)).value
 
 

@@ -15,7 +15,7 @@ import toolboard
 from tests.browsing import choose, open_tab
 from tests.support import position, serving, solver, start_cli, wait_for
 from toolboard import registry
-from toolboard.runs.results import Results
+from toolboard.store.results import Results
 from toolboard.tasks.selection import select_cases
 
 

@@ -6,11 +6,11 @@ from transformers import AutoTokenizer
 
 from tests.support import TINY
 from toolboard import ToolSpec, parse_reply
-from toolboard.agents.react import react_grammar
 from toolboard.errors import ModelError
 from toolboard.llm.constraints import GrammarMask, Vocabulary
 from toolboard.llm.dialects.grammar import native_grammar
 from toolboard.llm.dialects.table import DIALECTS, MARKERS
+from toolboard.targets.react import react_grammar
 
 PROPERTIES = {
     "count": {"type": "integer", "minimum": 0, "maximum": 99},

@@ -15,9 +15,9 @@ from toolboard.errors import Cancelled, ModelError
 from toolboard.llm.chat import Request
 from toolboard.llm.engine import attention, loop
 from toolboard.llm.engine.attention import Unsupported
+from toolboard.llm.engine.forward import switch_to_packed_attention
 from toolboard.llm.engine.loop import Engine
 from toolboard.llm.engine.plain import PlainEngine
-from toolboard.llm.engine.runner import switch_to_packed_attention
 from toolboard.llm.engine.sampling import Sampler
 from toolboard.llm.engine.scheduler import Scheduler
 from toolboard.llm.engine.sequence import Sequence

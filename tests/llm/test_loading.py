@@ -15,7 +15,7 @@ from toolboard.llm.chat import Request
 from toolboard.llm.hardware import Device
 from toolboard.llm.memory import Size, choose_precision
 from toolboard.llm.presets import find_preset, presets
-from toolboard.runs.planning import plan_sweep
+from toolboard.planning.sweeps import plan_sweep
 
 HELLO = [{"role": "user", "content": "Hello"}]
 

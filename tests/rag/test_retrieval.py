@@ -6,12 +6,12 @@ from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
 from tests.support import action, finish, in_turn, play, scripted_queue
 from toolboard import InputError, registry
 from toolboard.analysis.board import build_board
-from toolboard.analysis.plots import plots
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.rag.chunks import cut
 from toolboard.rag.documents import Corpus
 from toolboard.rag.retriever import open_retriever
 from toolboard.records import Retrieval
-from toolboard.runs.planning import plan_sweep
+from toolboard.views.plots import plots
 
 ROWS = [["Boat", "Seats"], *([f"Boat {number}", str(100 + number)] for number in range(12))]
 

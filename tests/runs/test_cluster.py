@@ -8,9 +8,9 @@ import pytest
 import ray
 
 from tests.support import action, in_turn, wait_for
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.runs.cluster import open_queue
-from toolboard.runs.planning import plan_sweep
-from toolboard.runs.results import Results, Run
+from toolboard.store.results import Results, Run
 
 TASK = """
 import os

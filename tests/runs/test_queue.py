@@ -6,8 +6,8 @@ import pytest
 from tests.support import finish, in_turn, play, scripted_queue, solver, wait_for
 from toolboard import InputError, registry
 from toolboard.errors import ModelError
-from toolboard.runs.planning import plan_question, plan_resume, plan_sweep
-from toolboard.runs.results import Run
+from toolboard.planning.sweeps import plan_question, plan_resume, plan_sweep
+from toolboard.store.results import Run
 
 RIGHT = solver(registry["typewriter-1"].cases)
 AWKWARD = ["", " \n", "<b>é東京🙂</b> \u202e \u2028", "\x00\x1b[2J\x7f", "<|im_end|></s>{{7*7}} ${x}", "a" * 200_000]

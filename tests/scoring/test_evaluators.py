@@ -6,7 +6,7 @@ from langsmith.evaluation import EvaluationResult, run_evaluator
 import toolboard
 from tests.support import finish, play, scripted_queue, solver, wait_for
 from toolboard import InputError, registry
-from toolboard.runs.grading import plan_rescoring
+from toolboard.planning.grading import plan_rescoring
 
 SCRIPT = solver(registry["typewriter-1"].cases)
 

@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 import toolboard
 from tests.browsing import names, sort_by
 from tests.support import in_turn, play
-from toolboard.runs.results import Results
 from toolboard.sharing.export import export
 from toolboard.sharing.redaction import copy_run
+from toolboard.store.results import Results
 
 MARKUP = "</script></template><img src=x onerror=\"document.title='ran'\">"
 

@@ -12,8 +12,8 @@ from langsmith import utils
 from tests.server import Loopback
 from tests.support import in_turn, play, solver
 from toolboard import InputError, ToolboardError, registry
-from toolboard.runs.results import Run
 from toolboard.sharing.langsmith import publish_langsmith
+from toolboard.store.results import Run
 
 
 class LangSmith(Loopback):

@@ -17,9 +17,9 @@ from tests.browsing import choose, names, open_tab
 from tests.server import Loopback
 from tests.support import ROOT, in_turn, play, serving, wait_for
 from toolboard import InputError, ToolboardError
-from toolboard.runs.results import Results
 from toolboard.sharing.mirror import copy_runs
 from toolboard.sharing.space import Space, choose_runs, publish_space, write_space
+from toolboard.store.results import Results
 
 ON_A_SPACE = {"SPACE_ID": "me/board", "TOOLBOARD_RESULTS": ""}
 

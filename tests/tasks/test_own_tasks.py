@@ -7,7 +7,7 @@ from langchain_core.tools import tool
 
 from tests.support import ROOT, action, in_turn, play, scripted_queue, solver, wait_for
 from toolboard import Case, InputError, Task, registry
-from toolboard.runs.planning import plan_sweep
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.tasks.registry import find_tasks
 from toolboard.tasks.versions import task_version
 

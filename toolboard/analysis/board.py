@@ -14,7 +14,7 @@ from toolboard.analysis.intervals import Estimate, estimate, mean_of
 from toolboard.analysis.judges import judge_warning
 from toolboard.analysis.metrics import LOWER_IS_BETTER, UNRANKED, added_metrics, case_values, is_share, metrics_of
 from toolboard.analysis.paired import beats
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 
 SIZES = {"under 1B": (0, 1e9), "1B to 4B": (1e9, 4.5e9), "4B to 10B": (4.5e9, 10e9), "over 10B": (10e9, float("inf"))}
 MOST_ADDED = 8

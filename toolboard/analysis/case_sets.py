@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from toolboard.analysis.metrics import LOWER_IS_BETTER, case_values, is_share
 from toolboard.analysis.paired import Difference, difference, holm
 from toolboard.errors import InputError
 from toolboard.records import Episode
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 
 MOST_FRESH_CASES = 2000
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from toolboard.records import Entrant
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 from toolboard.text import excerpt
 
 # Mid-tones, which read on both light and dark.

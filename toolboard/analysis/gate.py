@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from toolboard.analysis.comparison import Comparison, compare
 from toolboard.analysis.metrics import LOWER_IS_BETTER, case_values
 from toolboard.errors import InputError
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 from toolboard.text import printable
 
 

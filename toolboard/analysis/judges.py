@@ -2,7 +2,7 @@
 
 from toolboard.analysis.intervals import wilson
 from toolboard.records import JudgeReport
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 
 
 def describe_judge(score: str, report: JudgeReport) -> str:

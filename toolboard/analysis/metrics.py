@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import lru_cache
 
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 
 MEANINGS = {
     "correct": "The final answer or state is right, and every rule is kept.",

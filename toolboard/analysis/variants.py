@@ -1,7 +1,7 @@
 """A task's own settings, such as chunk size, compared within that task. Overall uses only the default."""
 
 from toolboard.analysis.board import Board, Row
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 
 
 def variant_rows(board: Board) -> list[tuple[str, Row, Run]]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from toolboard.cli import deciding, listing, publishing, running, serving
+from toolboard.cli import leaderboard, listing, publishing, running, serving
 from toolboard.cli.terminal import say
 from toolboard.errors import InputError, ToolboardError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 for command in (
     *(serving.ui, running.run, running.resume, running.rescore),
     *(listing.episodes, listing.tasks, listing.models),
-    *(deciding.board, deciding.compare, deciding.gate, publishing.export),
+    *(leaderboard.board, leaderboard.compare, leaderboard.gate, publishing.export),
 ):
     app.command()(command)
 app.add_typer(publishing.publish, name="publish")

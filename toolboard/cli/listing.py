@@ -11,7 +11,7 @@ from toolboard.text import count_of, excerpt
 
 def episodes(run_id: RunArgument, as_json: JsonOption = True, results: ResultsOption = None) -> None:
     """Print a run's episodes as JSON Lines."""
-    from toolboard.runs.results import Results
+    from toolboard.store.results import Results
 
     for episode in Results(results).find(run_id).episodes():
         show_json(episode.model_dump(mode="json"))
@@ -27,7 +27,7 @@ def tasks(
     as_json: JsonOption = False,
 ) -> None:
     """List the tasks, or show one with its cases."""
-    from toolboard.runs.planning import preview_cases
+    from toolboard.planning.preview import preview_cases
     from toolboard.tasks.environment import spec_of
     from toolboard.tasks.registry import find_tasks, registry
     from toolboard.tasks.versions import task_version

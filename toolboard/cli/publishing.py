@@ -8,8 +8,8 @@ import typer
 from toolboard.cli.terminal import MetricOption, ResultsOption, RunArgument, say, show
 
 if TYPE_CHECKING:
-    from toolboard.runs.results import Run
     from toolboard.sharing.space import Space
+    from toolboard.store.results import Run
 
 publish = typer.Typer(help="Put results on a Hugging Face Space or in LangSmith.", no_args_is_help=True)
 
@@ -84,15 +84,15 @@ def static(
 @publish.command()
 def langsmith(run_id: RunArgument, results: ResultsOption = None) -> None:
     """Upload a run to LangSmith, with its dataset, traces and scores."""
-    from toolboard.runs.results import Results
     from toolboard.sharing.langsmith import publish_langsmith
+    from toolboard.store.results import Results
 
     show(f"Uploaded as the experiment: {publish_langsmith(Results(results).find(run_id))}")
 
 
 def _choose(results: Path | None, ids: list[str] | None, include_own: bool) -> "list[Run]":
-    from toolboard.runs.results import Results
     from toolboard.sharing.space import choose_runs
+    from toolboard.store.results import Results
 
     runs, problems = Results(results).scan()
     chosen, held_back = choose_runs(runs, ids or (), include_own)

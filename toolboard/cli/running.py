@@ -56,6 +56,9 @@ def run(
     output_schema: Annotated[
         str | None, _option("Cases", "To extract into: FILE.json or FILE.py:MODEL.", "--schema")
     ] = None,
+    lists: Annotated[str | None, _option("Cases", "any or all: how much of a list of answers is needed.")] = None,
+    columns: Annotated[Texts, _option("Cases", "What a column is for.", "--column", metavar="ROLE=HEADER")] = None,
+    grader: Annotated[str | None, _option("Grading", "auto, or rules, which needs no model.")] = None,
     documents: Annotated[Texts, _option("Retrieval", "Your own documents. Repeats.", metavar="PATH")] = None,
     retrieval: Annotated[
         Texts, _option("Retrieval", "chunks, multi-vector, long-context, agentic or closed-book. Repeats.")
@@ -77,9 +80,9 @@ def run(
 ) -> None:
     """Run models on tasks. Every combination of the repeated options runs."""
     given = dict(locals())
-    from toolboard.cli.following import follow
+    from toolboard.cli.progress import follow
+    from toolboard.planning.sweeps import plan_sweep
     from toolboard.records import Settings
-    from toolboard.runs.planning import plan_sweep
 
     if thinking not in (None, "off") and not str(thinking).isdecimal():
         raise InputError("--thinking takes a number of tokens, or off.")
@@ -96,9 +99,9 @@ def resume(
     results: ResultsOption = None,
 ) -> None:
     """Finish a run: play the episodes that are missing or unscored."""
-    from toolboard.cli.following import follow, report
-    from toolboard.runs.planning import plan_resume
-    from toolboard.runs.results import Results
+    from toolboard.cli.progress import follow, report
+    from toolboard.planning.sweeps import plan_resume
+    from toolboard.store.results import Results
 
     found = Results(results).find(run_id)
     if found.complete:
@@ -117,9 +120,9 @@ def rescore(
     results: ResultsOption = None,
 ) -> None:
     """Apply evaluators or a judge to a run's saved episodes, without loading its model."""
-    from toolboard.cli.following import follow
-    from toolboard.runs.grading import plan_rescoring
-    from toolboard.runs.results import Results
+    from toolboard.cli.progress import follow
+    from toolboard.planning.grading import plan_rescoring
+    from toolboard.store.results import Results
 
     follow(
         [plan_rescoring(Results(results).find(run_id), evaluators, judge, judge_endpoint, criteria)], results, as_json

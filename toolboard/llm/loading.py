@@ -11,10 +11,10 @@ from toolboard.errors import InputError, ModelError, ToolboardError, describe
 from toolboard.llm import hardware, memory
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.engine.attention import KeyValuePool, Unsupported
+from toolboard.llm.engine.forward import probe_logits, switch_to_packed_attention
 from toolboard.llm.engine.linear import pack_linear_layers
 from toolboard.llm.engine.loop import Engine, is_out_of_memory
 from toolboard.llm.engine.plain import PlainEngine
-from toolboard.llm.engine.runner import probe_logits, switch_to_packed_attention
 from toolboard.llm.hub import Checkpoint, Report, open_checkpoint
 from toolboard.llm.local import LocalModel
 from toolboard.llm.presets import Preset, remote_code_refusal

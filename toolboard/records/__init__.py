@@ -2,10 +2,22 @@
 
 from toolboard.records.base import Record, fingerprint
 from toolboard.records.cases import Case, Rules, ToolCall, ToolSpec, as_text
-from toolboard.records.episodes import Call, Episode, Failure, Mark, Opinion, Outcome, Passage, ReplyFault, Score, Step
+from toolboard.records.episodes import (
+    Episode,
+    Failure,
+    Mark,
+    Outcome,
+    Passage,
+    PlayedCall,
+    ReplyFault,
+    Score,
+    ScoreSheet,
+    Step,
+)
 from toolboard.records.runs import (
     FORMAT_VERSION,
     Entrant,
+    Grader,
     JudgeReport,
     Mode,
     Precision,
@@ -18,17 +30,17 @@ from toolboard.records.runs import (
 
 __all__ = [
     "FORMAT_VERSION",
-    "Call",
     "Case",
     "Entrant",
     "Episode",
     "Failure",
+    "Grader",
     "JudgeReport",
     "Mark",
     "Mode",
-    "Opinion",
     "Outcome",
     "Passage",
+    "PlayedCall",
     "Precision",
     "Record",
     "ReplyFault",
@@ -36,6 +48,7 @@ __all__ = [
     "Rules",
     "RunInfo",
     "Score",
+    "ScoreSheet",
     "Settings",
     "Split",
     "Step",

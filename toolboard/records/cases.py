@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from toolboard.records.base import Record
+from toolboard.records.messages import read_messages
 
 
 class ToolSpec(Record):
@@ -53,7 +54,7 @@ class Case(Record):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
     id: str = ""
-    question: str = Field(min_length=1)
+    question: str = Field(default="", min_length=1, validate_default=True)
     reference: JsonValue = None
     """The right final answer."""
     state: JsonValue = None
@@ -76,6 +77,25 @@ class Case(Record):
     output: str | None = None
     """An answer that was given elsewhere, to be graded with no model."""
     metadata: dict[str, JsonValue] = {}
+    answers: list[JsonValue] = []
+    """Other right answers: any one of these, or the reference, is enough. The first stands in for a missing one."""
+    messages: list[dict[str, Any]] | None = None
+    """The conversation so far, in OpenAI's form. `question` is then its last user text."""
+
+    @property
+    def conversation(self) -> list[dict[str, Any]]:
+        return self.messages or [{"role": "user", "content": self.question}]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("messages"):
+            messages = read_messages(given["messages"])
+            asked = next(turn["content"] for turn in reversed(messages) if turn["role"] == "user")
+            given = {**given, "messages": messages, "question": asked}
+        if isinstance(given, dict) and given.get("reference") is None and isinstance(given.get("answers"), list):
+            given = {**given, "reference": next(iter(given["answers"]), None), "answers": given["answers"][1:]}
+        return given
 
     @property
     def reference_text(self) -> str:

@@ -38,7 +38,7 @@ Failure = Literal[
 ]
 
 
-class Call(ToolCall):
+class PlayedCall(ToolCall):
     observation: str = ""
     ok: bool = True
     """False when the call was rejected, or the tool refused it."""
@@ -50,7 +50,7 @@ class Step(Record):
     text: str
     reasoning: str = ""
     thought: str = ""
-    calls: list[Call] = []
+    calls: list[PlayedCall] = []
     final: str | None = None
     fault: ReplyFault | None = None
     error: str | None = None
@@ -82,7 +82,7 @@ class Score(Record):
     """A grader that knows why an answer is wrong may say so; otherwise the rules decide."""
 
 
-class Opinion(Record):
+class ScoreSheet(Record):
     """What one evaluator or judge made of one episode, after the run."""
 
     case_id: str
@@ -131,7 +131,7 @@ class Episode(Record):
         return self.case_id, self.trial
 
     @property
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[PlayedCall]:
         return [call for step in self.steps for call in step.calls]
 
     @property

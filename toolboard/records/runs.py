@@ -11,6 +11,7 @@ FORMAT_VERSION = 1
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"]
 Strategy = Literal["react", "native", "langchain"]
+Grader = Literal["auto", "rules"]
 Split = Literal["classic", "generated"]
 Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
 
@@ -71,6 +72,10 @@ class Settings(Record):
     chunk_overlap: int | None = Field(default=None, ge=0)
     k: int | None = Field(default=None, ge=1, le=100)
     embedder: str | None = None
+    lists: Literal["any", "all"] | None = None
+    columns: tuple[str, ...] = ()
+    """Each as ROLE=HEADER."""
+    grader: Grader = "auto"
 
 
 class Entrant(Record):

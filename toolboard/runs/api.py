@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
-from toolboard.runs.grading import Rescoring, plan_rescoring
-from toolboard.runs.planning import plan_resume, plan_sweep
-from toolboard.runs.plans import Plan
+from toolboard.planning.grading import Rescoring, plan_rescoring
+from toolboard.planning.plan import Plan
+from toolboard.planning.sweeps import plan_resume, plan_sweep
 from toolboard.runs.queue import RunQueue
-from toolboard.runs.results import Results, Run
+from toolboard.store.results import Results, Run
 from toolboard.tasks.task import Task
 
 

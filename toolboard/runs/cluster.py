@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolboard.errors import Cancelled, InputError, ToolboardError, describe
+from toolboard.planning.plan import Plan
 from toolboard.records import Episode
 from toolboard.runs.jobs import Job
-from toolboard.runs.plans import Plan
 from toolboard.runs.queue import RunQueue
-from toolboard.runs.results import Results
 from toolboard.runs.runner import store
-from toolboard.runs.summary import summarise
 from toolboard.runs.worker import Order, Update, Worker
+from toolboard.store.results import Results
+from toolboard.store.summary import summarise
 
 MOST_DEATHS = 3
 _CPUS_PER_WORKER = 4

@@ -4,73 +4,16 @@ Each opinion is on disk as soon as it is given, and one that is there already is
 be interrupted and repeated.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from threading import Event
-from typing import Any
 
-from toolboard.errors import InputError
 from toolboard.llm.chat import ChatModel
-from toolboard.llm.presets import Preset, check_url, find_preset
-from toolboard.records import Case, Episode, JudgeReport, Opinion, Settings, fingerprint
-from toolboard.runs.folder import RunFolder
-from toolboard.runs.results import Run
-from toolboard.runs.settings import in_code, several
+from toolboard.planning.grading import Grading
+from toolboard.records import Case, Episode, JudgeReport, ScoreSheet, fingerprint
 from toolboard.scoring.calibration import calibrate
-from toolboard.scoring.evaluators import Evaluator
-from toolboard.scoring.judge import Criterion, Judge, find_criterion, material_of
-from toolboard.tasks.selection import CaseSet
+from toolboard.scoring.judge import Criterion, Judge, material_of
+from toolboard.store.folder import RunFolder
 from toolboard.threads import side_by_side
-
-
-@dataclass(frozen=True)
-class Grading:
-    evaluators: Sequence[Evaluator] = ()
-    judge: Preset | None = None
-    criteria: Sequence[Criterion] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.evaluators or self.judge)
-
-
-@dataclass(frozen=True)
-class Rescoring:
-    """Work for the queue that is only a second pass."""
-
-    settings: Settings
-    title: str
-    cases: CaseSet
-    grading: Grading
-    folder: RunFolder
-    scored: bool = True
-
-
-def plan_grading(evaluators: Any, judge: str | None, endpoint: str | None, criteria: Any) -> Grading:
-    if (criteria or endpoint) and not judge:
-        raise InputError("A criterion or a judge's endpoint needs a judge; add --judge MODEL.")
-    loaded = [Evaluator.load(each) for each in several(evaluators)]
-    names = [each.name for each in loaded]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise InputError(f"Two evaluators are called {twice}; rename one.")
-    if not judge:
-        return Grading(loaded)
-    preset = find_preset(judge, endpoint and check_url(endpoint))
-    return Grading(loaded, preset, [find_criterion(each) for each in several(criteria) or ["correctness"]])
-
-
-def plan_rescoring(run: Run, evaluators: Any, judge: str | None, endpoint: str | None, criteria: Any) -> Rescoring:
-    """With nothing given, the run's own evaluators and judge, which may have been mended since."""
-    settings = run.info.settings
-    if not (evaluators or judge or criteria):
-        evaluators = [each for each in settings.evaluators if not in_code(each)]
-        judge, endpoint, criteria = settings.judge, settings.judge_endpoint, settings.criteria
-    if not (grading := plan_grading(evaluators, judge, endpoint, criteria)):
-        raise InputError("There is nothing to rescore with; give an --evaluator or a --judge.")
-    # Trust in the entrant's code does not extend to a judge that is chosen later.
-    untrusted = settings.model_copy(update={"trust_remote_code": False})
-    return Rescoring(
-        untrusted, run.info.task, CaseSet(run.info.case_set, run.folder.cases()), grading, run.changeable()
-    )
 
 
 def grade(
@@ -116,9 +59,9 @@ def _judge(
         measured = measured.model_copy(update={"version": version, "judged_itself": who.name == info.entrant.model})
         folder.write_info(info.model_copy(update={"judges": {**info.judges, criterion.key: measured}}))
 
-    def opinion_of(episode: Episode) -> Opinion:
+    def opinion_of(episode: Episode) -> ScoreSheet:
         scores = judge(criterion, material_of(cases[episode.case_id], episode))
-        return Opinion(
+        return ScoreSheet(
             case_id=episode.case_id,
             trial=episode.trial,
             source=criterion.key,

@@ -7,15 +7,15 @@ from collections import deque
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from toolboard.agents.attempt import Watcher
 from toolboard.errors import Cancelled
 from toolboard.llm.chat import Channel
 from toolboard.llm.presets import Preset
+from toolboard.planning.grading import Rescoring
+from toolboard.planning.plan import Plan
 from toolboard.records import Case, Episode, Passage, Step
-from toolboard.runs.folder import RunFolder
-from toolboard.runs.grading import Rescoring
-from toolboard.runs.plans import Plan
-from toolboard.runs.summary import Summary
+from toolboard.store.folder import RunFolder
+from toolboard.store.summary import Summary
+from toolboard.targets.attempt import Watcher
 
 Key = tuple[str, int]
 """A case's id and a trial."""

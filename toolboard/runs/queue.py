@@ -9,12 +9,13 @@ from toolboard.errors import Cancelled, InputError, ToolboardError, describe
 from toolboard.llm.chat import ChatModel
 from toolboard.llm.holder import ModelHolder
 from toolboard.llm.presets import Preset
-from toolboard.runs.grading import Rescoring, grade
+from toolboard.planning.grading import Rescoring
+from toolboard.planning.plan import Plan
+from toolboard.runs.grading import grade
 from toolboard.runs.jobs import Job
-from toolboard.runs.plans import Plan
-from toolboard.runs.results import Results
 from toolboard.runs.runner import carry_out
-from toolboard.runs.summary import summarise
+from toolboard.store.results import Results
+from toolboard.store.summary import summarise
 
 MOST_WAITING = 500
 _FINISHED_KEPT = 50

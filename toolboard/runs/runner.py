@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from importlib import metadata
 
-from toolboard.agents.briefing import brief
-from toolboard.agents.player import Player
 from toolboard.errors import InputError, ModelError, describe
 from toolboard.llm.chat import ChatModel
+from toolboard.planning.plan import Plan
 from toolboard.rag.retriever import open_retriever
 from toolboard.records import Case, Episode, RunInfo
-from toolboard.runs.folder import RunFolder
 from toolboard.runs.jobs import Job, Key
-from toolboard.runs.plans import Plan
-from toolboard.runs.results import Results
-from toolboard.runs.summary import summarise
-from toolboard.scoring.metrics import score_episode
-from toolboard.tasks.task import Task
+from toolboard.runs.player import Player
+from toolboard.scoring.episodes import score_episode
+from toolboard.scoring.task_scorer import TaskScorer
+from toolboard.store.folder import RunFolder
+from toolboard.store.results import Results
+from toolboard.store.summary import summarise
+from toolboard.targets.briefing import brief
+from toolboard.tasks.registry import registry
 from toolboard.threads import side_by_side
 
 MOST_MODEL_FAULTS = 8
@@ -85,11 +86,15 @@ def store(
 def play_all(job: Job, player: Player) -> Iterator[Episode]:
     """The episodes that the job still waits for, scored, as they end."""
     cases = {case.id: case for case in job.plan.cases.cases}
+    task, settings = player.task, job.plan.settings
+    grader = "rules" if settings.task in registry and not settings.cases else settings.grader
+    scorer = TaskScorer(task.family, task.schema, task.grade, task.same_call, grader=grader)
+    scorer.prepare(job.plan.cases.cases, job.report)
 
     def play(key: Key) -> tuple[Episode, BaseException | None]:
         case, trial = cases[key[0]], key[1]
         episode, fault = player.play(case, trial, job.watch(case, trial))
-        return (_score(player.task, case, episode) if job.plan.scored else episode), fault
+        return (_score(scorer, case, episode) if job.plan.scored else episode), fault
 
     job.report("", status="running")
     waiting = [key for key, cell in job.cells.items() if cell == "waiting"]
@@ -103,7 +108,7 @@ def play_all(job: Job, player: Player) -> Iterator[Episode]:
             raise fault
 
 
-def _score(task: Task, case: Case, episode: Episode) -> Episode:
+def _score(task: TaskScorer, case: Case, episode: Episode) -> Episode:
     if episode.outcome != "error":
         try:
             return score_episode(task, case, episode)

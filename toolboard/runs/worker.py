@@ -10,12 +10,12 @@ from pathlib import Path
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.llm.holder import ModelHolder
 from toolboard.llm.presets import Preset
+from toolboard.planning.plan import Plan
+from toolboard.planning.settings import in_code, several
+from toolboard.planning.sweeps import plan_again, preset_of
 from toolboard.records import Entrant, Episode, RunInfo, Settings
 from toolboard.runs.jobs import Job, Key, Live
-from toolboard.runs.planning import plan_again, preset_of
-from toolboard.runs.plans import Plan
 from toolboard.runs.runner import describe_run, play_all, prepare
-from toolboard.runs.settings import in_code, several
 from toolboard.tasks.registry import registry
 from toolboard.tasks.selection import CaseSet
 

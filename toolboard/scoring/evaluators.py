@@ -15,7 +15,7 @@ from langsmith import schemas, tracing_context
 
 from toolboard.errors import InputError, describe
 from toolboard.files import import_function, read_text, source_of
-from toolboard.records import Case, Episode, Opinion, fingerprint
+from toolboard.records import Case, Episode, ScoreSheet, fingerprint
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Evaluator:
                 "and reference_outputs."
             ) from error
 
-    def __call__(self, pair: tuple[Case, Episode]) -> Opinion:
+    def __call__(self, pair: tuple[Case, Episode]) -> ScoreSheet:
         case, episode = pair
         scores: dict[str, float | None] = {}
         categories, explanations, failed = {}, {}, False
@@ -58,7 +58,7 @@ class Evaluator:
         except (Exception, SystemExit) as error:
             scores, categories, failed = {self.name: None}, {}, True
             explanations = {self.name: f"The evaluator raised {describe(error)}"}
-        return Opinion(
+        return ScoreSheet(
             case_id=episode.case_id,
             trial=episode.trial,
             source=self.name,

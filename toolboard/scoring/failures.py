@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
-from toolboard.records import Call, Case, Episode, Failure, ToolCall
+from toolboard.records import Case, Episode, Failure, PlayedCall, ToolCall
 from toolboard.scoring.numbers import final_numbers, is_close, numbers_in
 from toolboard.scoring.routes import Route
 from toolboard.text import mentions
@@ -83,7 +83,7 @@ def _first_stray(case: Case, episode: Episode, route: Route) -> Diagnosis | None
     return None
 
 
-def _overlooked(case: Case, episode: Episode, number: int, wanted: ToolCall, call: Call) -> bool:
+def _overlooked(case: Case, episode: Episode, number: int, wanted: ToolCall, call: PlayedCall) -> bool:
     """Whether the call lacks a value that an earlier observation, and not the question, had supplied."""
     seen = " ".join(each.observation for step in episode.steps[: number - 1] for each in step.calls if each.ok)
     given = json.dumps(call.arguments)
@@ -112,7 +112,7 @@ def _forgot_the_result(case: Case, episode: Episode, route: Route) -> bool:
     )
 
 
-def _needless_call(episode: Episode, number: int, call: Call) -> Diagnosis:
+def _needless_call(episode: Episode, number: int, call: PlayedCall) -> Diagnosis:
     step = episode.steps[number - 1]
     if step.fault:
         return Diagnosis(step.fault, number, (step.error or "").rstrip("."))
@@ -121,6 +121,6 @@ def _needless_call(episode: Episode, number: int, call: Call) -> Diagnosis:
     return Diagnosis("wrong_tool", number, f"step {number} called {show_call(call)}, which was not needed")
 
 
-def _repeats(episode: Episode, number: int, call: Call) -> bool:
+def _repeats(episode: Episode, number: int, call: PlayedCall) -> bool:
     earlier = [each for step in episode.steps[: number - 1] for each in step.calls]
     return any((each.name, each.arguments) == (call.name, call.arguments) for each in earlier)

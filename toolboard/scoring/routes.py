@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from toolboard.records import Call, Case, Episode, ToolCall
+from toolboard.records import Case, Episode, PlayedCall, ToolCall
 from toolboard.scoring.numbers import TOLERANCE
 
 SameCall = Callable[[Case, ToolCall, ToolCall], bool]
@@ -15,9 +15,9 @@ SameCall = Callable[[Case, ToolCall, ToolCall], bool]
 class Route:
     missing: list[ToolCall]
     """Reference calls that were never made, in their order."""
-    strays: list[tuple[int, Call]]
+    strays: list[tuple[int, PlayedCall]]
     """Calls that match no reference call, each with its step, counted from 1."""
-    early: list[tuple[int, Call]]
+    early: list[tuple[int, PlayedCall]]
     """Where order matters, reference calls that were made though an earlier one never was."""
 
 

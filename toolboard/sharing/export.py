@@ -10,9 +10,9 @@ from pathlib import Path
 from toolboard.analysis.board import Board, Query, build_board
 from toolboard.errors import InputError
 from toolboard.files import write_output
-from toolboard.runs.results import Run
 from toolboard.sharing.redaction import redacted, redacted_episodes
 from toolboard.sharing.static_page import static_page
+from toolboard.store.results import Run
 from toolboard.views.leaderboard import rank_text
 
 FORMATS = ("csv", "json", "html")

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from toolboard.records import Episode, Record, RunInfo, fingerprint
-from toolboard.runs.folder import FILES
-from toolboard.runs.results import Run
+from toolboard.store.folder import FILES
+from toolboard.store.results import Run
 from toolboard.tasks.registry import registry
 
 R = TypeVar("R", bound=Record)

@@ -12,9 +12,9 @@ from typing import Any, Literal
 import toolboard
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import builtin_folder
-from toolboard.runs.results import Run
 from toolboard.sharing.export import export
 from toolboard.sharing.redaction import copy_run, has_own_cases
+from toolboard.store.results import Run
 
 Kind = Literal["static", "read-only", "runnable"]
 

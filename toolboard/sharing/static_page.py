@@ -3,14 +3,14 @@
 import json
 
 from toolboard.analysis.board import Board
-from toolboard.analysis.plots import plots
 from toolboard.analysis.variants import variant_rows
 from toolboard.analysis.verdict import decide
-from toolboard.runs.results import Run
 from toolboard.sharing.redaction import Redactor, redacted_episodes
+from toolboard.store.results import Run
 from toolboard.text import excerpt
 from toolboard.views.leaderboard import board_table, variants_table
 from toolboard.views.markup import Html, asset, fold, join, tag
+from toolboard.views.plots import plots
 from toolboard.views.runs import run_details
 from toolboard.views.transcript import result_of, transcript
 

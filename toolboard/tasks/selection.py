@@ -35,12 +35,16 @@ def select_cases(
     limit: int | None = None,
     seed: int = 0,
     logged: bool = False,
+    columns: Sequence[str] = (),
+    lists: str | None = None,
 ) -> CaseSet:
     if file:
         path = Path(file).expanduser()
         label, cases = (
             path.name,
-            with_ids(task.read_cases(path) if task.read_cases else read_case_file(path, task.schema, logged)),
+            with_ids(
+                task.read_cases(path) if task.read_cases else read_case_file(path, task.schema, logged, columns, lists)
+            ),
         )
     elif split == "generated" or (split is None and not task.cases and task.generate):
         return CaseSet(f"generated, seed {seed}", list(islice(task.generated_cases(seed), limit or GENERATED_CASES)))

@@ -17,7 +17,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from toolboard.errors import ToolboardError, describe
-from toolboard.records import Call, Case, ToolCall, ToolSpec
+from toolboard.records import Case, PlayedCall, ToolCall, ToolSpec
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.task import Task
 from toolboard.threads import finishes, fulfil
@@ -53,14 +53,16 @@ class Toolbox:
     def __exit__(self, *_: object) -> None:
         self._work.put(None)
 
-    def call(self, call: ToolCall) -> Call:
+    def call(self, call: ToolCall) -> PlayedCall:
         if self._case.tools is not None:
-            return Call(name=call.name, arguments=call.arguments)
+            return PlayedCall(name=call.name, arguments=call.arguments)
         tool = next(tool for tool in self._environment.tools if tool.name == call.name)
         text, ok = self._run(f"The tool {call.name}", lambda: _invoke(tool, call.arguments))
         if (extra := len(text) - self._task.max_observation) > 0:
             text = f"{text[: self._task.max_observation]}… [{extra:,} more characters left out]"
-        return Call(name=call.name, arguments=call.arguments, observation=text.encode(errors="replace").decode(), ok=ok)
+        return PlayedCall(
+            name=call.name, arguments=call.arguments, observation=text.encode(errors="replace").decode(), ok=ok
+        )
 
     def read_state(self) -> JsonValue:
         return self._run("read_state", lambda: _plain(self._environment.read_state()))

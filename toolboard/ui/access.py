@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from toolboard.errors import InputError
 from toolboard.llm.presets import presets
-from toolboard.runs.settings import several
+from toolboard.planning.settings import several
 
 MOST_JOBS = 12
 MOST_JOBS_EACH = 4

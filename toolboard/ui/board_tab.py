@@ -10,14 +10,14 @@ from gradio.components.plot import PlotData
 
 from toolboard.analysis.board import SIZES, Query, available_metrics, build_board
 from toolboard.analysis.case_sets import case_groups
-from toolboard.analysis.plots import plots
 from toolboard.analysis.verdict import decide
 from toolboard.records import Precision, Strategy
 from toolboard.sharing.export import FORMATS, export
 from toolboard.ui.context import Context
-from toolboard.ui.parts import QUIET, friendly, view
+from toolboard.ui.widgets import QUIET, friendly, view
 from toolboard.views.leaderboard import EXTRAS, board_table, variants_table
 from toolboard.views.markup import join, notices, tag
+from toolboard.views.plots import plots
 
 _PLOTS = ("scores", "tasks", "speed", "memory", "difficulty", "failures", "chunks")
 _SHARING = tag(

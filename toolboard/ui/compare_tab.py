@@ -11,7 +11,7 @@ from toolboard.analysis.entrants import badges
 from toolboard.errors import InputError
 from toolboard.records import Episode
 from toolboard.ui.context import Context
-from toolboard.ui.parts import QUIET, friendly, view, visitor
+from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.comparison import differences, side_by_side, verdicts
 from toolboard.views.markup import empty, join, notices
 

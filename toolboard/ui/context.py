@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
+from toolboard.planning.grading import Rescoring
+from toolboard.planning.plan import Plan
+from toolboard.planning.sweeps import plan_question, plan_sweep
 from toolboard.records import Case, Episode
-from toolboard.runs.grading import Rescoring
 from toolboard.runs.jobs import Job
-from toolboard.runs.planning import plan_question, plan_sweep
-from toolboard.runs.plans import Plan
 from toolboard.runs.queue import RunQueue
-from toolboard.runs.results import Run
 from toolboard.sharing.redaction import Redactor, redacted, redacted_episodes
+from toolboard.store.results import Run
 from toolboard.tasks.registry import registry
 from toolboard.tasks.task import Task
 from toolboard.ui import access as limits

@@ -8,7 +8,7 @@ import gradio as gr
 from toolboard.errors import InputError
 from toolboard.records import Mode, Precision, Strategy
 from toolboard.ui.context import Context
-from toolboard.ui.parts import model_picker
+from toolboard.ui.widgets import model_picker
 
 QUICK, STANDARD, THOROUGH = "Quick look", "Standard", "Thorough"
 _QUICK_CASES, _THOROUGH_CASES = 8, 200

@@ -15,9 +15,9 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.files import MAX_FILE_BYTES
 from toolboard.runs.cluster import open_queue
-from toolboard.runs.results import Results
 from toolboard.sharing.mirror import start_mirror
 from toolboard.sharing.space import ZERO_GPU
+from toolboard.store.results import Results
 from toolboard.tasks.registry import find_tasks
 from toolboard.ui.access import MOST_UPLOAD_BYTES, Access
 from toolboard.ui.context import Context

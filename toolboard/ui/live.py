@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from toolboard.records import Episode
 from toolboard.runs.jobs import Job, Key
 from toolboard.ui.context import Context
-from toolboard.ui.parts import QUIET, visitor
+from toolboard.ui.widgets import QUIET, visitor
 from toolboard.views.markup import Html, empty, join, notices, tag
 from toolboard.views.progress import progress, queue_list
 from toolboard.views.transcript import live_log, transcript

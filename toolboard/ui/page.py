@@ -6,7 +6,7 @@ import gradio as gr
 
 from toolboard.ui import board_tab, compare_tab, live, run_tab, runs_tab, tasks_tab
 from toolboard.ui.context import Context
-from toolboard.ui.parts import QUIET, view
+from toolboard.ui.widgets import QUIET, view
 from toolboard.views.markup import join, tag
 
 _NOTES = {"public": "Public mode: preset models only.", "owner": ""}

@@ -5,11 +5,11 @@ from typing import Any
 import gradio as gr
 
 from toolboard.errors import InputError
-from toolboard.runs.settings import command_line
+from toolboard.planning.settings import command_line
 from toolboard.ui import live
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
-from toolboard.ui.parts import QUIET, friendly, view, visitor
+from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.markup import Html, join, notices, tag
 
 

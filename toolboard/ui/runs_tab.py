@@ -11,12 +11,12 @@ import gradio as gr
 
 from toolboard.analysis.entrants import badges
 from toolboard.errors import InputError
+from toolboard.planning.grading import plan_rescoring
+from toolboard.planning.sweeps import plan_resume
 from toolboard.records import Episode
-from toolboard.runs.grading import plan_rescoring
-from toolboard.runs.planning import plan_resume
 from toolboard.sharing.redaction import copy_run
 from toolboard.ui.context import Context
-from toolboard.ui.parts import QUIET, friendly, view, visitor
+from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.markup import join, notices
 from toolboard.views.runs import episode_list, run_details, runs_table
 from toolboard.views.transcript import result_of, transcript

@@ -6,14 +6,14 @@ from typing import Any
 import gradio as gr
 
 from toolboard.errors import InputError
+from toolboard.planning.preview import preview_cases
 from toolboard.rag.documents import SUFFIXES
 from toolboard.runs.jobs import Job
-from toolboard.runs.planning import preview_cases
 from toolboard.tasks.registry import find_tasks, registry
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
 from toolboard.ui.live import episode_log
-from toolboard.ui.parts import QUIET, friendly, model_picker, view, visitor
+from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, join, notices, tag
 from toolboard.views.progress import job_name
 from toolboard.views.tasks import case_table, task_details

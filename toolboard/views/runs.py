@@ -7,7 +7,7 @@ from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
 from toolboard.analysis.metrics import case_values, is_share, meaning, metrics_of
 from toolboard.records import Episode
-from toolboard.runs.results import Run
+from toolboard.store.results import Run
 from toolboard.text import duration, excerpt
 from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, number, pick, score, table, tag
 from toolboard.views.transcript import result_of

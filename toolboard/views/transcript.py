@@ -8,9 +8,9 @@ from toolboard.analysis.judges import judge_warning
 from toolboard.analysis.metrics import FAILURES, meaning
 from toolboard.records import Case, Episode, Passage, Step
 from toolboard.runs.jobs import Live
-from toolboard.runs.results import Run
 from toolboard.scoring.extraction import compare_fields
 from toolboard.scoring.failures import show_call
+from toolboard.store.results import Run
 from toolboard.views.markup import Html, fold, join, notices, tag
 
 _LABEL = re.compile(r"(?m)^(Thought|Action|Final Answer):[ \t]*")

@@ -18,7 +18,7 @@ _PARAMETER_END = re.compile(r"</parameter>(?=\s*+(?:<parameter=|</function>))")
 
 
 @dataclass(frozen=True)
-class RawCall:
+class WrittenCall:
     """A call as written: its arguments are not yet matched to any tool's schema."""
 
     name: str
@@ -26,7 +26,7 @@ class RawCall:
     positional: tuple[Any, ...] = ()
 
 
-def call_from_json(value: Any) -> RawCall:
+def call_from_json(value: Any) -> WrittenCall:
     if isinstance(value, dict) and isinstance(value.get("function"), dict):
         value = value["function"]
     if not isinstance(value, dict) or not isinstance(value.get("name"), str):
@@ -34,13 +34,13 @@ def call_from_json(value: Any) -> RawCall:
     given = [value[key] for key in ARGUMENT_KEYS if key in value]
     # Arguments that stand beside the name are the tool's to accept or refuse; dropping them would change the call.
     beside = {key: item for key, item in value.items() if key not in ("name", "type", "id")}
-    return RawCall(value["name"], given[0] if given else beside)
+    return WrittenCall(value["name"], given[0] if given else beside)
 
 
-def json_calls(scanner: Scanner) -> list[RawCall]:
+def json_calls(scanner: Scanner) -> list[WrittenCall]:
     """Objects with a name and arguments: one, a list, or several in a row."""
     scanner.match(FENCE)
-    calls: list[RawCall] = []
+    calls: list[WrittenCall] = []
     while not calls or scanner.match(_NEXT_JSON):
         value = scanner.value()
         if value == []:
@@ -49,7 +49,7 @@ def json_calls(scanner: Scanner) -> list[RawCall]:
     return calls
 
 
-def python_call(scanner: Scanner) -> RawCall:
+def python_call(scanner: Scanner) -> WrittenCall:
     """`name(key=value)`, with literals only."""
     scanner.python = True
     name = scanner.require(NAME, "a tool name")
@@ -61,10 +61,10 @@ def python_call(scanner: Scanner) -> RawCall:
             scanner.put(keywords, keyword[1], scanner.value())
         else:
             positional.append(scanner.value())
-    return RawCall(name, keywords, tuple(positional))
+    return WrittenCall(name, keywords, tuple(positional))
 
 
-def python_calls(scanner: Scanner) -> list[RawCall]:
+def python_calls(scanner: Scanner) -> list[WrittenCall]:
     if scanner.take("["):
         return [python_call(scanner) for _ in scanner.items("]")]
     calls = [python_call(scanner)]
@@ -73,17 +73,17 @@ def python_calls(scanner: Scanner) -> list[RawCall]:
     return calls
 
 
-def json_or_python_calls(scanner: Scanner) -> list[RawCall]:
+def json_or_python_calls(scanner: Scanner) -> list[WrittenCall]:
     is_json = re.compile(r"\s*(?:```|\[?\s*\{)").match(scanner.text, scanner.position)
     return json_calls(scanner) if is_json else python_calls(scanner)
 
 
-def function_tag(scanner: Scanner) -> list[RawCall]:
+def function_tag(scanner: Scanner) -> list[WrittenCall]:
     """`<function=name>`, holding Qwen's parameter tags or Llama's JSON."""
     name = scanner.require(NAME, "a tool name")
     scanner.expect(">")
     if scanner.sees("{"):
-        return [RawCall(name, scanner.value())]
+        return [WrittenCall(name, scanner.value())]
     arguments: dict[str, Any] = {}
     while scanner.take("<parameter="):
         key = scanner.until(">")
@@ -94,10 +94,10 @@ def function_tag(scanner: Scanner) -> list[RawCall]:
         scanner.put(arguments, key, Text(value))
         scanner.position = end.end()
     scanner.expect("</function>")
-    return [RawCall(name, arguments)]
+    return [WrittenCall(name, arguments)]
 
 
-def mistral_calls(scanner: Scanner) -> list[RawCall]:
+def mistral_calls(scanner: Scanner) -> list[WrittenCall]:
     if scanner.sees("[", "{"):
         return json_calls(scanner)
     name = scanner.require(NAME, "a tool name")
@@ -107,13 +107,13 @@ def mistral_calls(scanner: Scanner) -> list[RawCall]:
     return [_named(name, scanner)]
 
 
-def gemma_call(scanner: Scanner) -> list[RawCall]:
+def gemma_call(scanner: Scanner) -> list[WrittenCall]:
     scanner.python = True
     scanner.expect("call:")
     return [_named(scanner.require(NAME, "a tool name"), scanner)]
 
 
-def deepseek_call(scanner: Scanner) -> list[RawCall]:
+def deepseek_call(scanner: Scanner) -> list[WrittenCall]:
     name = scanner.require(NAME, "a tool name")
     scanner.expect("<｜tool▁sep｜>")
     if name == "function" and not scanner.sees("{"):
@@ -122,13 +122,13 @@ def deepseek_call(scanner: Scanner) -> list[RawCall]:
     return [_named(name, scanner)]
 
 
-def harmony_call(scanner: Scanner) -> list[RawCall]:
+def harmony_call(scanner: Scanner) -> list[WrittenCall]:
     name = scanner.require(NAME, "a tool name")
     scanner.until("<|message|>")
     return [_named(name.removeprefix("functions."), scanner)]
 
 
-def _named(name: str, scanner: Scanner) -> RawCall:
+def _named(name: str, scanner: Scanner) -> WrittenCall:
     if not scanner.sees("{", '"'):
         raise scanner.fault("expected the arguments")
-    return RawCall(name, scanner.value())
+    return WrittenCall(name, scanner.value())

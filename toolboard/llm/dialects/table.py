@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolboard.llm.dialects import readers
-from toolboard.llm.dialects.readers import ARGUMENT_KEYS, NAME, RawCall
+from toolboard.llm.dialects.readers import ARGUMENT_KEYS, NAME, WrittenCall
 from toolboard.llm.dialects.scanner import Scanner, Unreadable
 
 
@@ -57,7 +57,7 @@ DIALECTS = {dialect.name: dialect for dialect in (
 )}
 # fmt: on
 
-MARKERS: dict[str, Callable[[Scanner], list[RawCall]]] = {
+MARKERS: dict[str, Callable[[Scanner], list[WrittenCall]]] = {
     "<tool_call>": lambda scanner: [] if scanner.sees("<function=") else readers.json_or_python_calls(scanner),
     "<function=": readers.function_tag,
     "[TOOL_CALLS]": readers.mistral_calls,
@@ -88,7 +88,7 @@ _LEADING = re.compile(
 class Reading:
     prose: str
     """What stands before the first call: the whole text, where there is none."""
-    calls: list[RawCall]
+    calls: list[WrittenCall]
     repairs: list[str]
 
 
@@ -109,7 +109,7 @@ def read_calls(text: str, tool_names: Collection[str]) -> Reading:
     return Reading((text if prose is None else prose).strip(), calls, list(scanner.repairs))
 
 
-def _leading_calls(scanner: Scanner, tool_names: Collection[str]) -> list[RawCall]:
+def _leading_calls(scanner: Scanner, tool_names: Collection[str]) -> list[WrittenCall]:
     """Calls with no marker, at the start of the reply. Data and prose that merely look like them are left alone."""
     start = scanner.match(_LEADING)
     if start and start["list"]:

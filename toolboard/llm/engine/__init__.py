@@ -5,7 +5,7 @@ prefixes.py    which cache slot holds which token            (no tensors)
 drafts.py      guesses at the next tokens                    (no tensors)
 scheduler.py   which tokens go into the next forward pass    (no tensors)
 attention.py   attention over the cache for a packed pass
-runner.py      the forward pass, and the check that a model can be served
+forward.py     the forward pass, and the check that a model can be served
 linear.py      faster matrix products on the CPU
 sampling.py    from logits to a token
 loop.py        the thread that ties them together

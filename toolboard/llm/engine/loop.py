@@ -8,7 +8,7 @@ import torch
 
 from toolboard.errors import Cancelled, ModelError, describe
 from toolboard.llm.engine.attention import KeyValuePool
-from toolboard.llm.engine.runner import run_pass
+from toolboard.llm.engine.forward import run_pass
 from toolboard.llm.engine.scheduler import Chunk, Scheduler
 from toolboard.llm.engine.sequence import Sequence
 

@@ -10,10 +10,11 @@ from toolboard.scoring.failures import diagnose, show_call
 from toolboard.scoring.retrieval import score_retrieval
 from toolboard.scoring.routes import Route, compare_route, same_value
 from toolboard.scoring.rules import check_rules, grade_reference
+from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.tasks.task import Task
 
 
-def score_episode(task: Task, case: Case, episode: Episode) -> Episode:
+def score_episode(task: TaskScorer, case: Case, episode: Episode) -> Episode:
     """`correct` needs the answer, the state and every rule to pass. A case with none of these does not get it."""
     route = compare_route(case, episode, task.same_call)
     state, rules = _state(case, episode), check_rules(case.rules, episode.output or "")
@@ -58,15 +59,15 @@ def is_gradable(task: Task, case: Case) -> bool:
     return bool(task.grade or has_rules or case.state is not None or case.reference not in (None, ""))
 
 
-def _own_scores(task: Task, case: Case, episode: Episode) -> dict[str, Score]:
+def _own_scores(task: TaskScorer, case: Case, episode: Episode) -> dict[str, Score]:
     """From the task's grader, or else by the kind of task."""
     if task.grade:
         verdict = task.grade(case, episode)
         correct = verdict if isinstance(verdict, Score) else Score(value=verdict, explanation="by the task's grader")
         if correct.value not in (0, 1):
-            raise InputError(f"The grader of {task.name} returned {correct.value!r}; it must say right or wrong.")
+            raise InputError(f"The task's grader returned {correct.value!r}; it must say right or wrong.")
         return {"correct": correct}
-    if task.documents:
+    if task.family == "RAG":
         return score_retrieval(case, episode)
     if case.reference is None:
         return {}

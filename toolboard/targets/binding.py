@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolboard.llm.dialects.readers import RawCall
+from toolboard.llm.dialects.readers import WrittenCall
 from toolboard.llm.dialects.scanner import Text, Unreadable, read_literal
 from toolboard.records import ReplyFault, ToolCall, ToolSpec
 from toolboard.tasks.schemas import schema_fault
@@ -19,7 +19,7 @@ class Binding:
     error: str | None = None
 
 
-def bind(raw: RawCall, tools: Sequence[ToolSpec], verbatim: bool = False) -> Binding:
+def bind(raw: WrittenCall, tools: Sequence[ToolSpec], verbatim: bool = False) -> Binding:
     """With `verbatim`, values stay as the model typed them, for a grader that judges the types itself."""
     as_written = ToolCall(name=raw.name, arguments=raw.arguments if isinstance(raw.arguments, dict) else {})
     tool = _find(raw.name, tools)
@@ -45,7 +45,7 @@ def _find(name: str, tools: Sequence[ToolSpec]) -> ToolSpec | None:
     return names.get(name) or names.get(name.removeprefix("functions."))
 
 
-def _by_name(raw: RawCall, tool: ToolSpec, repairs: list[str]) -> dict[str, Any]:
+def _by_name(raw: WrittenCall, tool: ToolSpec, repairs: list[str]) -> dict[str, Any]:
     names, given = list(tool.properties), raw.arguments
     decoded = given
     with contextlib.suppress(Unreadable):

@@ -10,11 +10,11 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
-from toolboard.agents.attempt import Attempt
-from toolboard.agents.binding import bind
 from toolboard.llm.chat import Message
-from toolboard.llm.dialects.readers import RawCall
+from toolboard.llm.dialects.readers import WrittenCall
 from toolboard.records import ToolSpec
+from toolboard.targets.attempt import Attempt
+from toolboard.targets.binding import bind
 from toolboard.tasks.environment import spec_of
 
 _BARE_INPUT = "input without a name"
@@ -66,7 +66,7 @@ class AttemptTool(BaseTool):
     def _run(self, /, **arguments: Any) -> str:
         attempt: Attempt = self.attempt
         bound = bind(
-            RawCall(self.name, arguments.get(_BARE_INPUT, arguments)), attempt.toolbox.specs, attempt.single_turn
+            WrittenCall(self.name, arguments.get(_BARE_INPUT, arguments)), attempt.toolbox.specs, attempt.single_turn
         )
         if bound.error:
             attempt.amend(fault=bound.fault, error=bound.error)
@@ -84,7 +84,7 @@ class ExecutorFaults(BaseCallbackHandler):
         if action.tool == "_Exception":
             attempt.amend(fault="unreadable_reply", error="The agent could not read the reply.")
             return
-        bound = bind(RawCall(action.tool, action.tool_input), attempt.toolbox.specs)
+        bound = bind(WrittenCall(action.tool, action.tool_input), attempt.toolbox.specs)
         if bound.fault == "unknown_tool" and not (attempt.steps and attempt.steps[-1].fault):
             attempt.amend(fault=bound.fault, error=bound.error)
             attempt.reject(bound.call, bound.error or "")

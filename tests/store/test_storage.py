@@ -9,8 +9,8 @@ import toolboard
 from tests.support import DATA, finish, play, scripted_queue, solver, wait_for
 from toolboard import InputError, ToolboardError, registry
 from toolboard.analysis.board import build_board
-from toolboard.runs.planning import plan_resume
-from toolboard.runs.results import Results, Run
+from toolboard.planning.sweeps import plan_resume
+from toolboard.store.results import Results, Run
 
 RIGHT = solver(registry["typewriter-1"].cases)
 

@@ -41,7 +41,8 @@ def make_settings(given: dict[str, Any]) -> Settings:
             values[key] = _reference(values[key])
     for key in ("evaluators", "documents"):
         values[key] = [_reference(each) for each in several(values.get(key))]
-    values["criteria"] = several(values.get("criteria"))
+    for key in ("criteria", "columns"):
+        values[key] = several(values.get(key))
     if in_code(values.get("output_schema")):
         raise InputError("Give a schema that is made in code to a task, as in Task(output_schema=...).")
     if values.get("agent"):

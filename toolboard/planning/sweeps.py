@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolboard.agents.player import SOLVERS, Solver, from_log
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import import_function, read_text, source_of
 from toolboard.llm.holder import LOG
 from toolboard.llm.presets import Preset, find_preset, remote_code_refusal
+from toolboard.planning.grading import Grading, Rescoring, plan_grading
+from toolboard.planning.plan import Plan
+from toolboard.planning.settings import IN_CODE, RETRIEVAL, in_code, make_settings, several, variant_of
 from toolboard.rag.documents import Corpus
 from toolboard.records import Case, Entrant, Settings, fingerprint
-from toolboard.runs.grading import Grading, Rescoring, plan_grading
-from toolboard.runs.plans import Plan
-from toolboard.runs.results import Run
-from toolboard.runs.settings import IN_CODE, RETRIEVAL, in_code, make_settings, several, variant_of
-from toolboard.scoring.metrics import is_gradable
+from toolboard.scoring.episodes import is_gradable
+from toolboard.store.results import Run
+from toolboard.targets.strategies import SOLVERS, Solver, from_log
 from toolboard.tasks.registry import find_tasks, registry
 from toolboard.tasks.schemas import read_schema
 from toolboard.tasks.selection import CaseSet, select_cases
@@ -93,13 +93,6 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
     return list(plans.values())
 
 
-def preview_cases(task: Task, options: Mapping[str, Any]) -> Sequence[Case]:
-    """The cases that a run with these settings would get."""
-    settings = make_settings({**options, "model": "none"})
-    task = Subject.of(task, settings).task
-    return select_cases(task, settings.split, settings.cases, settings.limit, settings.seed).cases
-
-
 def plan_question(model: str, task: Task, question: str, options: Mapping[str, Any]) -> Plan:
     if not question.strip():
         raise InputError("Type a question first.")
@@ -153,11 +146,14 @@ def _needs_passing(run: Run, what: str, missing: bool) -> None:
         raise InputError(f"Run {run.id} had its {what} made in code; use toolboard.resume(..., {what}=...).")
 
 
+def cases_of(task: Task, settings: Settings) -> CaseSet:
+    chosen = settings.model_dump(include={"split", "limit", "seed", "columns", "lists"})
+    return select_cases(task, file=settings.cases, logged=settings.model.startswith(LOG), **chosen)
+
+
 def _cases(subject: Subject, settings: Settings, grading: Grading) -> CaseSet:
     task = subject.task
-    cases = select_cases(
-        task, settings.split, settings.cases, settings.limit, settings.seed, settings.model.startswith(LOG)
-    )
+    cases = cases_of(task, settings)
     if not grading and (case := next((case for case in cases.cases if not is_gradable(task, case)), None)):
         raise InputError(
             f"Case {case.id} of {cases.label if settings.cases else task.name} ({case.question[:40]!r}) cannot be "
@@ -198,7 +194,7 @@ def _solver(settings: Settings, factory: Factory | None) -> tuple[Solver, str | 
         return from_log, None
     if settings.strategy != "langchain":
         return SOLVERS[settings.strategy], None
-    from toolboard.agents import langchain
+    from toolboard.targets import langchain
 
     if not settings.agent:
         return partial(langchain.solve, trace=settings.trace), None

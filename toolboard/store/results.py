@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from toolboard.errors import InputError
 from toolboard.files import builtin_folder
 from toolboard.records import Episode, Mark, RunInfo
-from toolboard.runs.folder import DamagedRun, RunFolder
-from toolboard.runs.summary import Stamp, Summary, stamp_of, summarise
+from toolboard.store.folder import DamagedRun, RunFolder
+from toolboard.store.summary import Stamp, Summary, stamp_of, summarise
 
 if TYPE_CHECKING:
     import pandas

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from toolboard.files import write_whole
 from toolboard.records import Record
-from toolboard.runs.folder import FILES, DamagedRun, RunFolder
+from toolboard.store.folder import FILES, DamagedRun, RunFolder
 
 _SUMMARY_REVISION = 1
 _SOURCES = tuple(FILES.values())

@@ -2,29 +2,20 @@
 
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import Event
 
-from toolboard.agents import native, plain, react
-from toolboard.agents.attempt import Attempt, Ended, Watcher
-from toolboard.agents.briefing import Briefing
-from toolboard.agents.retrieval import Reading, with_passages
 from toolboard.errors import describe
 from toolboard.llm.chat import ChatModel
 from toolboard.rag.retriever import Retriever
 from toolboard.records import Case, Entrant, Episode, Outcome
+from toolboard.targets import direct
+from toolboard.targets.attempt import Attempt, Ended, Watcher
+from toolboard.targets.briefing import Briefing
+from toolboard.targets.passages import Reading, with_passages
+from toolboard.targets.strategies import Solver, from_log
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import Toolbox
-
-Solver = Callable[[Attempt, Briefing], str]
-SOLVERS: dict[str, Solver] = {"react": react.solve, "native": native.solve}
-
-
-def from_log(attempt: Attempt, briefing: Briefing) -> str:
-    """Takes the answer that the case came with, and asks no model."""
-    attempt.amend(text=attempt.case.output or "", final=attempt.case.output or "")
-    return attempt.case.output or ""
 
 
 @dataclass(frozen=True)
@@ -56,7 +47,7 @@ class Player:
                 attempt = Attempt(self.model, self.entrant, asked, toolbox, seed, self.cancel, watcher)
                 try:
                     strategy_matters = toolbox.specs or self.entrant.agent or self.solve is from_log
-                    output = (self.solve if strategy_matters else plain.solve)(attempt, self.briefing)
+                    output = (self.solve if strategy_matters else direct.solve)(attempt, self.briefing)
                 except Ended as ended:
                     outcome = ended.outcome
                 if attempt.fault:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any
 
-from toolboard.agents.replies import Form, Reply, read_reply
 from toolboard.errors import Cancelled, ToolboardError
 from toolboard.llm.chat import Channel, ChatModel, Message, Request
-from toolboard.records import Call, Case, Entrant, Outcome, Passage, Step, ToolCall, fingerprint
+from toolboard.records import Case, Entrant, Outcome, Passage, PlayedCall, Step, ToolCall, fingerprint
+from toolboard.targets.replies import Form, Reply, read_reply
 from toolboard.tasks.toolbox import Toolbox
 
 
@@ -103,13 +103,13 @@ class Attempt:
             raise Ended("cut_off")
         return reply
 
-    def call(self, call: ToolCall) -> Call:
+    def call(self, call: ToolCall) -> PlayedCall:
         return self._add(self._guard(lambda: self.toolbox.call(call)))
 
-    def reject(self, call: ToolCall, error: str) -> Call:
-        return self._add(Call(name=call.name, arguments=call.arguments, observation=f"Error: {error}", ok=False))
+    def reject(self, call: ToolCall, error: str) -> PlayedCall:
+        return self._add(PlayedCall(name=call.name, arguments=call.arguments, observation=f"Error: {error}", ok=False))
 
-    def carry_out(self, reply: Reply) -> list[Call]:
+    def carry_out(self, reply: Reply) -> list[PlayedCall]:
         """Runs a reply's calls in order. If one of them is faulty, none runs."""
         if reply.error is None:
             return [self.call(call) for call in reply.calls]
@@ -120,7 +120,7 @@ class Attempt:
         self.steps[-1:] = [(self.steps[-1] if self.steps else Step(text="")).model_copy(update=changes)]
         self.watcher.on_steps(list(self.steps))
 
-    def _add(self, call: Call) -> Call:
+    def _add(self, call: PlayedCall) -> PlayedCall:
         self.amend(calls=[*(self.steps[-1].calls if self.steps else ()), call])
         return call
 

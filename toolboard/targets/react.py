@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from toolboard.agents.attempt import Attempt
-from toolboard.agents.briefing import Briefing, Example
-from toolboard.agents.react_format import is_complete
 from toolboard.llm.chat import Message
 from toolboard.llm.dialects.grammar import ANY, arguments_rule, without
 from toolboard.records import ToolSpec
+from toolboard.targets.attempt import Attempt
+from toolboard.targets.briefing import Briefing, Example
+from toolboard.targets.react_format import is_complete
 
 FORMAT = """To use a tool, reply in this form, and wait for the Observation:
 Thought: what to do next
@@ -28,8 +28,9 @@ def solve(attempt: Attempt, briefing: Briefing) -> str:
     parts = [briefing.instructions, "Tools:\n" + "\n".join(map(_describe, tools)), FORMAT]
     messages = [
         {"role": "system", "content": "\n\n".join(filter(None, [*parts, SINGLE_TURN * attempt.single_turn]))},
+        *(turn for turn in attempt.case.conversation if turn["role"] == "system"),
         *(turn for example in briefing.examples for turn in _turns(example)),
-        {"role": "user", "content": attempt.case.question},
+        *(_in_react_form(turn) for turn in attempt.case.conversation if turn["role"] != "system"),
     ]
     grammar = react_grammar(tools, attempt.single_turn) if attempt.entrant.constrained else None
     while True:
@@ -69,6 +70,19 @@ def _turns(example: Example) -> list[Message]:
             _observation(call.observation),
         ]
     return [*turns, {"role": "assistant", "content": f"Thought: I am done.\nFinal Answer: {example.answer}"}]
+
+
+def _in_react_form(turn: Message) -> Message:
+    """A turn of a case's own history, as if it had been played in this strategy."""
+    if turn["role"] != "assistant":
+        return _observation(turn["content"]) if turn["role"] == "tool" else turn
+    functions = [call["function"] for call in turn.get("tool_calls", ())]
+    blobs = [{"action": each["name"], "action_input": each["arguments"]} for each in functions]
+    if not blobs:
+        return {"role": "assistant", "content": f"Final Answer: {turn['content']}"}
+    action = json.dumps(blobs if len(blobs) > 1 else blobs[0], ensure_ascii=False)
+    thought = f"Thought: {turn['content']}\n" if turn["content"] else ""
+    return {"role": "assistant", "content": f"{thought}Action: {action}"}
 
 
 def _observation(text: str) -> Message:

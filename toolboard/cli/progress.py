@@ -13,13 +13,13 @@ from toolboard.analysis.judges import describe_judge
 from toolboard.analysis.metrics import case_values
 from toolboard.cli.terminal import messages, say, show, show_json
 from toolboard.errors import InputError
+from toolboard.planning.grading import Rescoring
+from toolboard.planning.plan import Plan
 from toolboard.records import Step
 from toolboard.runs.cluster import open_queue
-from toolboard.runs.grading import Rescoring
 from toolboard.runs.jobs import Event, Job
-from toolboard.runs.plans import Plan
-from toolboard.runs.results import Results, Run
 from toolboard.scoring.failures import show_call
+from toolboard.store.results import Results, Run
 from toolboard.text import printable
 from toolboard.views.progress import job_name, status_line
 from toolboard.views.transcript import result_of

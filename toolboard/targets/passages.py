@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from toolboard.rag.retriever import Retriever
-from toolboard.records import Call, Case, Mode, Passage
+from toolboard.records import Case, Mode, Passage, PlayedCall
 from toolboard.text import mentions
 
 _RULE = 'Give the answer alone, in a few words. If the documents do not say, answer "I don\'t know."'
@@ -36,12 +36,12 @@ def instructions_for(mode: Mode) -> str:
     return INSTRUCTIONS.get(mode, f"Answer from the documents that come with the question. {_RULE}")
 
 
-def examples_for(mode: Mode) -> list[tuple[str, list[Call], str]]:
+def examples_for(mode: Mode) -> list[tuple[str, list[PlayedCall], str]]:
     """Each as a question, calls and an answer."""
-    examples: list[tuple[str, list[Call], str]] = []
+    examples: list[tuple[str, list[PlayedCall], str]] = []
     for question, answer, text in () if mode == "closed-book" else _EXAMPLES:
         passages = [Passage(text=text, source="example.md")]
-        search = Call(name="search", arguments={"query": question}, observation=show(passages))
+        search = PlayedCall(name="search", arguments={"query": question}, observation=show(passages))
         examples.append(
             (question, [search], answer) if mode == "agentic" else (with_passages(question, passages), [], answer)
         )

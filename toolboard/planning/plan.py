@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolboard.agents.briefing import PROMPT_REVISION
-from toolboard.agents.player import Solver
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset
+from toolboard.planning.grading import Grading
 from toolboard.rag.documents import Corpus
 from toolboard.records import Entrant, Retrieval, Settings
-from toolboard.runs.folder import RunFolder
-from toolboard.runs.grading import Grading
+from toolboard.store.folder import RunFolder
+from toolboard.targets.briefing import PROMPT_REVISION
+from toolboard.targets.strategies import Solver
 from toolboard.tasks.selection import CaseSet
 from toolboard.tasks.task import Task
 

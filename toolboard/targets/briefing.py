@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
-from toolboard.agents.retrieval import examples_for, instructions_for
 from toolboard.errors import InputError
-from toolboard.records import Call, Case, Entrant, Retrieval
+from toolboard.records import Case, Entrant, PlayedCall, Retrieval
+from toolboard.targets.passages import examples_for, instructions_for
 from toolboard.tasks.schemas import FREE_TEXT
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import Toolbox
@@ -20,7 +20,7 @@ PROMPT_REVISION = 1
 @dataclass(frozen=True)
 class Example:
     question: str
-    calls: list[Call]
+    calls: list[PlayedCall]
     answer: str
 
 

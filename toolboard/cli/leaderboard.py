@@ -35,7 +35,7 @@ def board(
     from toolboard.analysis.board import Query, available_metrics, build_board
     from toolboard.analysis.case_sets import group_key
     from toolboard.analysis.verdict import decide
-    from toolboard.runs.results import Results
+    from toolboard.store.results import Results
     from toolboard.views.leaderboard import board_lines
 
     folder = Results(results)
@@ -70,7 +70,7 @@ def compare(
 ) -> None:
     """Say whether one run really beats another on the same cases."""
     from toolboard.analysis import comparison
-    from toolboard.runs.results import Results
+    from toolboard.store.results import Results
 
     folder = Results(results)
     found = comparison.compare(folder.find(first), folder.find(second), metric)
@@ -96,7 +96,7 @@ def gate(
     """Exit with 1 if a run is incomplete, too low, or significantly worse than its baseline."""
     from toolboard.analysis import gate as analysis
     from toolboard.files import write_output
-    from toolboard.runs.results import Results
+    from toolboard.store.results import Results
 
     folder = Results(results)
     found = analysis.gate(folder.find(run_id), folder.find(baseline) if baseline else None, metric, min_score)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from toolboard.llm.dialects.readers import ARGUMENT_KEYS, FENCE, NAME, RawCall, call_from_json, python_call
+from toolboard.llm.dialects.readers import ARGUMENT_KEYS, FENCE, NAME, WrittenCall, call_from_json, python_call
 from toolboard.llm.dialects.scanner import Scanner, Text, Unreadable, read_literal
 
 _TAIL = r"(?:[ ]?[0-9]{1,3})?\*{0,2}[ ]?:(?:\*\*)?"
@@ -23,7 +23,7 @@ _ACTION_KEY = re.compile(rf"""["'](?:action|action_input|{"|".join(ARGUMENT_KEYS
 @dataclass(frozen=True)
 class Action:
     thought: str = ""
-    calls: list[RawCall] = field(default_factory=list)
+    calls: list[WrittenCall] = field(default_factory=list)
     final: str | None = None
     repairs: list[str] = field(default_factory=list)
     end: int = 0
@@ -117,7 +117,7 @@ def _labelled(scanner: Scanner, starts_line: bool) -> Action | None:
         return _from_blob(value if "action" in value else {"action": name[1], "action_input": value}, scanner.position)
     if not alone or name[1].lower() in ("none", "final answer", "final_answer"):
         return None
-    return Action(calls=[RawCall(name[1])], end=end, closed=bool(_NEXT_LABEL.search(scanner.text, end)))
+    return Action(calls=[WrittenCall(name[1])], end=end, closed=bool(_NEXT_LABEL.search(scanner.text, end)))
 
 
 def _two_lines(name: str, scanner: Scanner) -> Action:
@@ -145,10 +145,10 @@ def _from_blob(value: Any, end: int) -> Action:
     return Action(calls=calls[: is_final.index(True)] if any(is_final) else calls, end=end)
 
 
-def _call(blob: Any) -> RawCall:
+def _call(blob: Any) -> WrittenCall:
     if not isinstance(blob, dict) or not isinstance(blob.get("action", blob.get("name")), str):
         raise Unreadable('the Action needs an "action" that names a tool')
     if "action" not in blob:
         return call_from_json(blob)
     given = [blob[key] for key in ("action_input", "input", *ARGUMENT_KEYS) if key in blob]
-    return RawCall(blob["action"], given[0] if given else {key: blob[key] for key in blob if key != "action"})
+    return WrittenCall(blob["action"], given[0] if given else {key: blob[key] for key in blob if key != "action"})

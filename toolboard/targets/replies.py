@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from toolboard.agents.binding import Binding, bind
-from toolboard.agents.react_format import Action, read_action
 from toolboard.errors import InputError
 from toolboard.llm.chat import Completion
-from toolboard.llm.dialects.readers import RawCall
+from toolboard.llm.dialects.readers import WrittenCall
 from toolboard.llm.dialects.reasoning import closing_tags, split_reasoning
 from toolboard.llm.dialects.scanner import Unreadable, read_literal
 from toolboard.llm.dialects.table import read_calls
 from toolboard.records import ReplyFault, ToolCall, ToolSpec
+from toolboard.targets.binding import Binding, bind
+from toolboard.targets.react_format import Action, read_action
 from toolboard.tasks.environment import Tool, spec_of
 
 Form = Literal["react", "native", "plain"]
@@ -73,7 +73,7 @@ def _read(completion: Completion, tools: Sequence[ToolSpec], form: Form) -> Acti
     text = completion.text
     if completion.calls and form != "plain":
         # A server's parser may take a call out of a ReAct reply too, and that is no fault of the model's.
-        calls = [RawCall(name, _decoded(arguments)) for name, arguments in completion.calls]
+        calls = [WrittenCall(name, _decoded(arguments)) for name, arguments in completion.calls]
         return Action(text.strip(), calls, end=len(text), closed=False)
     if not text.strip():
         raise Unreadable("it is empty")

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from toolboard.agents.attempt import Attempt, Ended
-from toolboard.agents.briefing import Briefing
-from toolboard.agents.native import conversation
 from toolboard.llm.dialects.grammar import json_rule
 from toolboard.llm.dialects.scanner import Scanner, Unreadable
+from toolboard.targets.attempt import Attempt, Ended
+from toolboard.targets.briefing import Briefing
+from toolboard.targets.native import conversation
 
 
 def solve(attempt: Attempt, briefing: Briefing) -> str:
@@ -16,7 +16,7 @@ def solve(attempt: Attempt, briefing: Briefing) -> str:
     if briefing.schema:
         options["is_complete"] = _holds_whole_object
         options["grammar"] = f"start: {json_rule(_closed(briefing.schema))}" if attempt.entrant.constrained else None
-    reply = attempt.ask(messages + conversation(briefing, attempt.case.question), "plain", **options)
+    reply = attempt.ask(messages + conversation(briefing, attempt.case.conversation), "plain", **options)
     if reply.final is None:
         raise Ended("gave_up")
     return reply.final

@@ -8,12 +8,12 @@ from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.tools import BaseTool
 from langsmith import tracing_context
 
-from toolboard.agents.attempt import Attempt, Ended
-from toolboard.agents.briefing import Briefing
-from toolboard.agents.langchain_parts import AttemptChatModel, AttemptTool, ExecutorFaults
-from toolboard.agents.native import conversation
 from toolboard.errors import ToolboardError, describe
-from toolboard.records import Call
+from toolboard.records import PlayedCall
+from toolboard.targets.attempt import Attempt, Ended
+from toolboard.targets.briefing import Briefing
+from toolboard.targets.langchain_parts import AttemptChatModel, AttemptTool, ExecutorFaults
+from toolboard.targets.native import conversation
 
 Factory = Callable[[Any, list[BaseTool], str], Any]
 
@@ -39,7 +39,9 @@ def solve(attempt: Attempt, briefing: Briefing, factory: Factory = default_agent
         try:
             agent = factory(AttemptChatModel(attempt=attempt, cache=False), tools, briefing.instructions)
             if isinstance(getattr(agent, "bound", agent), Pregel):
-                result = agent.invoke({"messages": convert_to_messages(conversation(briefing, question))}, config)
+                result = agent.invoke(
+                    {"messages": convert_to_messages(conversation(briefing, attempt.case.conversation))}, config
+                )
             else:
                 result = agent.invoke({"question": question, "input": question}, config)
         except GraphRecursionError:
@@ -74,5 +76,5 @@ def _answer(attempt: Attempt, result: Any) -> str:
 def _record_foreign_call(attempt: Attempt, action: Any, observation: object) -> None:
     if action.tool != "_Exception":
         arguments = action.tool_input if isinstance(action.tool_input, dict) else {"input": action.tool_input}
-        call = Call(name=action.tool, arguments=arguments, observation=str(observation))
+        call = PlayedCall(name=action.tool, arguments=arguments, observation=str(observation))
         attempt.amend(calls=[*(attempt.steps[-1].calls if attempt.steps else ()), call])

@@ -1,13 +1,15 @@
 """The `native` strategy: tools go through the model's own chat template, and a reply may make several calls."""
 
-from toolboard.agents.attempt import Attempt
-from toolboard.agents.briefing import Briefing
+from collections.abc import Sequence
+
 from toolboard.llm.chat import Message, call_messages
+from toolboard.targets.attempt import Attempt
+from toolboard.targets.briefing import Briefing
 
 
 def solve(attempt: Attempt, briefing: Briefing) -> str:
     messages = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
-    messages += conversation(briefing, attempt.case.question)
+    messages += conversation(briefing, attempt.case.conversation)
     tools = attempt.toolbox.specs
     while True:
         reply = attempt.ask(messages, "native", tools=tools, constrain_calls=attempt.entrant.constrained)
@@ -22,12 +24,12 @@ def solve(attempt: Attempt, briefing: Briefing) -> str:
             ]
 
 
-def conversation(briefing: Briefing, question: str) -> list[Message]:
-    """The worked examples, then the question."""
-    messages: list[Message] = []
+def conversation(briefing: Briefing, asked: Sequence[Message]) -> list[Message]:
+    """The case's own system turns, the worked examples, then the rest of what is asked."""
+    messages = [turn for turn in asked if turn["role"] == "system"]
     for example in briefing.examples:
         messages.append({"role": "user", "content": example.question})
         for call in example.calls:
             messages += call_messages("", [(call, call.observation)], len(messages))
         messages.append({"role": "assistant", "content": example.answer})
-    return [*messages, {"role": "user", "content": question}]
+    return [*messages, *(turn for turn in asked if turn["role"] != "system")]

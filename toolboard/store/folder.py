@@ -18,13 +18,13 @@ from pydantic import BaseModel
 
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import write_whole
-from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Opinion, RunInfo
+from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, RunInfo, ScoreSheet
 
 R = TypeVar("R", bound=BaseModel)
 FILES: dict[type, str] = {
     Case: "cases.jsonl",
     Episode: "episodes.jsonl",
-    Opinion: "opinions.jsonl",
+    ScoreSheet: "opinions.jsonl",
     Mark: "marks.jsonl",
 }
 
@@ -83,10 +83,10 @@ class RunFolder:
                 episode = _with_opinion(episode, opinion)
             yield episode.model_copy(update={"mark": marks[episode.key]}) if episode.key in marks else episode
 
-    def opinions(self) -> dict[tuple[str, int], dict[str, Opinion]]:
+    def opinions(self) -> dict[tuple[str, int], dict[str, ScoreSheet]]:
         """For each case and trial, the latest from each source."""
-        found: dict[tuple[str, int], dict[str, Opinion]] = {}
-        for opinion in self.read(Opinion):
+        found: dict[tuple[str, int], dict[str, ScoreSheet]] = {}
+        for opinion in self.read(ScoreSheet):
             found.setdefault((opinion.case_id, opinion.trial), {})[opinion.source] = opinion
         return found
 
@@ -107,7 +107,7 @@ class RunFolder:
                     if line.endswith(b"\n"):
                         raise DamagedRun(f"Run {self.id} is damaged at line {number} of {name}.") from error
 
-    def append(self, record: Episode | Opinion | Mark) -> None:
+    def append(self, record: Episode | ScoreSheet | Mark) -> None:
         # Through `json`, because half a surrogate pair from a server would stop pydantic's writer.
         line = json.dumps(record.model_dump(), ensure_ascii=False).encode(errors="replace") + b"\n"
         with _writing(self.path), (self.path / FILES[type(record)]).open("a+b") as file:
@@ -146,7 +146,7 @@ class RunFolder:
             return isinstance(error, Timeout)
 
 
-def _with_opinion(episode: Episode, opinion: Opinion) -> Episode:
+def _with_opinion(episode: Episode, opinion: ScoreSheet) -> Episode:
     """An opinion never replaces a score: where its name is taken, the evaluator's own name is added to it."""
     taken = episode.scores.keys() | episode.categories.keys()
     added = {

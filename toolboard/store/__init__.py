@@ -1,0 +1,1 @@
+"""Results on disk: folders, their formats, and the cache of scores."""
