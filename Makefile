@@ -1,10 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint reference
+.PHONY: run quick test lint reference
 
 run: .venv/installed
 	$(BIN)/toolboard ui
+
+quick: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pytest -q -m "not slow"
 
 test: .venv/installed-dev
 	$(BIN)/pytest
