@@ -27,8 +27,8 @@ SIGNATURES = {
     "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
     "evidence output metadata answers messages",
     "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
-    "mark context steps started seconds",
-    "Score": "value explanation failure",
+    "mark context steps started seconds close_call",
+    "Score": "value explanation failure close",
     "ToolCall": "name arguments",
     "ToolSpec": "name description parameters",
 }

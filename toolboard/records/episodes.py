@@ -80,6 +80,8 @@ class Score(Record):
     explanation: str = ""
     failure: Failure | None = None
     """A grader that knows why an answer is wrong may say so; otherwise the rules decide."""
+    close: bool = False
+    """The grader is unsure, so a person should look."""
 
 
 class ScoreSheet(Record):
@@ -125,6 +127,8 @@ class Episode(Record):
     started: float = 0
     """Unix time."""
     seconds: float = 0
+    close_call: bool = False
+    """Whether `correct` rests on a verdict that the grader was unsure of."""
 
     @property
     def key(self) -> tuple[str, int]:

@@ -5,11 +5,12 @@ from collections import Counter
 
 from toolboard.errors import InputError
 from toolboard.records import Case, Episode, Failure, Score
+from toolboard.scoring.calls import grade_calls, wants_calls
 from toolboard.scoring.extraction import score_extraction
 from toolboard.scoring.failures import diagnose, show_call
 from toolboard.scoring.retrieval import score_retrieval
 from toolboard.scoring.routes import Route, compare_route, same_value
-from toolboard.scoring.rules import check_rules, grade_reference
+from toolboard.scoring.rules import check_rules, grade_reference, how_compared
 from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.tasks.task import Task
 
@@ -24,7 +25,7 @@ def score_episode(task: TaskScorer, case: Case, episode: Episode) -> Episode:
         checks += state.values()
     if task.family == "RAG":
         rules.pop("refusal", None)
-    if rules and not (episode.output or "").strip():
+    if rules and not (episode.output or "").strip() and not (wants_calls(case) and case.solution):
         checks.append(Score(value=0, explanation="gave no answer"))  # silence breaks no ban, but earns nothing
     else:
         # A refusal first: where that is wrong, it is why the words are wrong too.
@@ -50,13 +51,31 @@ def score_episode(task: TaskScorer, case: Case, episode: Episode) -> Episode:
             "explanations": {name: score.explanation for name, score in scores.items()},
             "failure": label,
             "failure_step": step,
+            "close_call": all(check.close for check in failed) if failed else any(check.close for check in checks),
         }
     )
 
 
 def is_gradable(task: Task, case: Case) -> bool:
     has_rules = case.rules.given().keys() - {"match"}
-    return bool(task.grade or has_rules or case.state is not None or case.reference not in (None, ""))
+    has_key = case.state is not None or case.reference not in (None, "") or wants_calls(case)
+    return bool(task.grade or has_rules or has_key)
+
+
+def how_graded(scorer: TaskScorer, case: Case) -> str:
+    """A few plain words, such as "as a number". Empty where only an evaluator or a judge can. It loads nothing."""
+    ways = []
+    if scorer.grade:
+        ways.append("by the task's own grader")
+    elif wants_calls(case):
+        ways.append("by the calls in the first reply" if case.solution else "by making no call")
+    if not scorer.grade and case.reference is not None and not (wants_calls(case) and case.solution):
+        ways.append("field by field" if scorer.schema else how_compared(case))
+    if not scorer.grade and case.state is not None:
+        ways.append("by the final state")
+    if case.rules.given().keys() - {"match"}:
+        ways.append("by its rules")
+    return ", and ".join(ways)
 
 
 def _own_scores(task: TaskScorer, case: Case, episode: Episode) -> dict[str, Score]:
@@ -67,12 +86,17 @@ def _own_scores(task: TaskScorer, case: Case, episode: Episode) -> dict[str, Sco
         if correct.value not in (0, 1):
             raise InputError(f"The task's grader returned {correct.value!r}; it must say right or wrong.")
         return {"correct": correct}
+    if wants_calls(case):
+        calls = grade_calls(case, episode, task.same_call)
+        if case.solution or case.reference is None or not calls.value:
+            return {"correct": calls}
     if task.family == "RAG":
         return score_retrieval(case, episode)
     if case.reference is None:
         return {}
     if task.schema:
-        return score_extraction(task.schema, case.reference, episode.output)
+        sheets = [score_extraction(task.schema, each, episode.output) for each in (case.reference, *case.answers)]
+        return max(sheets, key=lambda sheet: sheet["correct"].value or 0)
     return {"correct": grade_reference(case, episode.output)}
 
 

@@ -33,7 +33,12 @@ def same_value(expected: Any, given: Any) -> bool:
 
 
 def same_call(case: Case, expected: ToolCall, given: ToolCall) -> bool:
-    return expected.name == given.name and same_value(expected.arguments, given.arguments)
+    """Where the case brings the tool, an argument that is left out has its default."""
+    properties = next((tool.properties for tool in case.tools or () if tool.name == expected.name), {})
+    defaults = {
+        key: each["default"] for key, each in properties.items() if isinstance(each, dict) and "default" in each
+    }
+    return expected.name == given.name and same_value(defaults | expected.arguments, defaults | given.arguments)
 
 
 def compare_route(case: Case, episode: Episode, same: SameCall | None) -> Route:

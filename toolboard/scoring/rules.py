@@ -44,6 +44,18 @@ def declines(answer: str) -> bool:
 
 
 def grade_reference(case: Case, answer: str | None) -> Score:
+    """Any one of the reference and the other accepted answers is enough."""
+    scores = [_grade(case.model_copy(update={"reference": each}), answer) for each in (case.reference, *case.answers)]
+    return max(scores, key=lambda score: score.value or 0)
+
+
+def how_compared(case: Case) -> str:
+    if case.choices:
+        return "as a choice"
+    return "as a number" if as_number(case.reference_text) is not None else "by its words"
+
+
+def _grade(case: Case, answer: str | None) -> Score:
     reference, match = case.reference, case.rules.match
     if match == "exact":
         right = (answer or "").strip() == case.reference_text.strip()

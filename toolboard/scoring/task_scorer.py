@@ -6,7 +6,7 @@ from typing import Any
 
 from toolboard.records import Case, Episode, Grader, Score, ToolCall, fingerprint
 
-SCORING_REVISION = 1
+SCORING_REVISION = 2
 """Raise this when a change in this package can change a score. Stored runs are then graded again."""
 
 
