@@ -1,18 +1,23 @@
 """Waiting for work that may never return. Its threads are daemons, so they hold up neither Stop nor exit."""
 
+import asyncio
 import contextlib
+import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from toolboard.errors import Cancelled
 
 A = TypeVar("A")
 T = TypeVar("T")
+
+WINDING_DOWN_SECONDS = 1.2
+"""How long Stop waits for work to clean up after itself."""
 
 
 def side_by_side(work: Callable[[A], T], items: Iterable[A], threads: int, cancel: threading.Event) -> Iterator[T]:
@@ -28,8 +33,9 @@ def side_by_side(work: Callable[[A], T], items: Iterable[A], threads: int, cance
                 finished.put(future)
 
     left = len(waiting)
-    for _ in range(min(threads, left)):
-        threading.Thread(target=serve, daemon=True).start()
+    workers = [threading.Thread(target=serve, daemon=True) for _ in range(min(threads, left))]
+    for worker in workers:
+        worker.start()
     try:
         while left:
             try:
@@ -42,6 +48,10 @@ def side_by_side(work: Callable[[A], T], items: Iterable[A], threads: int, cance
             yield future.result()
     finally:
         waiting.clear()
+        if cancel.is_set():
+            deadline = time.monotonic() + WINDING_DOWN_SECONDS
+            for worker in workers:
+                worker.join(max(0, deadline - time.monotonic()))
 
 
 def fulfil(future: Future[T], work: Callable[[], T]) -> None:
@@ -51,12 +61,39 @@ def fulfil(future: Future[T], work: Callable[[], T]) -> None:
         future.set_exception(error)
 
 
-def finishes(future: Future[T], cancel: threading.Event, seconds: float) -> bool:
+def finishes(future: Future[T], cancel: threading.Event, seconds: float = math.inf) -> bool:
     """Whether it does in time. Raises `Cancelled`."""
     deadline = time.monotonic() + seconds
-    while not wait([future], timeout=0.1).done:
+    while not (future.done() or wait([future], timeout=0.1).done):
         if cancel.is_set():
             raise Cancelled
         if time.monotonic() > deadline:
             return False
     return True
+
+
+class EventLoop:
+    """Runs coroutines for blocking callers. Unlike a thread, a coroutine can be ended while it waits on a socket."""
+
+    def __init__(self) -> None:
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop = self._runner.get_loop()
+        threading.Thread(target=self._serve, name="event loop", daemon=True).start()
+
+    def run(self, work: Coroutine[Any, Any, T], cancel: threading.Event) -> T:
+        """Raises what `work` raises, or `Cancelled`."""
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            finishes(future, cancel)
+            if future.cancelled():  # the loop was closed
+                raise Cancelled
+            return future.result()
+        finally:
+            future.cancel()
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _serve(self) -> None:
+        with contextlib.closing(self._runner):
+            self._loop.run_forever()

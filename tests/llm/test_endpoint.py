@@ -3,11 +3,13 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 import toolboard
+from tests.server import Loopback
 from tests.support import TINY, free_port, in_turn, listening, position, solver, wait_for
 from toolboard import InputError, ToolboardError, registry
 from toolboard.llm import endpoint
@@ -188,3 +190,34 @@ def test_a_real_server_gives_the_replies_of_the_local_engine(tmp_path):
     assert served.episodes()[0].steps[0].prompt_tokens == local.episodes()[0].steps[0].prompt_tokens
     assert native.status == "complete"
     assert "so the system turn describes them" in native.info.notes[0]
+
+
+def test_endless_empty_deltas_are_refused_at_once(run, server):
+    assert "813 empty pieces in a row" in run(lambda messages: ({} for _ in itertools.count())).error
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "piece", "message"),
+    [
+        (200, b": alive\n\n", "added nothing to its reply"),
+        (200, b'data: {"choices": [{"delta": {"content": ""}}]}\n\n', "added nothing to its reply"),
+        (200, b"x" * 500_000, "sent over 1 MB"),
+        (400, b"x" * 500_000, "sent over 1 MB"),
+    ],
+    ids=["comments", "slow empty deltas", "one line", "an error"],
+)
+def test_a_response_that_never_ends_is_given_up(monkeypatch, status, piece, message):
+    class Endless(Loopback):
+        def answer(self, request):
+            request.send_response(status)
+            request.send_header("Content-Type", "text/event-stream")
+            request.end_headers()
+            while True:
+                request.wfile.write(piece)
+                time.sleep(0.01)
+
+    monkeypatch.setattr(endpoint, "SILENCE_SECONDS", 0.1 if "nothing" in message else 30)
+    monkeypatch.setattr(endpoint, "MOST_RESPONSE_BYTES", 10**6)
+    with Endless() as server, pytest.raises(ToolboardError, match=message):
+        endpoint.EndpointModel("m", server.url)

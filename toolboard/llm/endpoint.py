@@ -1,26 +1,32 @@
 """A model behind an OpenAI-compatible server: vLLM, llama.cpp, Ollama, SGLang, `transformers serve`."""
 
+import asyncio
 import json
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
 
+import httpx2
 import openai
 
 from toolboard.errors import Cancelled, InputError, ModelError
 from toolboard.llm import adaptation
 from toolboard.llm.chat import UNBUDGETED_THINKING_TOKENS, Completion, Message, ModelInfo, Request, cut_at_stop
 from toolboard.llm.dialects.reasoning import closing_tags, split_reasoning
+from toolboard.llm.keys import Keys, is_openai, same_server
 from toolboard.llm.presets import check_url
 from toolboard.records import ToolSpec
+from toolboard.threads import EventLoop
 
 RETRY_SECONDS = (0.5, 1, 2, 4)
 SILENCE_SECONDS = 300
-"""How long a server may send nothing. Reading a long prompt on a CPU takes minutes."""
+"""How long a server may add nothing to its reply. Reading a long prompt on a CPU takes minutes."""
+SPARE_EMPTY_PIECES = 300
+"""A server may hold back each token and send an empty piece for it. This many more in a row are signs of life."""
+MOST_RESPONSE_BYTES = 100_000_000
 
 _MOST_CHARACTERS_PER_TOKEN = 50
 _OVERFLOW = re.compile(r"exceed_context_size|context[ _](length|size|window)|the model takes at most", re.IGNORECASE)
@@ -34,22 +40,58 @@ class _CutShort(Exception):
     pass
 
 
+class _Endless(ModelError):
+    """The server will never finish, so asking again is no use."""
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    """A response's body. The client would gather an endless line, or an endless error, until memory ran out."""
+
+    def __init__(self, body: Any) -> None:
+        self._body = body
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for piece in self._body:
+            if (size := size + len(piece)) > MOST_RESPONSE_BYTES:
+                raise _Endless(f"The server sent over {MOST_RESPONSE_BYTES // 10**6} MB for one reply; check it.")
+            yield piece
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
+
+
 class EndpointModel:
-    def __init__(self, name: str, url: str, cancel: Event | None = None) -> None:
-        url = check_url(url)
+    def __init__(
+        self, name: str, url: str, cancel: Event | None = None, key_env: str | None = None, borrows_key: bool = False
+    ) -> None:
+        url = self._url = check_url(url)
         self.info = ModelInfo(name=name, engine="endpoint", hardware="server", concurrency=8, endpoint=url)
-        self._key = os.environ.get("TOOLBOARD_API_KEY") or os.environ.get("OPENAI_API_KEY")
-        timeout = openai.Timeout(SILENCE_SECONDS, connect=10)
-        self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=0)
+        self._keys = Keys(url, key_env, borrows_key)
+        self._client = openai.AsyncOpenAI(
+            base_url=url,
+            api_key="none",
+            timeout=openai.Timeout(None, connect=10),
+            max_retries=0,
+            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"response": [_bound]}),
+        )
+        if not is_openai(url):
+            self._client.organization = self._client.project = None
+        self._loop = EventLoop()
+        self._closed = Event()
         self._adaptations = adaptation.Adaptations()
         self._is_ollama = urlsplit(url).port == 11434
         self._reasons = False
-        self._greeting_tokens = self._greet(cancel or Event()).prompt_tokens
+        try:
+            self._greeting_tokens = self._greet(cancel or Event()).prompt_tokens
+        except BaseException:
+            self.close()
+            raise
 
     def prepare(self, uses_tools: bool) -> list[str]:
         counts = self._greeting_tokens != self._measure([{"role": "user", "content": "Say hello. " * 10}], ())
         self._adaptations = adaptation.probe(self._measure, uses_tools) if counts else adaptation.Adaptations()
-        notes = self._adaptations.notes()
+        notes = self._adaptations.notes() + self._keys.warnings
         if not counts:
             notes.append("The server does not count prompt tokens, so its chat template could not be checked.")
         if self._is_ollama:
@@ -63,7 +105,10 @@ class EndpointModel:
         return None
 
     def close(self) -> None:
-        self._client.close()
+        if not self._closed.is_set():
+            self._closed.set()
+            self._loop.run(self._client.close(), Event())
+            self._loop.close()
 
     def chat(self, request: Request) -> Completion:
         messages, tools = self._adaptations.apply(request.messages, request.tools)
@@ -84,13 +129,14 @@ class EndpointModel:
         try:
             reply = self._send(Request([{"role": "user", "content": "Say hello."}], max_tokens=48, cancel=cancel))
         except _Rejected as error:
-            raise InputError(f"{error} Check the model's name, the URL and TOOLBOARD_API_KEY.") from error
+            advice = f"Check the model's name, the URL and {self._keys.variable}."
+            raise InputError(" ".join([str(error), advice, *self._keys.warnings])) from error
         self._reasons = _shows_reasoning(reply)
         return reply
 
     def _measure(self, messages: list[Message], tools: Sequence[ToolSpec]) -> int | None:
         try:
-            return self._send(Request(messages, tools, max_tokens=1)).prompt_tokens
+            return self._send(Request(messages, tools, max_tokens=1, cancel=self._closed)).prompt_tokens
         except ModelError as error:
             # Some servers report a template's refusal as their own fault. A server that is down proves nothing.
             if isinstance(error, _Rejected) or getattr(error.__cause__, "status_code", None) == 500:
@@ -102,10 +148,21 @@ class EndpointModel:
         prompt = "\n".join(json.dumps(part, ensure_ascii=False) for part in [*body.get("tools", ()), *body["messages"]])
         pauses = iter(RETRY_SECONDS)
         while True:
+            key = self._keys.current
             try:
-                return replace(self._stream(body, request), prompt=prompt)
+                if self._closed.is_set():
+                    raise Cancelled
+                return replace(self._loop.run(self._ask(body, request, key), request.cancel), prompt=prompt)
+            except _Endless:
+                raise
             except Exception as error:
                 status = getattr(error, "status_code", None)
+                # After a redirect, it is another host that demands a key.
+                demanded = isinstance(error, openai.AuthenticationError) and same_server(
+                    str(error.response.url), self._url
+                )
+                if demanded and self._keys.after_401(key):
+                    continue
                 if isinstance(error, openai.APIError) and _OVERFLOW.search(f"{error.message} {error.body}"):
                     return Completion("", "context_full", prompt=prompt)
                 if status and status < 500 and status not in (408, 409, 429):
@@ -141,15 +198,24 @@ class EndpointModel:
             body["extra_body"] = {"reasoning_effort": "none"} if self._is_ollama else switch
         return body
 
-    def _stream(self, body: dict[str, Any], request: Request) -> Completion:
+    async def _ask(self, body: dict[str, Any], request: Request, key: str | None) -> Completion:
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS) as silence:
+                return await self._stream(body, request, key, silence)
+        except TimeoutError:
+            raise _CutShort(f"it added nothing to its reply for {SILENCE_SECONDS:g} s") from None
+
+    async def _stream(
+        self, body: dict[str, Any], request: Request, key: str | None, silence: asyncio.Timeout
+    ) -> Completion:
+        written = empty_pieces = 0
         text, reasoning, finish, usage = "", "", None, None
         calls: dict[tuple[int | None, str | None], list[str]] = {}
-        with self._client.chat.completions.create(
-            **body, stream=True, stream_options={"include_usage": True}
+        headers = {"Authorization": f"Bearer {key or 'none'}"}
+        async with await self._client.chat.completions.create(
+            **body, stream=True, stream_options={"include_usage": True}, extra_headers=headers
         ) as stream:
-            for chunk in stream:
-                if request.cancel.is_set():
-                    raise Cancelled
+            async for chunk in stream:
                 usage = chunk.usage or usage
                 self._is_ollama |= chunk.system_fingerprint == "fp_ollama"
                 for choice in chunk.choices or ():
@@ -162,7 +228,13 @@ class EndpointModel:
                         text += piece
                         request.on_text("text", piece)
                     _add_call_pieces(calls, delta.get("tool_calls") or ())
-                written = len(text) + len(reasoning) + sum(len(arguments) for _, arguments in calls.values())
+                before = written
+                written = len(text) + len(reasoning) + sum(len(name + given) for name, given in calls.values())
+                empty_pieces = 0 if written > before else empty_pieces + 1
+                if not empty_pieces:
+                    silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
+                elif empty_pieces > request.max_tokens + SPARE_EMPTY_PIECES:
+                    raise _Endless(f"The server streamed {empty_pieces:,} empty pieces in a row; check it.")
                 if written > _MOST_CHARACTERS_PER_TOKEN * (request.max_tokens + UNBUDGETED_THINKING_TOKENS):
                     finish = "length"  # a server that ignores the limit
                     break
@@ -180,9 +252,11 @@ class EndpointModel:
         )
 
     def _describe(self, error: Exception) -> str:
-        """Some servers repeat the key in their errors."""
-        text = str(error).replace(self._key, "[key]") if self._key else str(error)
-        return " ".join(text.split())[:300] or type(error).__name__
+        return " ".join(self._keys.hide(str(error)).split())[:300] or type(error).__name__
+
+
+async def _bound(response: httpx2.Response) -> None:
+    response.stream = _Bounded(response.stream)
 
 
 def _add_call_pieces(calls: dict[tuple[int | None, str | None], list[str]], pieces: Sequence[dict[str, Any]]) -> None:

@@ -38,7 +38,7 @@ def load_model(preset: Preset, trust_remote_code: bool, report: Callable[[str], 
         from toolboard.llm.endpoint import EndpointModel
 
         report(f"Connecting to {preset.model}")
-        return EndpointModel(preset.model, preset.endpoint, cancel)
+        return EndpointModel(preset.model, preset.endpoint, cancel, preset.api_key_env, preset.borrows_key)
     report("Starting torch")
     from toolboard.llm.loading import load_local
 
@@ -66,4 +66,4 @@ class ModelHolder:
 
 
 def _identity(preset: Preset) -> tuple[object, ...]:
-    return preset.model, preset.revision, preset.endpoint, preset.precision
+    return preset.model, preset.revision, preset.endpoint, preset.precision, preset.api_key_env, preset.borrows_key

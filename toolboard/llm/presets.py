@@ -19,6 +19,10 @@ class Preset(Record):
     """A Hub id, a folder, or a server's name for the model."""
     revision: str | None = None
     endpoint: str | None = None
+    api_key_env: str | None = None
+    """The variable that holds the server's key. It then gets no other."""
+    borrows_key: bool = False
+    """TOOLBOARD_API_KEY is meant for another server, so this one gets it only after a 401."""
     precision: Precision = "auto"
     parameters: int | None = None
     description: str = ""
