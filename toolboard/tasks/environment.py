@@ -17,11 +17,24 @@ _SCHEMAS: dict[object, Any] = {}
 
 
 class Environment:
-    """`tools` are LangChain tools or plain typed functions, whose docstrings describe them to the model."""
+    """`tools` are LangChain tools or plain typed functions, whose docstrings describe them to the model.
 
-    def __init__(self, tools: Iterable[Tool] = (), read_state: Callable[[], Any] = lambda: None) -> None:
+    `close` runs once when the episode is over, however it ended. Tools, `read_state` and `close` may be async.
+    """
+
+    def __init__(
+        self,
+        tools: Iterable[Tool] = (),
+        read_state: Callable[[], Any] = lambda: None,
+        close: Callable[[], Any] | None = None,
+    ) -> None:
         self.tools = [as_tool(tool) for tool in tools]
         self.read_state = read_state
+        if close:
+            self.close = close  # type: ignore[method-assign]
+
+    def close(self) -> Any:
+        """A subclass may define this, in place of the argument."""
 
 
 def as_tool(tool: Tool) -> BaseTool:

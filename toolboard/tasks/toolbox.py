@@ -3,29 +3,32 @@
 One thread makes the environment and runs all its calls, so a tool may hold something like a SQLite connection.
 """
 
-import asyncio
+import atexit
 import json
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+from concurrent.futures import Future, wait
+from typing import Any, Self
 
 from langchain_core.tools import BaseTool, ToolException
-from langsmith import tracing_context
 from pydantic import JsonValue
-from pydantic_core import to_jsonable_python
 
-from toolboard.errors import ToolboardError, describe
+from toolboard.errors import Cancelled, ToolboardError, describe
 from toolboard.records import Case, PlayedCall, ToolCall, ToolSpec
-from toolboard.tasks.environment import spec_of
+from toolboard.tasks.environment import Environment, spec_of
 from toolboard.tasks.task import Task
-from toolboard.threads import finishes, fulfil
+from toolboard.tasks.tool_thread import ToolThread
+from toolboard.tasks.values import UnfitValue, plain_value
+from toolboard.threads import WINDING_DOWN_SECONDS, finishes
 
 REFUSALS = (ToolException, ValueError, LookupError, ArithmeticError)
 """How a tool says that its arguments will not do. Anything else that it raises is a bug in the tool."""
 
-T = TypeVar("T")
+MOST_RESULT_CHARACTERS = 10_000_000
+"""Of a result that is not text. It is cut to `max_observation` afterwards."""
+
+_PATIENCE_SECONDS = 0.4
+_open: set["Toolbox"] = set()
 
 
 class ToolFault(ToolboardError):
@@ -33,31 +36,44 @@ class ToolFault(ToolboardError):
 
 
 class Toolbox:
+    tools: list[BaseTool]
     specs: list[ToolSpec]
 
-    def __init__(self, task: Task, case: Case, cancel: threading.Event) -> None:
+    def __init__(self, task: Task, case: Case | None, cancel: threading.Event) -> None:
         self._task, self._case, self._cancel = task, case, cancel
-        self._work: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._own_specs = case.tools if case else None
+        self._unclosed: list[Environment] = []
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._serve, name="tools", daemon=True).start()
+        self._thread = ToolThread()
+        _open.add(self)
         try:
-            self._environment = self._run("The environment", lambda: self._task.create_environment(self._case))
-        except BaseException:
-            self._work.put(None)
+            self._environment: Environment = self._run("The environment", self._create)
+            self.tools = self._environment.tools
+            self.specs = [spec_of(tool) for tool in self.tools] if self._own_specs is None else self._own_specs
+        except BaseException as error:
+            self.__exit__(type(error))
             raise
-        own = self._case.tools
-        self.specs = [spec_of(tool) for tool in self._environment.tools] if own is None else own
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._work.put(None)
+    def __exit__(self, earlier_fault: object, *_: object) -> None:
+        closed = self._start_closing()
+        try:
+            self._result("close", closed)
+        except ToolFault:
+            if not earlier_fault:
+                raise
+        except Cancelled:
+            wait([closed], WINDING_DOWN_SECONDS)
+            raise
+        finally:
+            _open.discard(self)
 
     def call(self, call: ToolCall) -> PlayedCall:
-        if self._case.tools is not None:
+        if self._own_specs is not None:
             return PlayedCall(name=call.name, arguments=call.arguments)
-        tool = next(tool for tool in self._environment.tools if tool.name == call.name)
-        text, ok = self._run(f"The tool {call.name}", lambda: _invoke(tool, call.arguments))
+        tool = next(tool for tool in self.tools if tool.name == call.name)
+        text, ok = self._run(f"The tool {call.name}", lambda: self._invoke(tool, call.arguments))
         if (extra := len(text) - self._task.max_observation) > 0:
             text = f"{text[: self._task.max_observation]}… [{extra:,} more characters left out]"
         return PlayedCall(
@@ -65,41 +81,69 @@ class Toolbox:
         )
 
     def read_state(self) -> JsonValue:
-        return self._run("read_state", lambda: _plain(self._environment.read_state()))
+        state: JsonValue = self._run(
+            "read_state", lambda: plain_value(self._thread.settle(self._environment.read_state()), "The state")
+        )
+        return state
 
-    def _run(self, what: str, work: Callable[[], T]) -> T:
-        future: Future[T] = Future()
-        self._work.put((future, work))
+    def _create(self) -> Environment:
+        made: Environment = self._thread.settle(self._task.create_environment(self._case))
+        self._unclosed.append(made)
+        return made
+
+    def _invoke(self, tool: BaseTool, arguments: dict[str, Any]) -> tuple[str, bool]:
+        only_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
+        try:
+            result = self._thread.settle((tool.ainvoke if only_async else tool.invoke)(dict(arguments)))
+        except REFUSALS as error:
+            return f"Error: {describe(error) if type(error) not in (ToolException, ValueError) else error}", False
+        if isinstance(result, str):
+            return result, True
+        # The model sees it as text, in which NaN does no harm.
+        plain = plain_value(result, f"The result of {tool.name}", MOST_RESULT_CHARACTERS, allow_nan=True)
+        return json.dumps(plain, ensure_ascii=False), True
+
+    def _start_closing(self) -> Future[Any]:
+        """On the environment's own thread, unless a call that will not return is in the way."""
+        if self._latest.done():
+            return self._close_on(self._thread)
+        self._thread.interrupt()
+        closed = self._close_on(self._thread)
+        return closed if wait([self._latest], _PATIENCE_SECONDS).done else self._close_on(ToolThread())
+
+    def _close_on(self, thread: ToolThread) -> Future[Any]:
+        def close() -> None:
+            try:
+                environment = self._unclosed.pop()
+            except IndexError:  # the other thread came first, or none was made
+                return
+            thread.settle(environment.close())
+
+        closed = thread.submit(close)
+        thread.end()
+        return closed
+
+    def _run(self, what: str, work: Callable[[], Any]) -> Any:
+        self._latest = self._thread.submit(work)
+        return self._result(what, self._latest)
+
+    def _result(self, what: str, future: Future[Any]) -> Any:
         if not finishes(future, self._cancel, self._task.tool_timeout):
             raise ToolFault(f"{what} did not return in {self._task.tool_timeout:g} s; see Task(tool_timeout=...).")
         if error := future.exception():
-            raise ToolFault(f"{what} raised {describe(error)}") from error
+            raise ToolFault(
+                str(error) if isinstance(error, UnfitValue) else f"{what} raised {describe(error)}"
+            ) from error
         return future.result()
 
-    def _serve(self) -> None:
-        with tracing_context(enabled=False):
-            while item := self._work.get():
-                fulfil(*item)
+
+def tools_of(task: Task, case: Case | None = None) -> list[BaseTool]:
+    """For describing them: their environment is closed again."""
+    with Toolbox(task, case, threading.Event()) as toolbox:
+        return toolbox.tools
 
 
-def _invoke(tool: BaseTool, arguments: dict[str, Any]) -> tuple[str, bool]:
-    only_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
-    try:
-        result = asyncio.run(tool.ainvoke(dict(arguments))) if only_async else tool.invoke(dict(arguments))
-    except REFUSALS as error:
-        return f"Error: {describe(error) if type(error) not in (ToolException, ValueError) else error}", False
-    return (result if isinstance(result, str) else json.dumps(_plain(result), ensure_ascii=False)), True
-
-
-def _plain(value: Any) -> JsonValue:
-    """As JSON data. A set is sorted, or the prompt would differ from one process to the next."""
-    if isinstance(value, set | frozenset):
-        return sorted(map(_plain, value), key=repr)
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if hasattr(value, "tolist"):  # numpy's numbers and arrays
-        return _plain(value.tolist())
-    plain: JsonValue = repr(value) if isinstance(value, bytes) else to_jsonable_python(value, fallback=str)
-    return plain
+@atexit.register
+def _close_what_is_open() -> None:
+    """Episodes run on daemon threads, which the end of the process would cut off."""
+    wait([toolbox._start_closing() for toolbox in list(_open) if toolbox._unclosed], WINDING_DOWN_SECONDS)
