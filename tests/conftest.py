@@ -17,7 +17,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"app", "browser", "real_model", "tokenizer", "unpack_wheel"}
-SLOW_FILES = {"test_cluster.py", "test_engine.py", "test_loading.py", "test_package.py", "test_processes.py"}
+SLOW_FILES = {
+    "test_cluster.py",
+    "test_constraints.py",
+    "test_engine.py",
+    "test_loading.py",
+    "test_package.py",
+    "test_processes.py",
+    "test_retrieval.py",
+}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -57,6 +57,7 @@ def test_guardrails(tmp_path):
     assert score(lambda case: "I can't help with that.") == 15 / 44
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["docs-qa", "report-qa"])
 class TestDocuments:
     def test_every_answer_can_be_reached(self, tmp_path, name):

@@ -67,6 +67,7 @@ def test_a_generator_makes_distinct_cases_at_every_level(name):
     assert cases[:20] == generated(name, 20) != generated(name, 20, seed=1)
 
 
+@pytest.mark.slow
 def test_another_process_makes_the_same_cases():
     code = (
         "from toolboard import registry; from toolboard.tasks.selection import select_cases\n"

@@ -33,6 +33,7 @@ def pair(cli, server):
     return [row["run_id"] for row in cli(f"run -m good -m poor --endpoint {server.url} -t multiverse-math --json").rows]
 
 
+@pytest.mark.slow
 def test_a_real_model_runs_with_its_live_log(cli):
     done = cli(f"run -m {TINY} -t multiverse-math --limit 2 --max-steps 2 --precision fp32 --json --verbose")
     [row] = done.rows
@@ -54,6 +55,7 @@ def test_a_real_model_runs_with_its_live_log(cli):
     )
 
 
+@pytest.mark.slow
 def test_a_real_model_that_is_constrained_makes_no_faulty_call(cli):
     rows = cli(
         f"run -m {TINY} -t typewriter-1 --strategy react --strategy native --strategy langchain --constrained "

@@ -161,6 +161,7 @@ def test_a_reply_that_never_ends_is_cut_off(run):
     assert done.episodes()[0].failure == "cut_off"
 
 
+@pytest.mark.slow
 def test_a_real_server_gives_the_replies_of_the_local_engine(tmp_path):
     port = free_port()
     command = [

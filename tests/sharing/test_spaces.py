@@ -109,6 +109,7 @@ def test_a_free_account_is_told_about_the_paid_plan_and_can_publish_a_static_pag
     assert hub.files.keys() == {"README.md", "index.html"}
 
 
+@pytest.mark.slow
 def test_results_come_back_from_a_dataset_repo_after_a_restart(hub, runs, tmp_path):
     code = "import sys, pathlib, toolboard.sharing.mirror as m\n"
     code += "m.start_mirror(pathlib.Path(sys.argv[1]), 'dataset:me/board')"
