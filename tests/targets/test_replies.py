@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.support import action, rows_of, tool_call
 from toolboard import InputError, ToolCall, ToolSpec, parse_reply
 from toolboard.llm.dialects.table import DIALECTS, MARKERS
+from toolboard.targets.replies import answer_in
 from toolboard.tasks.environment import spec_of
 
 
@@ -135,3 +136,19 @@ def test_a_dotted_name_is_accepted_in_either_form():
 def test_an_unknown_strategy_is_refused():
     with pytest.raises(InputError, match="react or native"):
         parse_reply("", TOOLS, "other")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Paris", ("", "Paris")),
+        ("", ("", "")),
+        ("<think>Lyon? No.</think>\n\nParis", ("Lyon? No.", "Paris")),
+        ("Lyon? No.\n</think>\nParis<|im_end|>", ("Lyon? No.", "Paris")),
+        ("[THINK]Lyon? No.[/THINK]Paris", ("Lyon? No.", "Paris")),
+        ("<think>Paris, or perhaps", ("Paris, or perhaps", None)),
+        ("<think>Paris.</think>", ("Paris.", "")),
+    ],
+)
+def test_reasoning_in_a_text_from_elsewhere_is_no_part_of_its_answer(text, expected):
+    assert answer_in(text) == expected

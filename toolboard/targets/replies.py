@@ -16,6 +16,9 @@ from toolboard.targets.binding import Binding, bind
 from toolboard.targets.react_format import Action, read_action
 from toolboard.tasks.environment import Tool, spec_of
 
+READING_REVISION = 2
+"""Raise this when any reply is read in a new way: that alters what is played, and not only how it is scored."""
+
 Form = Literal["react", "native", "plain"]
 """`plain` looks for no calls: all the text after any reasoning is the answer."""
 
@@ -43,11 +46,15 @@ def parse_reply(text: str, tools: Iterable[Tool | ToolSpec | dict[str, Any]] = (
     return read_reply(Completion(text), [spec_of(tool) for tool in tools], "react" if strategy == "react" else "native")
 
 
+def answer_in(text: str) -> tuple[str, str | None]:
+    """The reasoning and the answer in a text from elsewhere, such as a log. None if the reasoning never ends."""
+    reasoning, answer = _split(Completion(text), (), "plain")
+    return reasoning, None if answer is None else answer.strip()
+
+
 def read_reply(completion: Completion, tools: Sequence[ToolSpec], form: Form, single_turn: bool = False) -> Reply:
     """`single_turn` is for cases whose first reply is graded: all its calls count, typed as they were written."""
-    reasoning, text = split_reasoning(completion.text)
-    if text and closing_tags(text) and not (reasoning or completion.reasoning or _tags_are_data(text, tools, form)):
-        reasoning, text = split_reasoning(completion.text, opened_by_prompt=True)
+    reasoning, text = _split(completion, tools, form)
     reply = Reply(reasoning=completion.reasoning or reasoning, text=(text or "").strip())
     cut_off = replace(reply, fault="cut_off", error="The reply was cut off by the token limit.")
     if text is None:
@@ -67,6 +74,13 @@ def read_reply(completion: Completion, tools: Sequence[ToolSpec], form: Form, si
     if faulty := next((each for each in bindings if each.fault), None):
         return replace(reply, fault=faulty.fault, error=faulty.error)
     return replace(reply, calls=[each.call for each in bindings], final=action.final)
+
+
+def _split(completion: Completion, tools: Sequence[ToolSpec], form: Form) -> tuple[str, str | None]:
+    reasoning, text = split_reasoning(completion.text)
+    if text and closing_tags(text) and not (reasoning or completion.reasoning or _tags_are_data(text, tools, form)):
+        return split_reasoning(completion.text, opened_by_prompt=True)
+    return reasoning, text
 
 
 def _read(completion: Completion, tools: Sequence[ToolSpec], form: Form) -> Action:
