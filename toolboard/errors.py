@@ -1,6 +1,6 @@
 """The errors that Toolboard raises on purpose. Each message names the cause and the next step."""
 
-from pydantic import ValidationError
+import sys
 
 
 class ToolboardError(Exception):
@@ -23,7 +23,8 @@ def describe(error: BaseException) -> str:
     """One line for any exception."""
     if isinstance(error, ToolboardError):
         return str(error)
-    if isinstance(error, ValidationError):
+    # Looked up and not imported, so that the engine runs where there is only torch and transformers.
+    if (pydantic := sys.modules.get("pydantic")) and isinstance(error, pydantic.ValidationError):
         return "; ".join(
             ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]])) for fault in error.errors()
         )
