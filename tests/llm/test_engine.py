@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM
 
-from tests.llm.tiny import plain_generate, tiny_model
+from tests.llm.tiny import DEVICES, plain_generate, tiny_model
 from tests.support import TINY
 from toolboard.errors import Cancelled, ModelError
 from toolboard.llm.chat import Request
@@ -23,11 +23,6 @@ from toolboard.llm.engine.scheduler import Scheduler
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.llm.loading import start_engine
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
-    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")),
-]
 BATCHED = {
     "llama": {},
     "qwen2": {},

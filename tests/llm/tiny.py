@@ -1,11 +1,17 @@
 """Tiny random models of real architectures."""
 
+import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from toolboard.llm.loading import load_local
 from toolboard.llm.presets import Preset
 
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")),
+]
 SIZES = {
     "vocab_size": 96,
     "hidden_size": 64,

@@ -6,6 +6,7 @@ from typing import Any
 import llguidance
 import llguidance.hf
 import numpy as np
+import torch
 
 from toolboard.errors import ModelError
 
@@ -35,7 +36,9 @@ class GrammarMask:
     def apply(self, logits: Any) -> None:
         bits = np.frombuffer(self._matcher.compute_bitmask(), dtype=np.uint8)
         self._check()
-        logits[np.unpackbits(bits, count=len(logits), bitorder="little") == 0] = -np.inf
+        forbidden = np.unpackbits(bits, count=len(logits), bitorder="little") == 0
+        row = torch.as_tensor(logits)
+        row.masked_fill_(torch.as_tensor(forbidden, device=row.device), -torch.inf)
 
     def accept(self, token: int) -> None:
         self._matcher.consume_token(token)

@@ -18,12 +18,17 @@ class Device:
     """cuda, mps or cpu."""
     free_bytes: int
     has_bf16: bool = True
+    free_by_gpu: tuple[int, ...] = ()
+    """On CUDA, each GPU's part of `free_bytes`."""
 
 
-def find_device() -> Device:
+def find_device(model: torch.nn.Module | None = None) -> Device:
+    """Given a loaded model, only the GPUs that hold it count as free, because its cache lies beside its weights."""
     if torch.cuda.is_available():
-        free = sum(torch.cuda.mem_get_info(index)[0] for index in range(torch.cuda.device_count()))
-        return Device("cuda", free, torch.cuda.is_bf16_supported(including_emulation=False))
+        gpus = range(torch.cuda.device_count())
+        used = gpus if model is None else {weight.device.index for weight in model.parameters()}
+        by_gpu = tuple(torch.cuda.mem_get_info(gpu)[0] if gpu in used else 0 for gpu in gpus)
+        return Device("cuda", sum(by_gpu), torch.cuda.is_bf16_supported(including_emulation=False), by_gpu)
     if torch.backends.mps.is_available():
         free = torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
         return Device("mps", min(free, _free_ram()), torch.backends.mps.is_macos_or_newer(14, 0))

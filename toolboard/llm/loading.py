@@ -67,7 +67,7 @@ def _load(preset: Preset, trust: bool, report: Report) -> LocalModel:
     for each in (checkpoint, base):
         each.fetch_weights(report)
     report(f"Loading {Path(preset.model).name} in {precision}")
-    model = _load_weights(base, precision, device, trust)
+    model = _load_weights(base, size, precision, device, trust)
     if adapter:
         model.load_adapter(str(checkpoint.folder))
     model.eval().requires_grad_(False)
@@ -114,7 +114,9 @@ def _measure(config: Any, trust: bool) -> memory.Size:
     return memory.Size(parameters, unquantised=parameters - sum(layer.weight.numel() for layer in linear))
 
 
-def _load_weights(base: Checkpoint, precision: Precision, device: hardware.Device, trust: bool) -> Any:
+def _load_weights(
+    base: Checkpoint, size: memory.Size, precision: Precision, device: hardware.Device, trust: bool
+) -> Any:
     dtype = _DTYPES[memory.compute_precision(precision, device)]
     options: dict[str, Any] = {}
     if precision == "int8":
@@ -126,7 +128,7 @@ def _load_weights(base: Checkpoint, precision: Precision, device: hardware.Devic
     model, loading = AutoModelForCausalLM.from_pretrained(
         base.folder,
         dtype=dtype,
-        device_map="auto" if device.kind == "cuda" else device.kind,
+        device_map=memory.device_map(size, precision, device),
         trust_remote_code=trust,
         output_loading_info=True,
         **options,

@@ -1,4 +1,4 @@
-"""How much memory a model needs at each precision, and how much its cache may take."""
+"""How much memory a model needs at each precision, where it goes, and how much its cache may take."""
 
 import os
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ _BYTES: dict[Precision, float] = {"fp32": 4, "bf16": 2, "fp16": 2, "int8": 1, "n
 _WORKING_BYTES = 500_000_000
 _CPU_CACHE_BYTES = 4_000_000_000
 _MOST_CACHE_TOKENS = 262_144
+_MOST_OF_ONE_GPU = 0.8
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,20 @@ def choose_precision(name: str, wanted: Precision, size: Size, device: "Device")
         f"{name} needs about {gigabytes(size.needs(precision, device))} in {precision}, and the "
         f"{device.kind.upper()} has {gigabytes(device.free_bytes)} free; {way_out}."
     )
+
+
+def device_map(size: Size, precision: Precision, device: "Device") -> str:
+    """The GPU with the most room, if the model fits there: GPUs that share a model only take turns.
+
+    Where there are several, a model that would leave one of them little room for its cache is split after all.
+    """
+    if device.kind != "cuda":
+        return device.kind
+    most = max(device.free_by_gpu)
+    room = most if len(device.free_by_gpu) == 1 else _MOST_OF_ONE_GPU * most
+    # A checkpoint that is quantised already may be expanded to 16 bits as it loads.
+    needed = size.needs("bf16" if precision == "auto" else precision, device)
+    return f"cuda:{device.free_by_gpu.index(most)}" if needed <= room else "auto"
 
 
 def cache_tokens(bytes_per_token: int, context: int, device: "Device") -> int:

@@ -27,6 +27,11 @@ class Unsupported(Exception):
     """The model needs something that the engine lacks."""
 
 
+def avoid_cudnn_attention() -> None:
+    """cuDNN plans each new shape afresh, and nearly every pass has one. torch's switch is for the whole process."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
 class KeyValuePool:
     """Made on first use, so that each layer's part has that layer's shape, type and device.
 
@@ -170,7 +175,8 @@ def _attend_to_part(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | 
     if _FUSED and query.is_cpu and keys.shape == values.shape:
         output, mass = _FUSED(query, keys, values, attn_mask=mask, scale=1.0)
         return output, mass
-    scores = (query @ keys.mT).float()
+    # Cast before the product: large keys, as Qwen2.5 has, give scores whose differences 16 bits cannot hold.
+    scores = query.float() @ keys.float().mT
     if mask is not None:
         scores += mask
     mass = scores.logsumexp(-1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from toolboard.errors import describe
-from toolboard.llm.engine.attention import ATTENTION, KeyValuePool, PackedPass, Unsupported
+from toolboard.llm.engine.attention import ATTENTION, KeyValuePool, PackedPass, Unsupported, avoid_cudnn_attention
 from toolboard.llm.engine.scheduler import Chunk, Scheduler
 from toolboard.llm.engine.sequence import Sequence
 
@@ -16,7 +16,7 @@ _PROBES = ([5, 9, 14, 7, 21, 11, 30, 8, 17], [5, 9, 14, 25, 6, 19, 12])
 
 @torch.inference_mode()
 def run_pass(model: Any, pool: KeyValuePool, chunks: list[Chunk]) -> list[Tensor]:
-    """For each chunk, the logits of its outputs, as float32 on the CPU."""
+    """For each chunk, the logits of its outputs, on the model's device."""
     tokens: list[int] = []
     positions: list[int] = []
     wanted: list[int] = []
@@ -35,14 +35,15 @@ def run_pass(model: Any, pool: KeyValuePool, chunks: list[Chunk]) -> list[Tensor
     ).logits
     if packed.layers_run != model.config.get_text_config().num_hidden_layers:
         raise Unsupported("not all of its layers are attention layers")
-    return list(logits[0, : len(wanted)].float().cpu().split([chunk.outputs for chunk in chunks]))
+    return list(logits[0, : len(wanted)].split([chunk.outputs for chunk in chunks]))
 
 
 def switch_to_packed_attention(model: Any) -> int:
     """Returns the cache's bytes per token. Raises `Unsupported`, and leaves the model as it was, if in any doubt."""
     _check_config(model)
+    avoid_cudnn_attention()
     with torch.inference_mode():
-        expected = [model(torch.tensor([probe], device=model.device)).logits[0, -1].float().cpu() for probe in _PROBES]
+        expected = [model(torch.tensor([probe], device=model.device)).logits[0, -1].float() for probe in _PROBES]
     original = model.config._attn_implementation
     try:
         model.set_attn_implementation(ATTENTION)
@@ -66,7 +67,7 @@ def probe_logits(model: Any, pool: KeyValuePool) -> list[Tensor]:
     run_pass(model, pool, scheduler.schedule())
     for sequence, probe in zip(sequences, _PROBES, strict=True):
         sequence.tokens.extend(probe[-2:])
-    return [logits[0] for logits in run_pass(model, pool, scheduler.schedule())]
+    return [logits[0].float() for logits in run_pass(model, pool, scheduler.schedule())]
 
 
 def _check_config(model: Any) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import GenerationConfig
 
 from toolboard.errors import Cancelled, ModelError, describe
+from toolboard.llm.engine.attention import avoid_cudnn_attention
 from toolboard.llm.engine.sequence import Sequence
 
 
@@ -15,12 +16,13 @@ class PlainEngine:
     def __init__(self, model: Any) -> None:
         # Otherwise the checkpoint's own penalties and sampling settings fill in whatever we leave unset.
         model.generation_config = GenerationConfig()
+        avoid_cudnn_attention()
         self._model = model
         self._lock = threading.Lock()
 
     def generate(self, sequence: Sequence) -> None:
         def force_our_token(tokens: Tensor, logits: Tensor) -> Tensor:
-            sequence.advance(logits[0].float().cpu())
+            sequence.advance(logits[0])
             forced = torch.full_like(logits, float("-inf"))
             forced[0, sequence.tokens[-1]] = 0
             return forced
