@@ -149,7 +149,7 @@ def test_the_verdict_names_the_cheapest_that_is_shown_to_be_close(add, board):
 
 def test_an_undecided_comparison_offers_fresh_cases(add):
     found = compare(add("a", 12), add("b", 9, shots=1))
-    assert found.sentence.startswith("Undecided: a leads b · 1-shot by 15 points (95%: -5 to 33); about 70 cases")
+    assert found.sentence.startswith("Undecided: a leads b · 1-shot by 15 points (95%: -8 to 38); about 70 cases")
     assert (found.only_first, found.only_second, len(found.neither)) == (["10", "11", "12"], [], 8)
     assert found.settings.keys() == {"model", "shots"}
     first, second = found.rematch()

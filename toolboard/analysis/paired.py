@@ -1,4 +1,4 @@
-"""Two entrants on the same cases. Only the cases on which they differ are evidence."""
+"""Two entrants on the same cases. The interval, the p-value and the ranks come from one test, so they agree."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr, ndtr, ndtri, stdtrit
+from scipy.special import ndtri
 
+from toolboard.analysis.bounds import case_weights, lower_bound, p_above, p_from_sums
 from toolboard.analysis.intervals import Z
 
 ALPHA = 0.05
-_FLIPS = 20_000
+_DIGITS = 12
+"""A smaller difference is the arithmetic's, and no evidence."""
+_FEW_LEVELS = 12
+"""Up to this many different scores, matrix products are the faster way to compare all pairs."""
 
 
 @dataclass(frozen=True)
@@ -31,38 +35,37 @@ class Difference:
         return self.p_value < ALPHA
 
 
-def difference(tasks: Sequence[Sequence[float]], is_share: bool = True) -> Difference:
-    """From each task's differences, case by case. Tasks weigh the same, whatever their number of cases."""
-    parts = [np.asarray(task, dtype=float) for task in tasks]
-    weighted = np.concatenate([part / len(part) / len(parts) for part in parts])
-    value, p_value = float(weighted.sum()), _p_value(weighted)
-    low, high = _share_interval(parts) if is_share else _student_interval(parts)
-    low, high = min(low, value), max(high, value)
-    if p_value >= ALPHA:  # the test is exact and the interval is not, so the test has the last word
-        low, high = min(low, 0), max(high, 0)
-    return Difference(value, low, high, p_value, len(weighted), _cases_needed(value, np.concatenate(parts)))
+def difference(tasks: Sequence[Sequence[float]], is_share: bool = True, alpha: float = ALPHA) -> Difference:
+    """From each task's differences, case by case. Tasks weigh the same, whatever their number of cases.
+
+    The interval leaves out 0 exactly when the p-value is under `alpha`, which changes nothing but the interval.
+    """
+    gaps, weights = np.round(np.concatenate(tasks), _DIGITS), case_weights([len(task) for task in tasks])
+    value = sum(math.fsum(task) / len(task) for task in tasks) / len(tasks)
+    floor = -1.0 if is_share else None
+    low = lower_bound(gaps, weights, alpha / 2, floor)
+    high = 0 - lower_bound(-gaps, weights, alpha / 2, floor)
+    p_value = min(1.0, 2 * float(p_above(np.stack([gaps, -gaps]), weights, 0, floor).min()))
+    needed = _cases_needed(value, gaps, 1 if is_share else float(np.abs(gaps).max()))
+    return Difference(value, min(low, value), max(high, value), p_value, len(gaps), needed)
 
 
 def beats(scores: Any, weights: Any) -> Any:
     """From scores (entrants × cases): whether each row's entrant beats each column's, corrected by Holm's method.
 
-    All pairs at once, so it is exact for right/wrong on tasks of one size, and otherwise uses the normal
-    approximation to the same sign-flip test, with a continuity correction.
+    The test is that of `difference`. Scores that all lie between 0 and 1 are taken for shares.
     """
-    weighted = scores * weights
-    totals, products = weighted.sum(axis=1), weighted @ weighted.T
-    gaps = totals[:, None] - totals
-    squares = np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 1e-18)
-    if np.ptp(weights) == 0 and np.isin(scores, (0, 1)).all():
-        differing, lead = np.rint(squares / weights[0] ** 2), np.rint(np.abs(gaps) / weights[0])
-        p_values = _mcnemar((differing - lead) / 2, differing.astype(int))
-    else:
-        step = np.minimum(weights.max(), np.sqrt(squares) / 2)
-        p_values = 2 * ndtr(-np.maximum(np.abs(gaps) - step, 0) / np.sqrt(squares))
-    upper = np.triu_indices(len(scores), 1)
-    significant = np.zeros_like(gaps, dtype=bool)
-    significant[upper] = holm(p_values[upper]) < ALPHA
-    return (significant | significant.T) & (gaps > 0)
+    lead, squares = _leads(np.round(scores, _DIGITS), weights)
+    imagined = weights.max() if scores.min() >= 0 and scores.max() <= 1 else None
+    first, second = np.triu_indices(len(scores), 1)
+    is_ahead = lead[first, second] > lead[second, first]
+    leader, other = np.where(is_ahead, first, second), np.where(is_ahead, second, first)
+    p_values = p_from_sums(
+        lead[leader, other], squares[leader, other], lead[other, leader], squares[other, leader], imagined
+    )
+    wins = np.zeros(lead.shape, dtype=bool)
+    wins[leader, other] = holm(2 * p_values) < ALPHA
+    return wins
 
 
 def holm(p_values: Any) -> Any:
@@ -73,48 +76,33 @@ def holm(p_values: Any) -> Any:
     return np.minimum(adjusted, 1)
 
 
-def _mcnemar(fewer: Any, differing: Any) -> Any:
-    return np.minimum(1, 2 * bdtr(fewer, differing, 0.5))
+def holm_levels(p_values: Any) -> Any:
+    """For each, the `alpha` at which its interval leaves out 0 exactly when its p-value by `holm` is significant."""
+    steps = np.minimum(np.argsort(np.argsort(p_values)), np.sum(holm(p_values) < ALPHA))
+    return ALPHA / (len(steps) - steps)
 
 
-def _p_value(weighted: Any) -> float:
-    """If the two are equal, each difference is as likely to have either sign."""
-    differing = weighted[np.abs(weighted) > 1e-15]
-    if not len(differing):
-        return 1.0
-    if np.allclose(np.abs(differing), abs(differing[0]), rtol=1e-9, atol=0):
-        return float(_mcnemar(min((differing > 0).sum(), (differing < 0).sum()), len(differing)))
-    sizes, counts = np.unique(np.abs(differing), return_counts=True)
-    rng, flipped = np.random.default_rng(0), np.zeros(_FLIPS)
-    for size, count in zip(sizes, counts, strict=True):
-        flipped += size * (2 * rng.binomial(count, 0.5, _FLIPS) - count)
-    return float((np.sum(np.abs(flipped) >= abs(differing.sum()) * (1 - 1e-9)) + 1) / (_FLIPS + 1))
+def _leads(scores: Any, weights: Any) -> tuple[Any, Any]:
+    """For each row against each column: the sum of its weighted leads, case by case, and the sum of their squares."""
+    lead, squares = np.zeros((2, len(scores), len(scores)))
+    levels = np.unique(scores)
+    if len(levels) <= _FEW_LEVELS:
+        for level in levels[1:]:
+            at_level, ahead = (scores == level).astype(float), np.maximum(level - scores, 0) * weights
+            lead += at_level @ ahead.T
+            squares += at_level @ (ahead**2).T
+    else:
+        weighted, ahead = scores * weights, np.empty(scores.shape)
+        for index, row in enumerate(weighted):
+            np.maximum(np.subtract(row, weighted, out=ahead), 0, out=ahead)
+            lead[index], squares[index] = ahead.sum(axis=1), np.vecdot(ahead, ahead)
+    return lead, squares
 
 
-def _share_interval(parts: list[Any]) -> tuple[float, float]:
-    """Bonett and Price's: one imagined win for each side, shared out among the tasks, then the normal interval."""
-    centre = variance = 0.0
-    for part in parts:
-        size = len(part) + 2 / len(parts)
-        mean = part.sum() / size
-        centre += mean / len(parts)
-        variance += ((part @ part + 2 / len(parts)) / size - mean**2) / size / len(parts) ** 2
-    return max(-1, float(centre - Z * math.sqrt(variance))), min(1, float(centre + Z * math.sqrt(variance)))
-
-
-def _student_interval(parts: list[Any]) -> tuple[float, float]:
-    if min(map(len, parts)) < 2:
-        return -math.inf, math.inf
-    centre = float(np.mean([part.mean() for part in parts]))
-    error = math.sqrt(sum(part.var(ddof=1) / len(part) for part in parts)) / len(parts)
-    spread = float(stdtrit(min(map(len, parts)) - 1, 0.975)) * error
-    return centre - spread, centre + spread
-
-
-def _cases_needed(gap: float, differences: Any) -> int | None:
-    if abs(gap) < 1e-12:
+def _cases_needed(gap: float, differences: Any, imagined: float) -> int | None:
+    if round(gap, _DIGITS) == 0:
         return None
     square = float(np.mean(differences**2))
     normal = (Z * math.sqrt(square) + float(ndtri(0.8)) * math.sqrt(max(square - gap**2, 0))) ** 2 / gap**2
-    # The exact test needs somewhat more than the normal one.
-    return math.ceil((normal + 2 * float(np.abs(differences).max()) / abs(gap)) / 10) * 10
+    # The imagined case makes the test need somewhat more than the normal one.
+    return math.ceil((normal + 2 * imagined / abs(gap)) / 10) * 10

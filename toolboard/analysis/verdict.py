@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from math import isclose
 
 from toolboard.analysis.board import Board, Row, shared_scores
+from toolboard.analysis.choice import choose
 from toolboard.analysis.judges import judge_warning
 from toolboard.analysis.metrics import LOWER_IS_BETTER
-from toolboard.analysis.paired import difference
 from toolboard.errors import InputError
 
 
@@ -17,7 +17,7 @@ class Verdict:
 
 
 def decide(board: Board, margin: float = 10, memory_gb: float | None = None, latency: float | None = None) -> Verdict:
-    """`margin` is in percentage points. Shown means that against each rival, the whole 95% interval is inside it."""
+    """`margin` is in percentage points. `choose` says what it takes to be shown within it."""
     if not 0 <= margin <= 100 or (memory_gb or 0) < 0 or (latency or 0) < 0:
         raise InputError("The margin must be between 0 and 100 points, and a limit cannot be negative.")
     if not board.is_share or board.metric in LOWER_IS_BETTER:
@@ -47,14 +47,13 @@ def decide(board: Board, margin: float = 10, memory_gb: float | None = None, lat
     )
     measured = all(row.memory and row.hardware == board.hardware for row in rows)
     cost = [(row.memory if measured else row.parameters) or float("inf") for row in rows]
-    for index in sorted(range(len(rows)), key=cost.__getitem__) if tables else ():
-        rivals = (rival for rival in range(len(rows)) if rival != index)
-        if all(difference([table[rival] - table[index] for table in tables]).high <= margin / 100 for rival in rivals):
-            label = rows[index].badge.label
-            shown = f"shown to be within {margin:g} points of every rival"
-            if cost[index] < float("inf"):
-                shown = f"the cheapest by {'memory' if measured else 'size'} that is {shown}"
-            return Verdict(f"Ship {label}: it is {shown}. {doubt}".strip(), label)
+    order = sorted(range(len(rows)), key=cost.__getitem__)
+    if tables and (index := choose(tables, tables, order, margin / 100).ship) is not None:
+        label = rows[index].badge.label
+        shown = f"shown to be within {margin:g} points of every rival"
+        if cost[index] < float("inf"):
+            shown = f"the cheapest by {'memory' if measured else 'size'} that is {shown}"
+        return Verdict(f"Ship {label}: it is {shown}. {doubt}".strip(), label)
     first, second = (row.overall.value if row.overall else 0 for row in rows[:2])
     return Verdict(
         f"The data cannot tell yet. {best} {'shares the lead' if isclose(first, second) else 'leads'}, but no entrant "
