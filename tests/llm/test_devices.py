@@ -1,12 +1,18 @@
 """What differs from one device to another. A CPU runs the GPU's code too, wherever it can."""
 
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
 
-from tests.llm.tiny import DEVICES, tiny_model
+import toolboard
+from perf import gpu
+from perf.random_models import random_model
+from tests.llm.tiny import DEVICES, save_tiny, tiny_model
+from tests.support import ROOT
 from toolboard.errors import ModelError
 from toolboard.llm import hardware
 from toolboard.llm.constraints import GrammarMask, Vocabulary
@@ -114,6 +120,41 @@ def test_only_the_gpus_that_hold_a_model_count_for_its_cache(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: ([20, 5][gpu], 24))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: ([20, 5][index], 24))
     monkeypatch.setattr(model := torch.nn.Module(), "parameters", lambda: [Weight])
     assert (hardware.find_device().free_bytes, hardware.find_device(model).free_bytes) == (25, 5)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+@pytest.mark.parametrize("precision", ["auto", "fp32", "fp16", "int8", "nf4"])
+def test_a_constrained_run_of_random_weights_on_the_gpu_gives_its_memory_back(tmp_path, tokenizer, precision):
+    sizes = {"hidden_size": 2048, "head_dim": 64, "max_position_embeddings": 4096, "initializer_range": 0.02}
+    folder, before = save_tiny(tmp_path / "model", tokenizer, **sizes), torch.cuda.memory_allocated()
+    settings = {"precision": precision, "constrained": True, "temperature": 1, "limit": 8, "max_tokens": 12}
+    run = toolboard.run(folder, "multiverse-math", max_steps=2, results=tmp_path, **settings)
+    assert (run.status, run.info.engine, len(run.episodes())) == ("complete", "batched", 8)
+    assert torch.cuda.get_device_name() in run.info.hardware
+    assert torch.cuda.memory_allocated() - before < 0.5 * run.info.peak_memory
+
+
+@pytest.mark.slow
+def test_the_gpu_command_passes_with_only_torch_and_transformers():
+    absent = ["pydantic", "psutil", "accelerate", "llguidance", "bitsandbytes", "langchain_core", "peft", "kernels"]
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); from perf.gpu import main; main()"
+    command = [sys.executable, "-c", program, "--shape", "tiny", "--device", "cpu", "--skip", "timing"]
+    assert subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.count(" ok ") == 7
+
+
+@pytest.mark.slow
+def test_the_gpu_command_notices_scores_in_16_bits(monkeypatch):
+    def in_16_bits(query, keys, values, mask=0):
+        scores = (query @ keys.mT).float() + mask
+        return scores.softmax(-1).to(values.dtype) @ values, scores.logsumexp(-1)
+
+    monkeypatch.setattr(attention, "_attend_to_part", in_16_bits)
+    # The probe at load would refuse it first.
+    monkeypatch.setattr(
+        gpu, "switch_to_packed_attention", lambda model: model.set_attn_implementation(attention.ATTENTION)
+    )
+    assert gpu.check_precision(lambda dtype: random_model("tiny", dtype, "cpu")) == [True, False, False]
