@@ -28,14 +28,18 @@ def builtin_folder(name: str) -> Path:
     return packaged if packaged.is_dir() else package.parent / name
 
 
-def read_text(path: Path) -> str:
-    """The text of a file however it was saved: UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
+def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path.name} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it.")
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
+
+
+def read_text(path: Path) -> str:
+    """The text of a file however it was saved: UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
+    data = read_bytes(path)
     for encoding in _likely_encodings(data):
         try:
             text = data.decode(encoding)

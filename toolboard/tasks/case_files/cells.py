@@ -3,113 +3,134 @@
 import json
 import math
 import re
-from string import ascii_uppercase
 from typing import Any
 
 import regex
 
 from toolboard.records import Case, Rules
-from toolboard.tasks.case_files.columns import assign, squeeze
-from toolboard.tasks.case_files.json_rows import Row
+from toolboard.tasks.case_files.answers import result_of, settle_answers
+from toolboard.tasks.case_files.assertions import read_assertions
+from toolboard.tasks.case_files.chats import is_chat, read_calls, read_chat, read_history, read_tools
+from toolboard.tasks.case_files.choices import gather_options, settle_choice
+from toolboard.tasks.case_files.columns import Columns, bare, squeeze
+from toolboard.tasks.case_files.conventions import CONTEXTS, Conventions
+from toolboard.tasks.case_files.draft import Draft
+from toolboard.tasks.case_files.lists import as_text, parsed, split
+from toolboard.tasks.case_files.prompts import compose, take_reply
+from toolboard.tasks.case_files.rows import Row
 from toolboard.tasks.schemas import check_schema, schema_fault
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
-_LISTS = ("choices", "rivals", "expected_steps", "expected_all", "expected_any", "forbidden")
+_LISTS = ("rivals", "expected_steps", "expected_all", "expected_any", "forbidden")
 _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
-_OPTION = re.compile(r"(?:option|choice|answer)?([a-j])|(?:option|choice)([1-9])")
+_COMMON_WORDS = ("solution", "tools", "metadata", "difficulty", "rules", "messages", "history")
+"""Roles whose header may well mean something else in a file."""
 
 
-def to_case(row: Row, schema: dict[str, Any] | None, logged: bool) -> Case:
-    own = {key: name for name in (schema or {}).get("properties", ()) for key in row if squeeze(key) == squeeze(name)}
-    columns = assign(key for key in row if key not in own or squeeze(key) == "question")
-    fields = {field: row[key] for field, key in columns.items() if row[key] not in ("", None)}
-    rest = {key: value for key, value in row.items() if key not in columns.values()}
-    if "question" not in fields:
-        raise ValueError("there is no question; fill it in, or remove the row")
-    for field, value in list(fields.items()):
-        try:
-            fields[field] = _typed(field, value)
-        except ValueError as error:
-            if field not in ("solution", "tools", "metadata", "difficulty", "rules"):
-                raise ValueError(f"{columns[field]} is {str(value)[:40]!r}: {error}") from error
-            rest[columns[field]] = fields.pop(field)  # a common word that means something else in this file
+def sort_cells(row: Row, columns: Columns, schema: dict[str, Any] | None) -> Draft:
+    names = {squeeze(name): name for name in (schema or {}).get("properties", ())}
+    own = {
+        key: names[squeeze(bare(key))]
+        for key in (row.cells if names else ())
+        if squeeze(bare(key)) in names.keys() - {"question"} and not columns.name_for(key)
+        if not key.startswith("inputs.")
+    }
+    headers = dict(columns.assign((key for key in row.cells if key not in own), row.roles))
+    fields: dict[str, Any] = {}
+    for role, keys in list(headers.items()):
+        cells = {key: row.cells[key] for key in keys if row.cells[key] not in ("", None)}
+        if role == "variable":
+            fields[role] = cells
+        elif cells and (len(keys) > 1 or role in ("answers", "assertions")):
+            fields[role] = list(cells.values())
+        elif cells:
+            try:
+                fields[role] = _typed(role, cells[keys[0]], keys[0])
+            except ValueError as error:
+                if role not in _COMMON_WORDS or columns.name_for(keys[0]) or is_chat(cells[keys[0]]):
+                    raise ValueError(f"{keys[0]} is {str(cells[keys[0]])[:40]!r}: {error}") from error
+                del headers[role]
+    if is_chat(chat := parsed(fields.get("question"))):
+        del fields["question"]
+        fields["messages"], headers["messages"] = read_chat(chat), headers.pop("question")
+    taken = {key for role, keys in headers.items() for key in keys if role not in (*CONTEXTS, "variable", "system")}
+    rest = {bare(key): value for key, value in row.cells.items() if key not in taken and key not in own}
+    draft = Draft(fields, headers, rest | row.kept, {name: row.cells[key] for key, name in own.items()})
+    if own:
+        headers["field"] = list(own)
+    gather_options(draft)
+    return draft
 
-    rules = {**fields.pop("rules", {}), **{key: fields.pop(key) for key in list(fields) if key in Rules.model_fields}}
-    if logged and "output" not in columns:
-        raise ValueError("there is no `output` column to grade; add one, or choose a model")
-    if logged:
+
+def to_case(draft: Draft, schema: dict[str, Any] | None, conventions: Conventions) -> Case:
+    fields = draft.fields
+    rules = {**fields.get("rules", {}), **{key: fields.pop(key) for key in list(fields) if key in Rules.model_fields}}
+    asserted, implied = read_assertions(fields.pop("assertions", []))
+    fields["rules"] = rules | implied
+    if asserted is not None:
+        fields["reference"] = asserted
+    take_reply(draft)
+    if "messages" in fields and not fields.get("tools"):
+        fields.pop("tools", None)
+    if conventions.logged:
+        if "output" not in draft.headers and "output" not in fields:
+            raise ValueError("there is no `output` column to grade; add one, or choose a model")
         fields.setdefault("output", "")
-    elif "reference" not in columns and not rules and "output" in fields:
-        fields["reference"] = fields.pop("output")
+    if not draft.headers.keys() & {"reference", "answers"} and "reference" not in fields and not fields["rules"]:
+        _stand_in(draft, conventions)
     if schema:
-        fields["reference"] = _extraction(
-            fields.get("reference"), {own[key]: rest.pop(key) for key in own if key in rest}, schema
-        )
-    _add_choices(fields, rest)
-    case = Case(**{**fields, "rules": rules, "metadata": {**rest, **fields.get("metadata", {})}})
+        fields["reference"] = _extraction(fields.get("reference"), draft.extracted, schema)
+    else:
+        settle_answers(draft, conventions)
+    compose(draft, conventions, settle_choice(draft, conventions.first_option) if "choices" in fields else "")
+    case = Case(**{**fields, "metadata": {**draft.rest, **fields.get("metadata", {})}})
     _check_rules(case.rules)
     return case
 
 
-def _typed(field: str, value: Any) -> Any:
-    if field in ("order_matters", "must_refuse", "no_personal_data"):
+def _stand_in(draft: Draft, conventions: Conventions) -> None:
+    """With nothing else to grade by: a worked solution, or the output where it is not itself being graded."""
+    worked = next((key for key, value in draft.rest.items() if squeeze(key) == "solution"), None)
+    if worked and result_of(as_text(draft.rest[worked])):
+        draft.fields["reference"], draft.headers["reference"] = draft.rest[worked], [worked]
+    elif "output" in draft.fields and not conventions.logged:
+        draft.fields["reference"] = draft.fields.pop("output")
+        draft.headers["reference"] = draft.headers.pop("output", [])
+
+
+def _typed(role: str, value: Any, header: str) -> Any:
+    if role in ("order_matters", "must_refuse", "no_personal_data"):
         if str(value).lower() not in _FLAGS:
             raise ValueError("write yes or no")
         return _FLAGS[str(value).lower()]
-    if field == "difficulty":
-        return _LEVELS.get(str(value).lower()) or int(value)
-    if field in ("solution", "tools", "metadata", "rules", "json_schema"):
-        value = json.loads(value) if isinstance(value, str) else value
-        if not isinstance(value, list if field in ("solution", "tools") else dict):
-            raise ValueError("it is not the right kind of JSON")
-    if field == "question" and isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
-        return value[0].get("content", value)  # one chat message
-    if field == "output" and not isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
+    if role == "difficulty":
+        return _LEVELS.get(str(value).lower()) or int(value if isinstance(value, float) else str(value))
+    if role in ("solution", "tools"):
+        if not isinstance(value := parsed(value), list):
+            raise ValueError("it is not a JSON list")
+        return read_tools(value) if role == "tools" else read_calls(value)
+    if role in ("metadata", "rules", "json_schema") and not isinstance(value := parsed(value), dict):
+        raise ValueError("it is not a JSON object")
+    if role == "history":
+        return read_history(parsed(value))
+    if role == "messages":
+        if not is_chat(value := parsed(value)):
+            raise ValueError("it is not a list of messages")
+        return read_chat(value)
+    if role == "output":
+        return as_text(value)
     if not isinstance(value, str):
         return value
-    if field in ("date_from", "date_to") and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+    if role in ("date_from", "date_to") and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
         raise ValueError("write it as YYYY-MM-DD, so that day and month cannot be mixed up")
-    if field == "evidence":
-        return _list(value, "\n")
-    return _list(value, "\n|;,") if field in _LISTS else value.lower() if field == "match" else value
+    if role == "evidence":
+        return split(value, "\n")
+    if squeeze(header) == "incorrectanswers":  # TruthfulQA's are sentences, with commas of their own
+        return split(value, "\n|;")
+    return split(value, "\n|;,") if role in _LISTS else value.lower() if role == "match" else value
 
 
-def _list(text: str, separators: str) -> list[str]:
-    """A JSON list, or items between the first of `separators` that is there. A comma within a number is kept."""
-    if re.fullmatch(r'\[\s*(".*"\s*)?\]', text, re.DOTALL):
-        return list(json.loads(text))
-    separator = next((each for each in separators if each in text), "\n")
-    pattern = r"(?<!\d),|,(?!\d{3}\b)" if separator == "," else re.escape(separator)
-    return [item.strip() for item in re.split(pattern, text) if item.strip()]
-
-
-def _add_choices(fields: dict[str, Any], rest: Row) -> None:
-    """Lists the options under the question, and turns the reference into a letter."""
-    found = {key: _OPTION.fullmatch(squeeze(key)) for key in rest}
-    lettered = sorted((match[1] or match[2], key) for key, match in found.items() if match)
-    if "choices" not in fields and [name for name, _ in lettered[:2]] in (["a", "b"], ["1", "2"]):
-        cells = [str(rest.pop(key) or "") for _, key in lettered]
-        while cells and not cells[-1]:
-            cells.pop()
-        fields["choices"] = cells or None
-    if isinstance(fields.get("choices"), dict):
-        fields["choices"] = list(fields["choices"].values())
-    if not fields.get("choices"):
-        return
-    options = dict(zip(ascii_uppercase, map(str, fields["choices"]), strict=False))
-    listing = "\n".join(f"{letter}. {option}" for letter, option in options.items())
-    given = str(fields.get("reference", "")).strip()
-    by_text = [letter for letter, option in options.items() if option.lower() == given.lower()]
-    letter = given.strip("().").upper()
-    if letter not in options and len(by_text) != 1:
-        raise ValueError(f"the answer {given!r} is not one option's letter or text; give its letter")
-    fields.update(choices=list(options.values()), reference=letter if letter in options else by_text[0])
-    if listing not in fields["question"]:
-        fields["question"] += f"\n\n{listing}\n\nAnswer with the letter alone."
-
-
-def _extraction(reference: Any, columns: Row, schema: dict[str, Any]) -> Any:
+def _extraction(reference: Any, columns: dict[str, Any], schema: dict[str, Any]) -> Any:
     """The expected fields: one JSON object, or a column for each."""
     if reference is None and columns:
         reference = {name: _field(value, schema["properties"][name]) for name, value in columns.items()}
@@ -131,7 +152,7 @@ def _field(value: Any, schema: dict[str, Any]) -> Any:
     if not isinstance(value, str) or (value and not schema_fault(value, schema)):
         return value
     if not schema_fault([], schema) and not value.startswith("["):
-        return _list(value, "\n|;,")
+        return split(value, "\n|;,")
     if value.lower() in _FLAGS and not schema_fault(True, schema):
         return _FLAGS[value.lower()]
     try:

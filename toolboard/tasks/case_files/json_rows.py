@@ -1,19 +1,20 @@
-"""The rows of a JSON or JSON Lines file, LangSmith's export among them."""
+"""The rows of a JSON or JSON Lines file, and of any other document of lists and objects."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
-from toolboard.tasks.case_files.columns import field_of
+from toolboard.tasks.case_files.columns import Columns
+from toolboard.tasks.case_files.layouts import is_case
+from toolboard.tasks.case_files.promptfoo import is_config
+from toolboard.tasks.case_files.rows import Row
 
-Row = dict[str, Any]
 
-
-def json_rows(path: Path, text: str) -> Iterator[tuple[str, Row]]:
-    """One array, an object that holds one, or objects one after another, on one line each or on many."""
+def json_documents(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+    """Values one after another, on one line each or on many, with the line that each starts on."""
     decoder, position, line, space = json.JSONDecoder(), 0, 1, re.compile(r"[\s,\ufeff]*")
     while (gap := space.match(text, position)) and gap.end() < len(text):
         line += text.count("\n", position, gap.end())
@@ -22,36 +23,34 @@ def json_rows(path: Path, text: str) -> Iterator[tuple[str, Row]]:
         except (ValueError, RecursionError) as error:
             where = line if path.suffix.lower() == ".jsonl" else getattr(error, "lineno", line)
             raise InputError(f"{path.name}, line {where}: not valid JSON ({getattr(error, 'msg', error)}).") from error
-        if isinstance(value, dict) and "question" not in map(field_of, value):
-            lists = [each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
-            value = lists[0] if len(lists) == 1 else value
-        items = (
-            {f"item {n}" + f" of line {line}" * (line > 1): each for n, each in enumerate(value, 1)}
-            if isinstance(value, list)
-            else {f"line {line}": value}
-        )
-        for place, item in items.items():
-            if not isinstance(item, dict):
-                raise InputError(f"{path.name}, {place}: a case must be a JSON object.")
-            yield place, flatten_example(item)
+        yield line, value
         line += text.count("\n", gap.end(), position)
 
 
-def flatten_example(item: Row) -> Row:
-    """LangSmith keeps the question under `inputs`, and the reference under `outputs`."""
-    inputs, outputs = item.get("inputs"), item.get("outputs") or item.get("reference_outputs") or {}
-    if not isinstance(inputs, dict) or not isinstance(outputs, dict):
-        return item
-    if len(inputs) == 1 and "question" not in map(field_of, inputs):
-        inputs = {"question": next(iter(inputs.values()))}
-    if "reference" not in map(field_of, outputs):
-        unnamed = [key for key in outputs if field_of(key) == "output" or (len(outputs) == 1 and not field_of(key))]
-        outputs = {**outputs, "reference": outputs[unnamed[0]]} if unnamed else outputs
-    flat = {**inputs, **{key: value for key, value in outputs.items() if field_of(key) != "output"}}
-    # Kept whole as well, for evaluators that look a key up by its own name.
-    extra = {"inputs": item["inputs"], "outputs": item.get("outputs") or {}}
-    return {
-        **{key: item[key] for key in ("id",) if key in item},
-        **flat,
-        "metadata": {**(item.get("metadata") or {}), **extra},
+def rows_in(documents: Iterable[tuple[int, Any]], columns: Columns) -> Iterator[Row]:
+    """A document is a case, a list of cases, an object that holds such a list, or an object of columns."""
+    for line, document in documents:
+        value = _unwrapped(document, columns) if isinstance(document, dict) else document
+        if isinstance(value, list):
+            within = f" of line {line}" if line > 1 else ""
+            yield from (Row(f"item {number}{within}", item) for number, item in enumerate(value, 1))
+        else:
+            yield Row(f"line {line}", value)
+
+
+def _unwrapped(document: dict[str, Any], columns: Columns) -> Any:
+    if is_config(document):
+        return document
+    if not is_case(document, columns):
+        lists = [each for each in document.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
+        return lists[0] if len(lists) == 1 else document
+    # As ragas and pandas write a table: a list for each column, or an object by row number.
+    table = {
+        key: list(cells.values()) if isinstance(cells, dict) and all(map(str.isdecimal, cells)) else cells
+        for key, cells in document.items()
     }
+    if not all(isinstance(cells, list) for cells in table.values()) or len(set(map(len, table.values()))) > 1:
+        return document
+    if not any(columns.role(key) == "question" and isinstance(cell, str) for key in table for cell in table[key][:1]):
+        return document
+    return [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]

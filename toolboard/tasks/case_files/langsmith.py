@@ -7,8 +7,7 @@ from langsmith import Client
 from langsmith.utils import LangSmithNotFoundError, get_env_var
 
 from toolboard.errors import InputError, describe
-from toolboard.tasks.case_files.json_rows import flatten_example
-from toolboard.tasks.case_files.tables import MAX_CASES, Table
+from toolboard.tasks.case_files.rows import MAX_CASES, Row
 
 PREFIX = "langsmith:"
 
@@ -19,7 +18,7 @@ def connect(**options: Any) -> Client:
     return Client(auto_batch_tracing=False, **options)
 
 
-def read_dataset(name: str) -> Table:
+def read_dataset(name: str) -> list[Row]:
     client = connect()
     try:
         examples = list(itertools.islice(client.list_examples(dataset_name=name), MAX_CASES + 1))
@@ -31,6 +30,4 @@ def read_dataset(name: str) -> Table:
         raise InputError(f"The dataset {name!r} has more than the limit of {MAX_CASES:,} cases; split it.")
     # By id, because the server's order may change, and `--limit` must take the same cases each time.
     rows = [{"id": str(each.id), "inputs": each.inputs or {}, "outputs": each.outputs or {}} for each in examples]
-    return Table(
-        [(f"example {row['id']}", flatten_example(row)) for row in sorted(rows, key=lambda row: str(row["id"]))]
-    )
+    return [Row(f"example {row['id']}", row) for row in sorted(rows, key=lambda row: str(row["id"]))]

@@ -1,66 +1,119 @@
-"""The rows of an Excel workbook, as the spreadsheet shows them."""
+"""The lines of an Excel workbook, as the spreadsheet shows them. Time and memory follow the cells that exist."""
 
-import datetime
 import io
-import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from toolboard.errors import InputError, describe
-from toolboard.files import MAX_FILE_BYTES
-from toolboard.tasks.case_files.columns import HEADER_WITHIN, header_score
+from toolboard.files import MAX_FILE_BYTES, read_bytes
+from toolboard.tasks.case_files.columns import HEADER_WITHIN, Columns
+from toolboard.tasks.case_files.number_formats import shown
+from toolboard.tasks.case_files.rows import MAX_CASES, too_large, too_many
+from toolboard.tasks.case_files.tables import Lines, is_quiz
+
+MAX_CELLS = 5_000_000
+"""Rows that hold something, times columns that do."""
+MAX_PACKING = 100
+"""How many times its own size a workbook may unpack to, once that is over 5 MB. Real ones reach about 20."""
+
+Grid = dict[int, dict[int, str]]
 
 
-def sheet_lines(path: Path) -> Iterable[tuple[int, list[str]]]:
+class _NoValue(str):
+    """A formula that failed or was never calculated, as its cell's address."""
+
+
+def sheet_lines(path: Path, columns: Columns) -> Lines:
+    """Of the one visible sheet that has cases."""
     import openpyxl
 
+    data = read_bytes(path)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 5 * MAX_FILE_BYTES:
-                raise InputError(f"{path.name} is too large once unpacked; split it, or save it as CSV.")
-        books = [
-            openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=data)
-            for data in (True, False)
-        ]
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > min(5 * MAX_FILE_BYTES, max(5_000_000, MAX_PACKING * len(data))):
+            raise too_large(path.name)
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        found = [sheet for sheet in sheets if len(sheets) > 1 and _has_cases(path.name, sheet, columns)]
+        if len(found) > 1:
+            titles = ", ".join(sheet.title for sheet in found)
+            raise InputError(f"{path.name} has cases on several sheets ({titles}); keep one in each file.")
+        lines = _lines(path.name, _grid(path.name, (found or sheets)[0])) if sheets else []
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"{path.name} cannot be opened as a workbook ({describe(error)}); is it encrypted?") from error
-
-    def lines(name: str) -> Iterator[tuple[int, list[str]]]:
-        for book in books:
-            book[name].reset_dimensions()  # some programs write a wrong size, which would hide rows
-        for number, (values, formulas) in enumerate(zip(*(book[name].iter_rows() for book in books), strict=True), 1):
-            for value, formula in zip(values, formulas, strict=True):
-                if value.data_type == "e" or (
-                    value.value is None and formula.data_type == "f" and value.data_type != "str"
-                ):
-                    raise InputError(
-                        f"{path.name}, row {number}: the formula in {formula.coordinate} has no value; "
-                        "recalculate and save the workbook."
-                    )
-            yield number, [_shown(cell.value, cell.number_format or "") for cell in values]
-
-    def has_header(name: str) -> bool:
-        head = books[0][name].iter_rows(max_row=HEADER_WITHIN, values_only=True)
-        return any(header_score([str(cell) for cell in cells]) for cells in head)
-
-    names = [sheet.title for sheet in books[0].worksheets if sheet.sheet_state == "visible" and has_header(sheet.title)]
-    if len(names) > 1:
-        raise InputError(f"{path.name} has cases on several sheets ({', '.join(names)}); keep one in each file.")
-    return lines(names[0]) if names else []
+    for number, cells in lines:
+        if address := next((cell for cell in cells if isinstance(cell, _NoValue)), None):
+            raise InputError(
+                f"{path.name}, row {number}: the formula in {address} has no value; recalculate and save the workbook."
+            )
+    return lines
 
 
-def _shown(value: object, number_format: str) -> str:
-    """As the spreadsheet shows it, where that differs from what it stores."""
-    if isinstance(value, datetime.datetime):
-        return value.date().isoformat() if value.time() == datetime.time() else value.isoformat(" ")
-    if isinstance(value, datetime.time):
-        return value.isoformat("seconds" if value.second else "minutes")
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        if "%" in number_format:
-            return f"{value * 100:.12g}%"
-        digits = str(value) if isinstance(value, int) else f"{value:.15g}"
-        return digits.zfill(len(number_format)) if re.fullmatch("0+", number_format) else digits
-    return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value)
+def _has_cases(name: str, sheet: Any, columns: Columns) -> bool:
+    head = [cells for _, cells in _lines(name, _grid(name, sheet, HEADER_WITHIN))]
+    return is_quiz(head[:3], columns) or any(map(columns.header_score, head))
+
+
+def _lines(name: str, grid: Grid) -> list[tuple[int, list[str]]]:
+    filled = sorted({column for cells in grid.values() for column in cells})
+    if len(grid) * len(filled) > MAX_CELLS:
+        raise too_large(name)
+    return [(number, [grid[number].get(column, "") for column in filled]) for number in sorted(grid)]
+
+
+def _grid(name: str, sheet: Any, rows: int | None = None) -> Grid:
+    """The cells that hold something, by row and column."""
+    grid: Grid = {}
+    with sheet._get_source() as source:
+        parser = _parser(source, sheet)
+        for number, cells in parser.parse():
+            if filled := dict(_filled(sheet, cells)):
+                grid.setdefault(number, {}).update(filled)
+            if len(grid) == rows:
+                return grid
+            if len(grid) > MAX_CASES + HEADER_WITHIN:
+                raise too_many(name)
+    numbers, copies = sorted(grid), 0
+    for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
+        # A merged cell belongs to each row that it spans, under its first column.
+        text = grid.get(merged.min_row, {}).get(merged.min_col)
+        spanned = range(bisect_left(numbers, merged.min_row), bisect_right(numbers, merged.max_row)) if text else ()
+        if (copies := copies + len(spanned)) > MAX_CELLS:
+            raise too_large(name)
+        for place in spanned:
+            grid[numbers[place]][merged.min_col] = text or ""
+    return grid
+
+
+def _parser(source: Any, sheet: Any) -> Any:
+    """openpyxl's own, because its public iterators make up every row and cell that the file skips."""
+    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+
+    class Parser(WorkSheetParser):  # type: ignore[misc]
+        def parse_cell(self, element: Any) -> Any:
+            cell = super().parse_cell(element)
+            if cell["value"] is None and cell["data_type"] != "str" and element.find(FORMULA_TAG) is not None:
+                cell["data_type"] = "e"
+            return cell
+
+    return Parser(source, sheet._shared_strings, data_only=True)
+
+
+def _filled(sheet: Any, cells: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
+    from openpyxl.cell.read_only import ReadOnlyCell
+
+    for given in cells:
+        cell = ReadOnlyCell(sheet, **given)
+        if cell.data_type == "e":
+            yield cell.column, _NoValue(cell.coordinate)
+        elif isinstance(cell.value, str):
+            if text := cell.value.strip():
+                yield cell.column, text
+        elif cell.value is not None:
+            yield cell.column, shown(cell.value, cell.number_format or "", sheet.parent.epoch)

@@ -1,0 +1,90 @@
+"""What a row says is right: one answer, alternatives, a list that is needed whole, or a worked solution's result."""
+
+import re
+from typing import Any
+
+from toolboard.tasks.case_files.chats import is_chat, last_text
+from toolboard.tasks.case_files.conventions import Conventions, holds_alternatives, is_unanswerable, separators
+from toolboard.tasks.case_files.draft import Draft
+from toolboard.tasks.case_files.lists import parsed, split
+from toolboard.tasks.case_files.number_formats import Shown
+
+
+def settle_answers(draft: Draft, conventions: Conventions) -> None:
+    """Leaves one `reference`, and any alternatives to it as `answers`."""
+    fields = draft.fields
+    if is_unanswerable(draft):
+        del fields["reference"]
+        fields["rules"]["must_refuse"] = True
+    others = [each for cell in fields.pop("answers", ()) for each in _items(cell)]
+    given = fields.pop("reference", None)
+    right = [] if given is None else _right(draft, given, conventions)
+    if not right and conventions.lists == "all" and len(others) > 1:
+        right, others = [others], []
+    distinct = list({repr(each): each for each in [*right, *others] if each not in (None, "")}.values())
+    if distinct:
+        fields["reference"] = distinct[0]
+    if distinct[1:]:
+        fields["answers"] = distinct[1:]
+
+
+def result_of(working: str) -> str | None:
+    """What a worked solution comes to: GSM8K's `#### 42`, or the last `\\boxed{42}`."""
+    if marked := re.search(
+        r"(?:^|\s)#### *([-−+$]*\.?\d[\d,./]*%?|\S+(?=\Z))(?:\nThe answer is.*)?\Z", working.strip()
+    ):
+        return re.sub(r"(?<=\d),(?=\d{3})", "", marked[1])
+    _, boxed, rest = working.rpartition("\\boxed")
+    if not boxed or not rest.lstrip().startswith("{"):
+        return bare[1] if boxed and (bare := re.match(r" +([^\s$]+)", rest)) else None
+    depth = 0
+    for brace in re.finditer(r"(?<!\\)[{}]", rest):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return rest[rest.index("{") + 1 : brace.start()].strip() or None
+    return None
+
+
+def _right(draft: Draft, given: Any, conventions: Conventions) -> list[Any]:
+    """The answers of which any one is enough."""
+    if isinstance(given, Shown):
+        return [str(given), given.stored]
+    if is_chat(given):
+        given = last_text(given)
+    if draft.fields["rules"].get("match") == "exact" and isinstance(given, str) and not conventions.lists:
+        return [given]
+    value = parsed(given)
+    if (spans := _spans(value)) is not None:
+        return [spans] if conventions.lists == "all" else spans
+    alternatives = conventions.any_of or holds_alternatives(draft.header("reference"))
+    if isinstance(given, str):
+        if result := result_of(given):
+            draft.rest["working"] = given
+            return [result]
+        # Text such as [0, 1] may be an interval, so it is a list only where one is looked for.
+        if not isinstance(value, list) or not (alternatives or conventions.lists):
+            value = split(given, separators(draft, conventions.lists))
+            if len(value) == 1:
+                return list(value)
+    if not isinstance(value, list):
+        return [value]
+    return value if conventions.lists == "any" or (alternatives and not conventions.lists) else [value]
+
+
+def _items(cell: Any) -> list[Any]:
+    value = parsed(cell)
+    if (spans := _spans(value)) is not None:
+        return spans
+    return split(value, "\n|;") if isinstance(value, str) else value if isinstance(value, list) else [value]
+
+
+def _spans(value: Any) -> list[Any] | None:
+    """The answers in SQuAD's and TriviaQA's objects."""
+    if isinstance(value, list) and value and all(isinstance(each, dict) and "text" in each for each in value):
+        return [each["text"] for each in value]
+    keys = {key.lower(): each for key, each in value.items()} if isinstance(value, dict) else {}
+    if isinstance(keys.get("text"), list) and keys.keys() <= {"text", "answer_start", "answer_end"}:
+        return list(keys["text"])
+    if isinstance(keys.get("aliases"), list) and "value" in keys:
+        return [keys["value"], *keys["aliases"]]
+    return None

@@ -1,0 +1,103 @@
+"""Multiple choice: finds the options in a row, and which of them is right."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from toolboard.records import fingerprint
+from toolboard.tasks.case_files.columns import squeeze
+from toolboard.tasks.case_files.draft import Draft
+from toolboard.tasks.case_files.lists import as_text, parsed, split
+
+_OPTION = re.compile(r"(?:option|choice|answer)?([a-j])|(?:option|choice)([1-9])")
+
+
+def gather_options(draft: Draft) -> None:
+    """Leaves a list as `choices`. A reference that is one of the file's own labels becomes a letter."""
+    fields = draft.fields
+    if "choices" not in fields:
+        _from_columns(draft)
+    given = parsed(fields.pop("choices", None))
+    if isinstance(given, list) and given and all(isinstance(each, dict) and "text" in each for each in given):
+        given = {"text": [each["text"] for each in given], "label": [each.get("label") for each in given]}
+    labels: Any = []
+    if isinstance(given, dict):
+        if isinstance(given.get("text"), list):  # ARC
+            given, labels = given["text"], given.get("label")
+        elif isinstance(given.get("choices"), list) and isinstance(given.get("labels"), list):  # TruthfulQA
+            given = _marked(draft, dict(zip(map(as_text, given["choices"]), given["labels"], strict=False)))
+        elif "reference" not in fields and given and all(mark in (0, 1) for mark in given.values()):
+            given = _marked(draft, given)
+        else:
+            given, labels = list(given.values()), list(given)
+    if not given:
+        return
+    fields["choices"] = split(given, "\n|;,") if isinstance(given, str) else given
+    if not isinstance(fields["choices"], list) or len(fields["choices"]) > len(ascii_uppercase):
+        raise ValueError(f"{draft.header('choices')} must be a list of at most {len(ascii_uppercase)} options")
+    letters = dict(zip(map(str, labels if isinstance(labels, list) else ()), ascii_uppercase, strict=False))
+    if str(fields.get("reference")) in letters:
+        fields["reference"] = letters[str(fields["reference"])]
+
+
+def first_number(drafts: Sequence[Draft]) -> tuple[int | None, str | None]:
+    """Whether answers count the options from 0 or from 1, if they count them at all; and what had to be assumed."""
+    asked = [draft for draft in drafts if "choices" in draft.fields and "reference" in draft.fields]
+    pairs = [(draft.fields["reference"], draft.fields["choices"]) for draft in asked]
+    if not pairs or not all(re.fullmatch(r"[0-9]{1,2}", str(answer)) for answer, _ in pairs):
+        return None, None
+    fits = [first for first in (0, 1) if all(0 <= int(answer) - first < len(options) for answer, options in pairs)]
+    by_text = all(str(answer) in map(str, options) for answer, options in pairs)
+    # In a few rows, a number can be the text of an option by chance.
+    if not fits or (by_text and (len(pairs) > 3 or all(answer in options for answer, options in pairs))):
+        return None, None
+    if len(fits) == 1:
+        return fits[0], None
+    if len(asked[0].headers["choices"]) > 1:
+        return (1 if asked[0].header("choices").endswith("1") else None), None
+    return 0, "Answers are read as options' numbers, counted from 0, so 1 is B. If 1 is A, give letters."
+
+
+def settle_choice(draft: Draft, first: int | None) -> str:
+    """Turns the reference into a letter. Returns the options as they are listed under the question."""
+    fields = draft.fields
+    options = dict(zip(ascii_uppercase, map(str, fields["choices"]), strict=False))
+
+    def letter_of(answer: Any) -> str:
+        given = str(answer).strip()
+        by_text = [letter for letter, option in options.items() if option.lower() == given.lower()]
+        if first is not None and given.isdecimal() and 0 <= int(given) - first < len(options):
+            return ascii_uppercase[int(given) - first]
+        if (letter := given.strip("().").upper()) in options:
+            return letter
+        if len(by_text) != 1:
+            raise ValueError(f"the answer {given[:60]!r} is not one option's letter or text; give its letter")
+        return by_text[0]
+
+    fields.update(choices=list(options.values()), reference=letter_of(fields.get("reference", "")))
+    if "answers" in fields:
+        fields["answers"] = [letter_of(answer) for answer in fields["answers"]]
+    return "\n".join(f"{letter}. {option}" for letter, option in options.items())
+
+
+def _from_columns(draft: Draft) -> None:
+    found = {key: _OPTION.fullmatch(squeeze(key)) for key in draft.rest}
+    lettered = sorted((match[1] or match[2], key) for key, match in found.items() if match)
+    if [name for name, _ in lettered[:2]] in (["a", "b"], ["1", "2"]) and "variable" not in draft.headers:
+        cells = ["" if draft.rest[key] is None else str(draft.rest[key]) for _, key in lettered]
+        while cells and not cells[-1]:
+            cells.pop()
+        draft.fields["choices"], draft.headers["choices"] = cells, [key for _, key in lettered]
+        for _, key in lettered:
+            del draft.rest[key]
+
+
+def _marked(draft: Draft, marks: dict[str, Any]) -> list[str]:
+    """Options that are each marked right or wrong. TruthfulQA puts the right one first, so they are shuffled."""
+    options = sorted(marks, key=lambda option: fingerprint([draft.fields.get("question"), option]))
+    right = [letter for letter, option in zip(ascii_uppercase, options, strict=False) if marks[option]]
+    if not right:
+        raise ValueError("no option is marked as right")
+    draft.fields.update(reference=right[0], answers=right[1:])
+    return options

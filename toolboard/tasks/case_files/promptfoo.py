@@ -1,0 +1,225 @@
+"""promptfoo's configs and test files. A config gives a case for each of its prompts on each of its tests."""
+
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from toolboard.errors import InputError
+from toolboard.files import read_text
+from toolboard.tasks.case_files.chats import is_chat
+from toolboard.tasks.case_files.columns import usual_role
+from toolboard.tasks.case_files.lists import as_text
+from toolboard.tasks.case_files.rows import MAX_CHARACTERS, Row
+from toolboard.tasks.case_files.yaml_rows import yaml_documents
+
+_FILE = "file://"
+_TEXT_FILES = (".txt", ".md", ".j2")
+_DATA_FILES = (".json", ".yaml", ".yml")
+_TEST_FILES = (*_DATA_FILES, ".jsonl", ".csv", ".xlsx")
+_CHANGE_THE_VERDICT = ("threshold", "assertScoringFunction", "transform", "postprocess", "transformVars")
+_SPECIAL = {"__prefix": "prefix", "__suffix": "suffix", "__threshold": "threshold"}
+
+
+def is_config(item: object) -> bool:
+    if not isinstance(item, dict) or not item.keys() & {"tests", "scenarios"}:
+        return False
+    return bool(item.keys() & {"prompts", "providers", "defaultTest"})
+
+
+def is_test(item: dict[str, Any]) -> bool:
+    """As YAML and JSON have one, or as a row of CSV."""
+    return isinstance(item.get("vars"), dict) or any(key == "assert" or usual_role(key) == "assertions" for key in item)
+
+
+def expand(path: Path, row: Row, tests_in: Callable[[Path], Iterable[Row]]) -> Iterator[Row]:
+    """A config's tests, each with its defaults and one prompt. Any other row is left as it is."""
+    if not is_config(row.cells):
+        yield row
+        return
+    config, load = row.cells, cache(lambda reference: _load(path, reference))
+    try:
+        if config.get("scenarios"):
+            raise ValueError("`scenarios` cannot be read; write them out as tests")
+        prompts = [prompt for each in _listed(config.get("prompts")) for prompt in _prompts(path, each)] or [None]
+        default = _object(
+            load(config["defaultTest"]) if _is_file(config.get("defaultTest")) else config.get("defaultTest")
+        )
+        for place, given in _tests(path, config, tests_in):
+            test = _as_test(given)
+            variables = [each.get("vars") for each in (default, test)]
+            merged = {
+                key: value
+                for each in variables
+                for key, value in _object(load(each) if _is_file(each) else each).items()
+            }
+            checks = [*_listed(default.get("assert")), *_listed(test.get("assert"))]
+            test = {
+                **default,
+                **test,
+                "options": _object(default.get("options")) | _object(test.get("options")),
+                "assert": [_followed(config, check) for check in checks],
+            }
+            for values in _combinations(merged, test["options"]):
+                loaded = {key: load(value) if _is_file(value) else value for key, value in values.items()}
+                yield from (Row(place, {**test, "vars": loaded, "prompt": prompt}) for prompt in prompts)
+    except ValueError as error:
+        raise InputError(f"{path.name}: {error}.") from error
+
+
+def to_row(name: str, row: Row) -> Row:
+    """With no prompt to put them in, a test's variables are shown as they are."""
+    try:
+        test = _as_test(row.cells)
+        variables, options = _object(test.get("vars")), _object(test.get("options"))
+        if setting := next((key for key in _CHANGE_THE_VERDICT if test.get(key) or options.get(key)), None):
+            raise ValueError(f"promptfoo's `{setting}` cannot be honoured; remove it, so that every assertion counts")
+        if test.get("prompt") is None:
+            cells, roles = dict(variables), dict.fromkeys(variables, "variable")
+        else:
+            cells, roles = {"prompts": _render(test["prompt"], variables)}, {"prompts": "question"}
+        for key in ("prefix", "suffix"):
+            if options.get(key):
+                cells[key], roles[key] = as_text(options[key]), key
+        for key, checks in test.items():
+            if key == "assert" or usual_role(key) == "assertions":
+                cells[key], roles[key] = _render(checks, variables, strict=False), "assertions"
+    except ValueError as error:
+        raise InputError(f"{name}, {row.place}: {error}.") from error
+    if "providerOutput" in test:
+        cells["providerOutput"], roles["providerOutput"] = test["providerOutput"], "output"
+    about = {key: test[key] for key in test if key == "description" or (key.startswith("__") and key not in cells)}
+    kept = {**(test["metadata"] if isinstance(test.get("metadata"), dict) else {}), "inputs": variables}
+    return Row(row.place, cells | about, roles | dict.fromkeys(about, "ignore"), kept)
+
+
+def look_up(item: Any, path: str) -> Any:
+    """The value at a path such as `user.names.0`, or None."""
+    for step in path.split("."):
+        if isinstance(item, list) and step.isdecimal() and int(step) < len(item):
+            item = item[int(step)]
+        else:
+            item = item.get(step) if isinstance(item, dict) else None
+    return item
+
+
+def _as_test(item: Any) -> dict[str, Any]:
+    """In a row of CSV, every column is a variable unless it starts with two underscores."""
+    if _object(item).keys() & {"vars", "assert", "options"} and not any(key.startswith("__") for key in item):
+        return dict(item)
+    test = {key: value for key, value in item.items() if key.startswith("__")}
+    test["options"] = {option: test.pop(key) for key, option in _SPECIAL.items() if key in test}
+    if "__providerOutput" in test:
+        test["providerOutput"] = test.pop("__providerOutput")
+    return {**test, "vars": {key: value for key, value in item.items() if not key.startswith("__")}}
+
+
+def _tests(path: Path, config: dict[str, Any], tests_in: Callable[[Path], Iterable[Row]]) -> Iterator[tuple[str, Any]]:
+    for number, test in enumerate(_listed(config.get("tests")), 1):
+        if isinstance(test, str):
+            for file in _files(path, test, _TEST_FILES):
+                yield from ((f"{row.place} of {file.name}", row.cells) for row in tests_in(file))
+        else:
+            yield f"test {number}", {"vars": {}, **_object(test)}
+
+
+def _prompts(path: Path, prompt: Any) -> list[Any]:
+    """Each is text, or chat messages."""
+    if isinstance(prompt, dict):
+        prompt = prompt.get("raw") or prompt.get("id") or next(iter(prompt), None)
+    if is_chat(prompt):
+        return [prompt]
+    if not isinstance(prompt, str):
+        raise ValueError("a prompt must be text, or name a file")
+    if _is_file(prompt) or re.fullmatch(r"[\w./*-]+\.(txt|md|j2|json|ya?ml|[cm]?js|ts|py)(:\w+)?", prompt):
+        files = _files(path, prompt, _TEXT_FILES + _DATA_FILES)
+        return [
+            each
+            for file in files
+            for each in (re.split(r"\s*\n---\n\s*", _content(file)) if file.suffix == ".txt" else [_content(file)])
+        ]
+    try:
+        return [json.loads(prompt) if re.match(r'\s*\[\s*\{\s*"', prompt) else prompt]
+    except (ValueError, RecursionError):
+        raise ValueError("a prompt starts as chat messages in JSON, but is not valid JSON") from None
+
+
+def _files(config: Path, reference: str, suffixes: tuple[str, ...]) -> list[Path]:
+    """Only from the config's own folder and below, as a config may be a visitor's upload."""
+    folder, name = config.resolve().parent, Path(reference.removeprefix(_FILE))
+    if name.suffix.lower() not in suffixes:
+        raise ValueError(f"{reference} cannot be read, and no code is run; use one of {', '.join(suffixes)}")
+    inside = not name.is_absolute() and ".." not in name.parts
+    found = sorted(folder.glob(name.as_posix())) if inside else []
+    if not found or not all(file.resolve().is_relative_to(folder) for file in found):
+        raise ValueError(f"{reference} is not in the config's folder; put it there, or write its content in the config")
+    return found
+
+
+def _load(config: Path, reference: str) -> Any:
+    return _content(_files(config, reference, _TEXT_FILES + _DATA_FILES)[0])
+
+
+def _content(file: Path) -> Any:
+    if file.suffix.lower() in _TEXT_FILES:
+        return read_text(file).strip()
+    return next((document for _, document in yaml_documents(file.name, read_text(file))), None)
+
+
+def _combinations(variables: dict[str, Any], options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A variable that is a list of texts gives a test for each."""
+
+    def values(value: Any) -> list[Any]:
+        several = isinstance(value, list) and value and isinstance(value[0], str)
+        return value if several and not options.get("disableVarExpansion") else [value]
+
+    return (dict(zip(variables, each, strict=True)) for each in itertools.product(*map(values, variables.values())))
+
+
+def _followed(config: dict[str, Any], check: Any) -> Any:
+    if not isinstance(check, dict) or "$ref" not in check:
+        return check
+    if (found := look_up(config, str(check["$ref"]).removeprefix("#/").replace("/", "."))) is None:
+        raise ValueError(f"{check['$ref']} is not in this file")
+    return found
+
+
+def _render(template: Any, variables: dict[str, Any], strict: bool = True) -> Any:
+    """Fills in `{{name}}`. Filters and tags are a language of their own, which is not run."""
+    if isinstance(template, list):
+        return [_render(each, variables, strict) for each in template]
+    if isinstance(template, dict):
+        return {key: _render(each, variables, strict) for key, each in template.items()}
+    if not isinstance(template, str):
+        return template
+    size = 0
+
+    def fill(found: re.Match[str]) -> str:
+        nonlocal size
+        name = (found[1] or "").strip()
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"the template has {found[0][:40]}; only plain {{{{variables}}}} can be filled in")
+        if (value := variables.get(name, look_up(variables, name))) is None:
+            raise ValueError(f"the template needs {name!r}, which this test does not give")
+        if (size := size + len(text := as_text(value))) > MAX_CHARACTERS // 100:
+            raise ValueError("a prompt is too large once its variables are filled in")
+        return text
+
+    return re.sub(r"\{\{([^{}]*)\}\}|\{%[^%]{0,40}" if strict else r"\{\{([^{}]*)\}\}", fill, template)
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(_FILE)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _object(value: Any) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise ValueError(f"{str(value)[:40]!r} stands where promptfoo has an object")
+    return value or {}
