@@ -9,7 +9,7 @@ from pathlib import Path
 
 from toolboard.errors import InputError
 from toolboard.records import Case, Split, fingerprint
-from toolboard.tasks.case_files import read_case_file
+from toolboard.tasks.case_files import Player, Reading, read_file
 from toolboard.tasks.task import Task, with_ids
 
 GENERATED_CASES = 100
@@ -21,6 +21,8 @@ class CaseSet:
     cases: Sequence[Case]
     material: str = ""
     """A hash of the documents or the schema that the cases are about."""
+    reading: Reading | None = None
+    """How their file was read."""
 
     @cached_property
     def hash(self) -> str:
@@ -38,14 +40,15 @@ def select_cases(
     columns: Sequence[str] = (),
     lists: str | None = None,
 ) -> CaseSet:
+    reading = None
     if file:
         path = Path(file).expanduser()
-        label, cases = (
-            path.name,
-            with_ids(
-                task.read_cases(path) if task.read_cases else read_case_file(path, task.schema, logged, columns, lists)
-            ),
-        )
+        player: Player = "log" if logged else "rag" if task.documents else "model"
+        if task.read_cases:
+            reading = Reading(list(task.read_cases(path)), {}, [], [])
+        else:
+            reading = read_file(path, task.schema, player, columns, lists)
+        label, cases = path.name, with_ids(reading.cases)
     elif split == "generated" or (split is None and not task.cases and task.generate):
         return CaseSet(f"generated, seed {seed}", list(islice(task.generated_cases(seed), limit or GENERATED_CASES)))
     else:
@@ -53,7 +56,7 @@ def select_cases(
     if not cases:
         advice = f"{label} holds no cases." if file else f"{task.name} has no cases of its own; give it --cases FILE."
         raise InputError(advice)
-    return CaseSet(label, _spread(cases, limit))
+    return CaseSet(label, _spread(cases, limit), reading=reading)
 
 
 def _spread(cases: Sequence[Case], limit: int | None) -> list[Case]:

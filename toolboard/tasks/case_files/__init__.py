@@ -27,6 +27,8 @@ from toolboard.tasks.case_files.formats import read_table
 from toolboard.tasks.case_files.layouts import lay_out
 from toolboard.tasks.case_files.rows import NoQuestion, Row, Table, as_json, limited
 
+__all__ = ["Player", "Reading", "headers_of", "read_case_file", "read_file", "read_rows"]
+
 
 @dataclass(frozen=True)
 class Reading:
