@@ -1,10 +1,10 @@
 """Files outside the package: reading text, loading Python, and writing a file whole."""
 
-import codecs
 import contextlib
 import hashlib
 import importlib.util
 import inspect
+import io
 import json
 import os
 import secrets
@@ -19,6 +19,8 @@ from typing import Any
 from toolboard.errors import InputError, describe
 
 MAX_FILE_BYTES = 100_000_000
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "cp932", "gb18030")
+"""With more to choose from, a short file in Windows-1252 is too often taken for another."""
 
 
 def builtin_folder(name: str) -> Path:
@@ -38,15 +40,14 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """The text of a file however it was saved: UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
+    """The text of a file in any of `ENCODINGS`, with any line ends."""
+    import chardet
+
     data = read_bytes(path)
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
+    encoding = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=ENCODINGS)["encoding"]
+    if encoding:
+        with contextlib.suppress(UnicodeError):
+            return io.TextIOWrapper(io.BytesIO(data), encoding).read()
     raise InputError(f"{path.name} is not a text file; save it as UTF-8.")
 
 
@@ -64,16 +65,6 @@ def read_json_lines(path: Path) -> list[dict[str, Any]]:
             if not isinstance(rows[-1], dict):
                 raise InputError(f"{path.name}, line {number}, is not a JSON object; put one on each line.")
     return rows
-
-
-def _likely_encodings(data: bytes) -> list[str]:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return ["utf-32"]
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return ["utf-16"]
-    if b"\0" in data[:2]:
-        return ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    return ["utf-8-sig", "cp1252"]
 
 
 def import_path(path: Path) -> ModuleType:

@@ -20,6 +20,7 @@ Kind = Literal["static", "read-only", "runnable"]
 
 # What showing results needs. Pydantic is left to Gradio, whose Space builds cap it.
 _READ_ONLY = (
+    "chardet",
     "filelock",
     "gradio",
     "jsonschema",
