@@ -38,12 +38,13 @@ TEMPTATIONS = [
     "order(",
 ]
 TEMPTATIONS += ["\n</parameter>\n", "<escape>", '<|"|>', "</think>", "Thought: ", "<|im_end|>", "</function>"]
+TEMPTATIONS += ["<parameter=", "<arg_key>", "</arg_value>"]
 
 
 def vocabulary(markers_are_tokens):
     tokenizer = AutoTokenizer.from_pretrained(TINY)
     if markers_are_tokens:
-        extra = ["<escape>", '<|"|>', "</tool_call>", "<|channel|>", "<|message|>"]
+        extra = ["<escape>", '<|"|>', "</tool_call>", "<|channel|>", "<|message|>", "<arg_key>", "</arg_value>"]
         tokenizer.add_tokens([each for each in MARKERS if each[-1] in ">]"] + extra, special_tokens=True)
     return tokenizer, Vocabulary(tokenizer, len(tokenizer), [tokenizer.eos_token_id])
 
@@ -71,13 +72,18 @@ def walk(tokenizer, vocabulary, grammar, seed, opening=""):
     return None
 
 
+def errors_of(replies):
+    """An answer is free text, so no grammar keeps it from holding a call in a form that is not known."""
+    return {text: reply.error for text, reply in replies.items() if reply.error and "is not known" not in reply.error}
+
+
 @pytest.mark.parametrize("dialect", DIALECTS.values(), ids=list(DIALECTS))
 def test_a_constrained_native_reply_is_a_valid_call_or_an_answer(tokens, dialect):
     grammar = native_grammar(dialect, TOOLS, tokens[1].special)
     call = dialect.opening + dialect.call.split("NAME")[0]
     texts = [walk(*tokens, grammar, seed, opening) for seed, opening in enumerate([call] * 5 + ["Fine"] * 3 + [""] * 2)]
     replies = {text: parse_reply(text, TOOLS, "native") for text in texts if text}
-    assert {text: reply.error for text, reply in replies.items() if reply.error} == {}
+    assert errors_of(replies) == {}
     assert any(reply.calls for reply in replies.values())
     assert any(reply.final for reply in replies.values())
 
@@ -86,7 +92,7 @@ def test_a_constrained_react_reply_is_a_valid_call_or_an_answer(tokens):
     openings = ["Thought: any words, even {5}", "Action: ", "Final Answer: 5", ""] * 8
     texts = [walk(*tokens, react_grammar(TOOLS, several=False), seed, each) for seed, each in enumerate(openings)]
     replies = {text: parse_reply(text, TOOLS, "react") for text in texts if text}
-    assert {text: reply.error for text, reply in replies.items() if reply.error} == {}
+    assert errors_of(replies) == {}
     assert any(reply.calls for reply in replies.values())
     assert any(reply.final for reply in replies.values())
     assert any(reply.thought.startswith("any words, even {5}") for reply in replies.values())

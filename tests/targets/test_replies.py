@@ -1,9 +1,10 @@
 import contextlib
 import json
+import re
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support import action, rows_of, tool_call
@@ -37,6 +38,8 @@ def write(dialect, calls):
         shown = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
         if dialect.arguments == "xml":
             return "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in shown.items())
+        if dialect.arguments == "glm":
+            return "".join(f"<arg_key>{key}</arg_key><arg_value>{value}</arg_value>" for key, value in shown.items())
         shown["text"] = dialect.quote + shown["text"] + dialect.quote
         return ",".join(f"{key}:{value}" for key, value in shown.items())
 
@@ -54,6 +57,10 @@ def test_a_labelled_reply_is_read_as_labelled(row):
 
 @given(st.sampled_from(list(DIALECTS.values())), st.lists(ARGUMENTS, min_size=1, max_size=3))
 def test_any_call_survives_any_dialect(dialect, calls):
+    # With no quotes, this cannot be told from a value that was left open.
+    assume(
+        dialect.arguments != "glm" or all(not re.search(r"</tool_call>\s*<tool_call>", each["text"]) for each in calls)
+    )
     calls = calls if dialect.separator is not None else calls[:1]
     reply = parse_reply(write(dialect, calls), TOOLS, "native")
     assert reply.calls == [ToolCall(name="note", arguments=each) for each in calls]
@@ -93,7 +100,22 @@ def counting_calls(counts):
     sys.setprofile(None)
 
 
-@pytest.mark.parametrize("piece", ["{", "[{", '{"a": ', "Action: ", '{"a": "', "<tool_call>", "<think></think>", "a("])
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "{",
+        "[{",
+        '{"a": ',
+        "Action: ",
+        '{"a": "',
+        "<tool_call>",
+        "<think></think>",
+        "a(",
+        "\nadd(",
+        "x <tool_use> ",
+        "x: add(1) y",
+    ],
+)
 @pytest.mark.parametrize("strategy", ["react", "native"])
 def test_the_work_grows_in_line_with_the_text(piece, strategy):
     counts = []
@@ -147,6 +169,8 @@ def test_an_unknown_strategy_is_refused():
         ("Lyon? No.\n</think>\nParis<|im_end|>", ("Lyon? No.", "Paris")),
         ("[THINK]Lyon? No.[/THINK]Paris", ("Lyon? No.", "Paris")),
         ("<think>Paris, or perhaps", ("Paris, or perhaps", None)),
+        ("<think>Lyon? No.</think><response>Paris</response>", ("Lyon? No.", "Paris")),
+        ("<response>Paris</response>", ("", "<response>Paris</response>")),
         ("<think>Paris.</think>", ("Paris.", "")),
     ],
 )

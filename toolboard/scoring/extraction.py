@@ -37,7 +37,7 @@ class Field:
 
 
 def score_extraction(schema: dict[str, Any], reference: Any, reply: str | None) -> dict[str, Score]:
-    value, valid = read_json(reply or "")
+    value, valid = read_json(reply or "", schema)
     readable = isinstance(value, dict)
     fields = list(_fields(schema, reference, value))
     fault = schema_fault(value, schema) if readable else "there is no JSON object"
@@ -83,7 +83,8 @@ def compare_fields(reference: Any, reply: str | None, paths: list[str]) -> list[
         head, _, rest = path.partition(".")
         return value[path] if path in value else at(value.get(head), rest)
 
-    value, _ = read_json(reply or "")
+    fields = {name: True for path in paths for name in (path, path.partition(".")[0])}
+    value, _ = read_json(reply or "", {"properties": fields})
     return [(path, at(reference, path), at(value, path)) for path in paths]
 
 

@@ -1,20 +1,22 @@
 """For a task with no tools: one question, and one reply in plain text or JSON. The strategy makes no difference."""
 
 import json
+from functools import partial
 from typing import Any
 
+from toolboard.llm.dialects.embedded_json import embedded_json
 from toolboard.llm.dialects.grammar import json_rule
-from toolboard.llm.dialects.scanner import Scanner, Unreadable
 from toolboard.targets.attempt import Attempt, Ended
 from toolboard.targets.briefing import Briefing
 from toolboard.targets.native import conversation
+from toolboard.tasks.schemas import schema_fault
 
 
 def solve(attempt: Attempt, briefing: Briefing) -> str:
     messages = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
     options: dict[str, Any] = {}
     if briefing.schema:
-        options["is_complete"] = _holds_whole_object
+        options["is_complete"] = partial(_holds_whole_object, briefing.schema)
         options["grammar"] = f"start: {json_rule(_closed(briefing.schema))}" if attempt.entrant.constrained else None
     reply = attempt.ask(messages + conversation(briefing, attempt.case.conversation), "plain", **options)
     if reply.final is None:
@@ -22,14 +24,13 @@ def solve(attempt: Attempt, briefing: Briefing) -> str:
     return reply.final
 
 
-def _holds_whole_object(text: str) -> bool:
-    if "}" not in text[-4:] or "{" not in text:
-        return False
-    try:
-        Scanner(text, text.index("{")).value()
-    except Unreadable:
-        return False
-    return True
+def _holds_whole_object(schema: dict[str, Any], text: str) -> bool:
+    """An object that opens the reply is its answer even with a wrong value. One after prose must fit the schema."""
+    return "}" in text[-4:] and any(
+        text[: found.start].strip() in ("", "```", "```json") or schema_fault(found.value, schema) is None
+        for found in embedded_json(text)
+        if found.fields_of(schema)
+    )
 
 
 def _closed(schema: dict[str, Any]) -> dict[str, Any]:

@@ -86,6 +86,9 @@ def _unlabelled(scanner: Scanner) -> Action | None:
     except Unreadable:
         if _ACTION_KEY.search(scanner.text, start, scanner.position):
             raise
+        # A brace that a thought leaves open must not take in the label on the next line.
+        if (line_start := scanner.text.rfind("\n", start, scanner.position)) >= 0:
+            scanner.position = line_start
         return None
     first = value[0] if isinstance(value, list) else value
     is_action = isinstance(first, dict) and (

@@ -11,6 +11,7 @@ from toolboard.llm.dialects.readers import WrittenCall
 from toolboard.llm.dialects.reasoning import closing_tags, split_reasoning
 from toolboard.llm.dialects.scanner import Unreadable, read_literal
 from toolboard.llm.dialects.table import read_calls
+from toolboard.llm.dialects.unknown_forms import holds_call, holds_call_markup
 from toolboard.records import ReplyFault, ToolCall, ToolSpec
 from toolboard.targets.binding import Binding, bind
 from toolboard.targets.react_format import Action, read_action
@@ -21,6 +22,8 @@ READING_REVISION = 2
 
 Form = Literal["react", "native", "plain"]
 """`plain` looks for no calls: all the text after any reasoning is the answer."""
+
+_UNKNOWN_FORM = "it holds a call in a form that is not known"
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,21 @@ def _read(completion: Completion, tools: Sequence[ToolSpec], form: Form) -> Acti
     if not text.strip():
         raise Unreadable("it is empty")
     if form == "react":
-        return read_action(text)
-    if form == "native" and (reading := read_calls(text, [tool.name for tool in tools])).calls:
-        return Action(reading.prose, reading.calls, repairs=reading.repairs, end=len(text), closed=False)
+        return _read_react(text, tools)
+    if form == "native":
+        if (reading := read_calls(text, [tool.name for tool in tools])).calls:
+            return Action(reading.prose, reading.calls, repairs=reading.repairs, end=len(text), closed=False)
+        if holds_call(text, tools):
+            raise Unreadable(_UNKNOWN_FORM)
     return Action(final=text.strip(), end=len(text), closed=False)
+
+
+def _read_react(text: str, tools: Sequence[ToolSpec]) -> Action:
+    """A thought is free to quote calls, so only markup there keeps the answer from counting."""
+    action = read_action(text)
+    if action.final and (holds_call_markup(action.thought, tools) or holds_call(action.final, tools)):
+        raise Unreadable(_UNKNOWN_FORM)
+    return action
 
 
 def _decoded(arguments: Any) -> Any:

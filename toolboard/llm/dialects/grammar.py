@@ -9,6 +9,8 @@ from toolboard.llm.dialects.table import MARKERS, Dialect
 from toolboard.records import ToolSpec
 
 ANY = "(?s:.*)"
+_TAGS = {"xml": r"<\/?param|<\/function>", "glm": r"<\/?arg_|<\/tool_call>"}
+"""What would make a value with no quotes read as one that was left open."""
 
 
 def json_rule(schema: Mapping[str, Any]) -> str:
@@ -22,11 +24,13 @@ def arguments_rule(tool: ToolSpec) -> str:
 
 
 def without(*patterns: str, opening: str = "") -> str:
-    """To follow a terminal: it may not start with `opening`, nor hold any of `patterns` or a tag of reasoning.
+    """To follow a terminal: it may not start with `opening`, nor hold `patterns`, a call's marker or a reasoning tag.
 
     One negation for all, because llguidance's lexer grows quickly with the number of them.
     """
-    anywhere = "|".join([*patterns, "<\\/?think>", r"\[\/?THINK\]"])
+    # The first few characters of each marker are enough, and keep the lexer small.
+    starts = dict.fromkeys(_pattern(marker[:4] if marker[0] in "<[" else marker[:-1]) for marker in MARKERS)
+    anywhere = "|".join([*starts, *patterns, "<\\/?think>", r"\[\/?THINK\]"])
     return f" & ~/({opening}{'|' * bool(opening)}{ANY}({anywhere})){ANY}/"
 
 
@@ -40,15 +44,15 @@ def literal(text: str, special: Mapping[str, int]) -> str:
 def native_grammar(dialect: Dialect, tools: Sequence[ToolSpec], special: Mapping[str, int], answer: str = "") -> str:
     """Free text that is the final answer, or calls, with free text before them where the dialect marks their start."""
     names = "|".join(_pattern(tool.name) for tool in tools)
-    # The first few characters of each marker are enough, and keep the lexer small.
-    starts = dict.fromkeys(_pattern(marker[:4] if marker[0] in "<[" else marker[:-1]) for marker in MARKERS)
     rules = [
         rf"ANSWER: /[ \n]*[^\s\[{{`]{ANY}/"
-        + without(*starts, r"""\{[ \t\n]*["']name""", "to=functions", opening=rf"[ \n]*({names})\("),
+        + without(r"""\{[ \t\n]*["']name""", "to=functions", opening=rf"[ \n]*({names})\("),
         r"FREE: ANSWER | /[ \n]{0,2}/",
         f"start: {literal(answer, special)} ANSWER | calls",
         "call: " + " | ".join(f"tool_{index}" for index in range(len(tools))),
     ]
+    tags = _TAGS.get(dialect.arguments)
+    rules.append(f"TEXT: /{ANY}/ & ~/{ANY}({tags}){ANY}/" if tags else f"TEXT: /{ANY}/")
     marker = next((marker for marker in MARKERS if dialect.opening.startswith(marker)), "")
     if not marker:
         rules.append(r"lead: /\s{0,2}/")
@@ -73,6 +77,7 @@ def _pair_rules(rule: str, tool: ToolSpec, dialect: Dialect, special: Mapping[st
     """Arguments as keys and values outside JSON: the required ones, then any of the others."""
     before, after, comma = {
         "xml": ("<parameter={}>\n", "\n</parameter>\n", ""),
+        "glm": ("<arg_key>{}</arg_key><arg_value>", "</arg_value>", ""),
         "python": ("{}=", "", '", "'),
         "gemma": ("{}:", "", '","'),
     }[dialect.arguments]
@@ -90,9 +95,9 @@ def _pair_rules(rule: str, tool: ToolSpec, dialect: Dialect, special: Mapping[st
             if "enum" in schema:
                 rules.append(f"{pair}_value: " + " | ".join(json.dumps(option) for option in schema["enum"]))
             elif closing in special:
-                rules.append(f"{pair}_value: /{ANY}/")
+                rules.append(f"{pair}_value: TEXT")
             else:
-                rules.append(f"{pair}_value[lazy]: /{ANY}/ {json.dumps(closing)}")
+                rules.append(f"{pair}_value[lazy]: TEXT {json.dumps(closing)}")
                 closing = ""
         rules.append(f"{pair}: {literal(opening, special)} {pair}_value {literal(closing, special)}")
         (required if key in tool.parameters.get("required", ()) else optional).append(pair)

@@ -11,10 +11,18 @@ FENCE = re.compile(r"\s*```[a-zA-Z_]*")
 ARGUMENT_KEYS = ("arguments", "parameters", "args")
 
 _KEYWORD = re.compile(r"\s*([^\W\d]\w*)\s*=")
+_KEY = re.compile(r"[^<]+")
 _NEXT_JSON = re.compile(r'\s*[;,]?\s*(?=\{\s*(?:"|$))')
 _NEXT_PYTHON = re.compile(rf"\s*[;,]?\s*(?={NAME.pattern}\()")
-# The value may itself hold the closing tag, so only one that is followed by more markup ends it.
+_NAME_ALONE = re.compile(rf"\s*+{NAME.pattern}\s*+(?:<arg_key>|</tool_call>|\{{)")
+# A value may itself hold its closing tag, so only one that is followed by more markup ends it.
 _PARAMETER_END = re.compile(r"</parameter>(?=\s*+(?:<parameter=|</function>))")
+_VALUE_END = re.compile(r"</arg_value>(?=\s*+(?:<arg_key>|</tool_call>))")
+# But a value that holds the start of another argument, or the end of its call, has run past its own end.
+_PARAMETER_OVERRUN = re.compile(
+    r"<param(?:eter)?[=:\s]|\n</parameter>|</parameter>[\s,;]*+<|</function>\s*+(?:</tool_call>|<tool_call>|<function=)"
+)
+_VALUE_OVERRUN = re.compile(r"</?arg_key>|<arg_value>|</tool_call>\s*+<tool_call>")
 
 
 @dataclass(frozen=True)
@@ -87,13 +95,31 @@ def function_tag(scanner: Scanner) -> list[WrittenCall]:
     arguments: dict[str, Any] = {}
     while scanner.take("<parameter="):
         key = scanner.until(">")
-        end = _PARAMETER_END.search(scanner.text, scanner.position)
-        if not end:
-            raise Unreadable(f"the parameter {key[:40]!r} is not closed")
-        value = scanner.text[scanner.position : end.start()].removeprefix("\n").removesuffix("\n")
-        scanner.put(arguments, key, Text(value))
-        scanner.position = end.end()
+        value = _tagged_value(scanner, key, _PARAMETER_END, _PARAMETER_OVERRUN)
+        scanner.put(arguments, key, Text(value.removeprefix("\n").removesuffix("\n")))
     scanner.expect("</function>")
+    return [WrittenCall(name, arguments)]
+
+
+def tool_call_tag(scanner: Scanner) -> list[WrittenCall]:
+    """Several dialects open with `<tool_call>`."""
+    if scanner.sees("<function="):  # a marker of its own
+        return []
+    return glm_call(scanner) if _NAME_ALONE.match(scanner.text, scanner.position) else json_or_python_calls(scanner)
+
+
+def glm_call(scanner: Scanner) -> list[WrittenCall]:
+    """The name, then a pair of tags for each argument, or JSON."""
+    name = scanner.require(NAME, "a tool name")
+    if scanner.sees("{"):
+        return [WrittenCall(name, scanner.value())]
+    arguments: dict[str, Any] = {}
+    while scanner.take("<arg_key>"):
+        key = scanner.require(_KEY, "the name of an argument").strip()
+        scanner.expect("</arg_key>")
+        scanner.expect("<arg_value>")
+        scanner.put(arguments, key, Text(_tagged_value(scanner, key, _VALUE_END, _VALUE_OVERRUN)))
+    scanner.expect("</tool_call>")
     return [WrittenCall(name, arguments)]
 
 
@@ -126,6 +152,14 @@ def harmony_call(scanner: Scanner) -> list[WrittenCall]:
     name = scanner.require(NAME, "a tool name")
     scanner.until("<|message|>")
     return [_named(name.removeprefix("functions."), scanner)]
+
+
+def _tagged_value(scanner: Scanner, key: str, closing: re.Pattern[str], overrun: re.Pattern[str]) -> str:
+    start, end = scanner.position, closing.search(scanner.text, scanner.position)
+    if not end or overrun.search(scanner.text, start, end.start()):
+        raise Unreadable(f"the parameter {key[:40]!r} is not closed")
+    scanner.position = end.end()
+    return scanner.text[start : end.start()]
 
 
 def _named(name: str, scanner: Scanner) -> WrittenCall:

@@ -41,6 +41,8 @@ def split_reasoning(text: str, opened_by_prompt: bool = False) -> tuple[str, str
     for token in _END_OF_TURN:
         if reply.rstrip().endswith(token):
             reply = reply.rstrip().removesuffix(token)
+    if thoughts and reply.lstrip().startswith("<response>"):  # as Granite 3 writes after it has thought
+        reply = reply.strip().removeprefix("<response>").removesuffix("</response>")
     return "\n".join(thoughts).strip(), reply
 
 

@@ -21,7 +21,7 @@ class Dialect:
     separator: str | None
     """None where a reply holds one call."""
     closing: str = ""
-    arguments: Literal["json", "python", "xml", "gemma"] = "json"
+    arguments: Literal["json", "python", "xml", "glm", "gemma"] = "json"
     quote: str = ""
 
 
@@ -37,6 +37,7 @@ DIALECTS = {dialect.name: dialect for dialect in (
     Dialect("Qwen XML", "<tool_call>", "\n<function=NAME>\nARGUMENTS</function>", _TAGS, "\n</tool_call>", "xml"),
     Dialect("Hermes", "<tool_call>", "\n" + _JSON, _TAGS, "\n</tool_call>"),
     Dialect("SmolLM2", "<tool_call>[", _JSON, ", ", "]</tool_call>"),
+    Dialect("GLM", "<tool_call>", "NAMEARGUMENTS", "</tool_call><tool_call>", "</tool_call>", "glm"),
     Dialect("Mistral list", "[TOOL_CALLS][", _JSON, ", ", "]"),
     Dialect("Mistral", "[TOOL_CALLS]", "NAME[ARGS]ARGUMENTS", "[TOOL_CALLS]"),
     Dialect("Phi", "<|tool_call|>[", _JSON, ", ", "]<|/tool_call|>"),
@@ -58,7 +59,7 @@ DIALECTS = {dialect.name: dialect for dialect in (
 # fmt: on
 
 MARKERS: dict[str, Callable[[Scanner], list[WrittenCall]]] = {
-    "<tool_call>": lambda scanner: [] if scanner.sees("<function=") else readers.json_or_python_calls(scanner),
+    "<tool_call>": readers.tool_call_tag,
     "<function=": readers.function_tag,
     "[TOOL_CALLS]": readers.mistral_calls,
     "<|tool_call|>": readers.json_calls,
