@@ -1,6 +1,9 @@
 import copy
+import functools
+import json
 
 import pytest
+from transformers import AutoTokenizer
 
 from tests.support import action
 from toolboard import InputError, ToolCall, ToolSpec, parse_reply
@@ -24,14 +27,22 @@ NATIVE = {
     "mistral_medium_3_5": "Mistral",
     "gemma4": "Gemma",
     "gptoss": "Harmony",
+    "glm4moe": "GLM",
+    "glm4_7": "GLM",
+    "lfm2": "LFM",
+    "lfm2_v2": "LFM",
+    "lfm2_2_5": "LFM",
+    "phi4_mini": "Phi",
+    "granite-3.3": "Granite",
+    "granite-4.0": "Hermes",
 }
+ON_THE_HUB = {"granite-3.3": "ibm-granite/granite-3.3-2b-instruct", "granite-4.0": "ibm-granite/granite-4.0-350m"}
 OTHERS = [
     "mistral",
     "mistral_v2",
     "gemma",
     "gemma3",
     "phi3",
-    "phi4_mini",
     "llama3",
     "deepseekv3",
     "deepseek_r1_distill",
@@ -42,7 +53,11 @@ OTHERS = [
 def template_of(unpack_wheel, tokenizer):
     folder, own = unpack_wheel("trl==1.20.0", "trl/chat_templates"), copy.deepcopy(tokenizer)
 
+    on_the_hub = functools.cache(lambda name: Template(AutoTokenizer.from_pretrained(ON_THE_HUB[name])))
+
     def template(name):
+        if name in ON_THE_HUB:
+            return on_the_hub(name)
         own.chat_template = (folder / f"{name}.jinja").read_text(encoding="utf-8")
         return Template(own)
 
@@ -67,6 +82,60 @@ def test_a_call_as_the_template_writes_it_is_read_back(template_of, name):
     assert parse_reply(written, [TOOL], "native").calls == [CALLS[0][0]]
     if name in NATIVE:
         assert (template.dialect.name, template.adaptations.describe_tools) == (NATIVE[name], False)
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        (
+            "lfm2",
+            'assistant\nHm.<|tool_call_start|>[find_parcel(key="é", fast=True, at=[1]), find_parcel()]<|tool_call_end|>'
+            "<|im_end|>\n<|im_start|>tool\n<|tool_response_start|>here<|tool_response_end|>",
+        ),
+        (
+            "granite-3.3",
+            "assistant<|end_of_role|>Hm.<|tool_call|>JSON<|end_of_text|>\n<|start_of_role|>tool<|end_of_role|>here",
+        ),
+        ("phi4_mini", "<|assistant|>Hm.<|tool_call|>JSON<|/tool_call|><|end|><|tool|>here<|end|>"),
+    ],
+)
+def test_past_calls_that_a_template_drops_are_written_as_its_model_writes_them(template_of, name, written):
+    calls = [
+        ToolCall(name=TOOL.name, arguments={"key": "é", "fast": True, "at": [1]}),
+        ToolCall(name=TOOL.name, arguments={}),
+    ]
+    template = template_of(name)
+    text = template.prompt(
+        Request([*OPENING, *call_messages("Hm.", [(call, "here") for call in calls], 2)], [TOOL])
+    ).text
+    assert written.replace("JSON", json.dumps([call.model_dump() for call in calls], ensure_ascii=False)) in text
+    assert template.notes(uses_tools=True) == [
+        f"The chat template cannot write past calls, so they are added in {NATIVE[name]}'s form."
+    ]
+    own = template.tokenizer.apply_chat_template(OPENING, tokenize=False, add_generation_prompt=True)
+    assert template.prompt(Request(OPENING)).text == own
+
+
+@pytest.mark.parametrize("messages", [OPENING, OPENING[1:]])
+def test_phi_gets_its_tools_in_the_system_turn(template_of, messages):
+    listed = json.dumps([TOOL.as_function()["function"]])
+    assert (
+        f"<|tool|>{listed}<|/tool|><|end|><|user|>" in template_of("phi4_mini").prompt(Request(messages, [TOOL])).text
+    )
+
+
+def test_the_marker_of_a_past_call_is_one_token_and_the_same_text_in_an_argument_is_not(template_of):
+    template = template_of("granite-3.3")
+    [marker] = template.encode("<|tool_call|>")
+    call = ToolCall(name=TOOL.name, arguments={"key": "<|tool_call|>"})
+    prompt = template.prompt(Request([*OPENING, *call_messages("", [(call, "<|tool_call|>")], 2)], [TOOL]))
+    assert (prompt.tokens.count(marker), template.decode(prompt.tokens)) == (1, prompt.text)
+
+
+def test_a_template_with_no_sign_of_its_dialect_is_known_by_its_tokens(template_of):
+    tokenizer = copy.deepcopy(template_of("lfm2_v3").tokenizer)
+    tokenizer.add_tokens(["<|tool_call_start|>"])
+    assert Template(tokenizer).dialect.name == "LFM"
 
 
 def test_an_adaptation_is_recorded(template_of, tokenizer):

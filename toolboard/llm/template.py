@@ -12,6 +12,7 @@ from toolboard.llm.adaptation import PROBE_QUESTION, PROBE_TOOL
 from toolboard.llm.chat import Message, Request
 from toolboard.llm.dialects.reasoning import STYLES
 from toolboard.llm.dialects.table import DIALECTS, dialect_of
+from toolboard.llm.template_gaps import gap_of
 from toolboard.records import ToolSpec
 
 PINNED_DATE = datetime(2026, 1, 1)
@@ -34,6 +35,7 @@ class Template:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self._lock = threading.Lock()  # encoding changes the tokenizer's settings
+        self._preamble = ""
         if self._measure([{"role": "user", "content": "a"}], ()) == self._measure(
             [{"role": "user", "content": "ab"}], ()
         ):
@@ -42,13 +44,18 @@ class Template:
         self.adaptations = adaptation.probe(self._measure, uses_tools=True)
         self.dialect, self.has_response_template = DIALECTS["SmolLM2"], False
         source = str(tokenizer.chat_template)
+        added = "".join(token.content for token in tokenizer.added_tokens_decoder.values())
+        if self.adaptations.calls_as_text and (gap := gap_of(source + added)):
+            self._fill(gap.preamble)
         if not self.adaptations.describe_tools:
             self._choose_dialect(source)
-        added = "".join(token.content for token in tokenizer.added_tokens_decoder.values())
         self.reasoning = next((style for style in STYLES if style.opening in source + added), None)
 
     def notes(self, uses_tools: bool) -> list[str]:
-        return (self.adaptations if uses_tools else self._plain).notes()
+        notes = (self.adaptations if uses_tools else self._plain).notes()
+        if uses_tools and self._preamble:
+            notes.append(f"The chat template cannot write past calls, so they are added in {self.dialect.name}'s form.")
+        return notes
 
     def prompt(self, request: Request) -> Prompt:
         messages, tools = self.adaptations.apply(request.messages, request.tools)
@@ -89,6 +96,15 @@ class Template:
         except (ValueError, LookupError, TypeError):
             return []
 
+    def _fill(self, preamble: str) -> None:
+        """Keeps the preamble only if tools, calls and results then all reach the prompt."""
+        self._preamble = preamble
+        found = adaptation.probe(self._measure, uses_tools=True)
+        if found.calls_as_text:
+            self._preamble = ""
+        else:
+            self.adaptations = found
+
     def _choose_dialect(self, source: str) -> None:
         self.has_response_template = bool(getattr(self.tokenizer, "response_template", None))
         if self.adaptations.calls_as_text:
@@ -114,7 +130,7 @@ class Template:
 
     def _render(self, messages: list[Message], tools: Sequence[ToolSpec], **options: Any) -> Any:
         functions = [tool.as_function() for tool in tools] or None
-        source = self.tokenizer.get_chat_template(tools=functions)
+        source = self._preamble + self.tokenizer.get_chat_template(tools=functions)
         with self._lock:
             return self.tokenizer.apply_chat_template(
                 messages,
