@@ -31,6 +31,7 @@ from toolboard.llm.engine.sampling import Sampler
 from toolboard.llm.engine.sequence import Sequence
 
 Build = Callable[[torch.dtype], Any]
+COPIED = 32  # of the 33 tokens of a reply, so that drafts give about as many as in the real run of perf.engine
 MOST_FP32_ERROR = 1e-3
 MOST_TIMES_THEIR_ERROR = 1.5
 
@@ -151,7 +152,7 @@ def check_tokens(build: Build) -> list[bool]:
 def check_precision(build: Build) -> list[bool]:
     print("Mean relative error of the logits against transformers in fp32, and how often the best token is the same")
     model = build(torch.float32)
-    episodes = agent_episodes(model.config.vocab_size, copied=20)
+    episodes = agent_episodes(model.config.vocab_size, copied=COPIED)
     steps = [step for episode in episodes for step in episode]
     exact, results = stock_logits(model, steps), []
     for dtype in (torch.float32, torch.bfloat16, torch.float16):
@@ -179,7 +180,7 @@ def timed(work: Callable[[], object], repeats: int) -> list[float]:
 
 def time_peers(build: Build) -> None:
     model = build(torch.bfloat16)
-    episodes, copying = (agent_episodes(model.config.vocab_size, copied) for copied in (0, 20))
+    episodes, copying = (agent_episodes(model.config.vocab_size, copied) for copied in (0, COPIED))
     steps = [step for episode in episodes for step in episode]
     prompt_tokens, written = sum(len(step.prompt) for step in steps), sum(len(step.reply) for step in steps)
     print(f"Time in bf16: {len(steps)} requests, {prompt_tokens:,} prompt tokens, {written:,} generated")
