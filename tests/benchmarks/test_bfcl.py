@@ -2,18 +2,25 @@ import re
 
 import pytest
 
+from perf.bfcl import trials
 from tests.support import ROOT, in_turn, play, tool_call
 from toolboard import Episode, InputError, registry
 from toolboard.records import PlayedCall, Step
 
 TASK = registry["bfcl"]
+WHEEL = "bfcl-eval==2026.3.23"
 SIZES = {"simple_python": 400, "multiple": 200, "parallel": 200, "parallel_multiple": 200}
 
 
 @pytest.fixture(scope="module")
 def file_of(unpack_wheel):
-    folder = unpack_wheel("bfcl-eval==2026.3.23", "bfcl_eval/data")
+    folder = unpack_wheel(WHEEL, "bfcl_eval/data")
     return lambda kind: folder / f"BFCL_v4_{kind}.json"
+
+
+def cases_named_under(heading):
+    section = (ROOT / "docs/bfcl.md").read_text().partition(f"## {heading}")[2].partition("\n## ")[0]
+    return set(re.findall(r"`((?:simple|parallel)\w*_\d+)`", section))
 
 
 def grade(case, calls):
@@ -50,7 +57,18 @@ def test_only_the_keys_that_the_manual_names_allow_what_the_rules_forbid(file_of
 
     cases = [case for kind in SIZES for case in TASK.read_cases(file_of(kind))]
     broken = {case.id for case in cases for full in (False, True) if not grade(case, list(reading(case, full)))}
-    assert broken == set(re.findall(r"`((?:simple|parallel)\w*_\d+)`", (ROOT / "docs/tasks.md").read_text()))
+    assert broken == cases_named_under("Keys that break")
+
+
+def test_we_differ_from_bfcl_s_checker_only_where_the_manual_says(unpack_wheel, file_of):
+    """On those cases and a tenth of the rest. `python -m perf.bfcl` tries all."""
+    named = cases_named_under("Beside BFCL's checker")
+    unpack_wheel(WHEEL, "bfcl_eval/constants")
+    folder = unpack_wheel(WHEEL, "bfcl_eval/eval_checker").parent.parent
+    tried = list(trials(folder, lambda case_id: case_id in named or case_id.endswith("0")))
+    differing = [trial.case_id for trial in tried if trial.ours != trial.theirs]
+    assert (set(differing), len(differing)) == (named, 13)
+    assert {trial.ours for trial in tried} == {True, False}
 
 
 @pytest.mark.parametrize("kind", SIZES)
@@ -76,7 +94,8 @@ def test_types_are_strict(file_of, value, right):
 
 
 @pytest.mark.parametrize(
-    ("reply", "score"), [("No tool fits.", 1), ('<tool_call>{"name": ', 0), (tool_call("x"), 0), ("", 0)]
+    ("reply", "score"),
+    [("No tool fits.", 1), ('<tool_call>{"name": ', 0), (tool_call("x"), 0), ("", 0), ("```tool_code\nx(a=1)\n```", 0)],
 )
 def test_irrelevance_passes_only_a_readable_reply_with_no_call(tmp_path, file_of, reply, score):
     assert len(TASK.read_cases(file_of("irrelevance"))) == 240
