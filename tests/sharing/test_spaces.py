@@ -17,7 +17,7 @@ from tests.browsing import choose, names, open_tab
 from tests.server import Loopback
 from tests.support import ROOT, in_turn, play, serving, wait_for
 from toolboard import InputError, ToolboardError
-from toolboard.sharing.mirror import copy_runs
+from toolboard.sharing.mirror import copy_runs, start_mirror
 from toolboard.sharing.space import Space, choose_runs, publish_space, write_space
 from toolboard.store.results import Results
 
@@ -27,6 +27,7 @@ ON_A_SPACE = {"SPACE_ID": "me/board", "TOOLBOARD_RESULTS": ""}
 class Hub(Loopback):
     def __init__(self):
         self.paid, self.files, self.settings = True, {}, {}
+        self.existing = {}
 
     def answer(self, request):
         path = request.path.partition("?")[0]
@@ -38,6 +39,8 @@ class Hub(Loopback):
         if "/resolve/" in path:
             data = self.files[path.partition("/resolve/")[2].partition("/")[2]]
             return 200, data, {"X-Repo-Commit": "1" * 40, "ETag": sha1(data).hexdigest()}
+        if request.command == "GET" and (found := self.existing.get(path.removeprefix("/api/"))):
+            return 200, {"id": "me/it", "createdAt": "2026-01-01T00:00:00.000Z", "size": 0, "totalFiles": 0, **found}
         if path.startswith("/api/datasets/") and request.command == "GET":
             return 200, {"id": "me/board", "sha": "1" * 40, "siblings": [{"rfilename": name} for name in self.files]}
         if request.command == "GET":
@@ -119,6 +122,30 @@ def test_results_come_back_from_a_dataset_repo_after_a_restart(hub, runs, tmp_pa
     assert {run.id: run.status for run in Results(tmp_path / "new disk").scan()[0]} == {
         run.id: "complete" for run in runs
     }
+
+
+@pytest.mark.parametrize(
+    ("path", "options"),
+    [
+        ("spaces/me/board", {"private": True}),
+        ("datasets/me/kept", {"dataset": "me/kept"}),
+        ("buckets/me/kept", {"bucket": "me/kept"}),
+    ],
+)
+def test_what_should_be_private_and_is_public_is_refused_before_anything_changes(hub, runs, path, options):
+    hub.existing[path] = {"private": False}
+    with pytest.raises(InputError, match="exists and is public"):
+        publish_space(Space("me/board", "runnable", **options), runs)
+    assert hub.files == hub.settings == {}
+    hub.existing[path] = {"private": True}
+    publish_space(Space("me/board", "runnable", **options), runs)
+    assert "app.py" in hub.files
+
+
+def test_results_are_not_mirrored_to_a_public_dataset(hub, tmp_path):
+    hub.existing["datasets/me/kept"] = {"private": False}
+    with pytest.raises(InputError, match="exists and is public"):
+        start_mirror(tmp_path, "dataset:me/kept")
 
 
 def test_zero_gpu_is_refused_with_the_reason():

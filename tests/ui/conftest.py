@@ -8,9 +8,10 @@ from toolboard.ui.launch import Launch, open_page
 
 
 @pytest.fixture
-def app(tmp_path):
+def app(tmp_path, monkeypatch):
     """Opens the app on loopback, with one script for both of the smallest presets."""
     opened = []
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
 
     def open_app(script=None, access=None, **options):
         scripts = dict.fromkeys(("SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"), script)

@@ -40,7 +40,8 @@ def _upload(client: Client, run: Run, faults: list[Exception]) -> str:
         dataset = client.read_dataset(dataset_name=dataset_name)
     except LangSmithNotFoundError:
         dataset = client.create_dataset(dataset_name, description=f"{info.task}: {info.case_set}")
-    examples = {case.id: (_id(dataset.id, case.id), *example_of(redactor.record(case))) for case in run.folder.cases()}
+    cases = map(redactor.record, run.folder.cases())
+    examples = {case.id: (_id(dataset.id, case.id), *example_of(case)) for case in cases}
     present = {example.id for example in client.list_examples(dataset_id=dataset.id)}
     if missing := [
         {"id": key, "inputs": inputs, "reference_outputs": outputs}

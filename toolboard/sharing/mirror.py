@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from toolboard.errors import InputError, describe
+from toolboard.sharing.space import refuse_if_public
 
 SECONDS = 15
 _PATTERNS = ("[!.]*/*.jsonl", "[!.]*/run.json")
@@ -24,6 +25,8 @@ def start_mirror(results: Path, target: str) -> None:
             return _mirror_to_dataset(results, target.removeprefix("dataset:"))
         Path(target).mkdir(parents=True, exist_ok=True)
         copy_runs(Path(target), results, {}, only_new=True)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(f"Results cannot be kept in {target} ({describe(error)}); check it, and HF_TOKEN.") from error
     copied: dict[Path, int] = {}
@@ -55,6 +58,7 @@ def copy_runs(source: Path, target: Path, copied: dict[Path, int], only_new: boo
 def _mirror_to_dataset(results: Path, name: str) -> None:
     from huggingface_hub import CommitScheduler, snapshot_download
 
+    refuse_if_public(name, "dataset")
     scheduler = CommitScheduler(
         repo_id=name,
         repo_type="dataset",

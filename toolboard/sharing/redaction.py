@@ -1,82 +1,101 @@
 """Takes keys, this machine's paths and servers' addresses out of results, before anyone else sees them."""
 
+import contextlib
 import json
-import os
-import re
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
-from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from toolboard.records import Episode, Record, RunInfo, fingerprint
+from pydantic import BaseModel
+
+from toolboard.errors import InputError
+from toolboard.llm.presets import read_preset
+from toolboard.records import Episode, Record, RunInfo, Settings
+from toolboard.sharing.secrets import KEY, Secrets
 from toolboard.store.folder import FILES
 from toolboard.store.results import Run
 from toolboard.tasks.registry import registry
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=BaseModel)
 
-_KEYS = r"\b(?:hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|lsv2_\w{20,}|gh[pousr]_\w{20,})"
-_HOMES = r"(?:/home|/Users|[A-Za-z]:\\Users)[/\\][^/\\\s'\"]+"
+_PROSE = ("system_prompt", "criteria", "columns", "notes", "error")
+"""These may start with a slash, as `/no_think` does, and be no path."""
 
 
 class Redactor:
-    """For one run, whose settings say which paths and addresses to look for."""
+    """For one run, whose settings say which paths and addresses to look for. With none, it knows keys and homes."""
 
-    def __init__(self, info: RunInfo) -> None:
-        settings = info.settings
-        named = [settings.model, settings.task, settings.agent, settings.cases, settings.judge, settings.output_schema]
-        named += [settings.embedder, info.entrant.model, *settings.evaluators, *settings.documents]
-        named += [report.model for report in info.judges.values()]
-        self._swaps = {
-            path: PureWindowsPath(path).name for path in named if path and re.match(r"[/~]|[A-Za-z]:\\", path)
-        }
-        for url in filter(None, (info.entrant.endpoint, settings.judge_endpoint)):
-            # Enough of a hash to keep two servers apart, and too little to find the address from.
-            if not urlsplit(url).netloc.startswith("server-"):
-                alias = f"server-{fingerprint(url)[:3]}"
-                self._swaps |= {url: f"http://{alias}", urlsplit(url).netloc: alias}
-        secrets = [
-            value
-            for name, value in os.environ.items()
-            if re.search("KEY|TOKEN|SECRET|PASSWORD", name) and len(value) >= 8
-        ]
-        self._swaps |= dict.fromkeys(secrets, "[key]")
-        if len(home := str(Path.home())) > 1:
-            self._swaps[home + os.sep] = "~/"
-        known = map(re.escape, sorted(self._swaps, key=len, reverse=True))
-        self._pattern = re.compile("|".join([*known, f"(?P<key>{_KEYS})", _HOMES]))
-
-    def text(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self._swaps.get(found[0]) or ("[key]" if found["key"] else "~"), text)
+    def __init__(self, info: RunInfo | None = None) -> None:
+        # The entrant comes first, so that a server's alias follows from its URL in the checked form.
+        found = list(_strings([info.entrant.model_dump(), info.model_dump()])) if info else []
+        keys = [text for field, text in found if field.endswith("key_env")]
+        for preset in (text for field, text in found if field in ("model", "judge") and text.endswith(".toml")):
+            with contextlib.suppress(InputError):
+                keys.append(read_preset(Path(preset).expanduser()).api_key_env or "")
+        self.text = Secrets([text for _, text in found], keys).remove
 
     def record(self, record: R) -> R:
-        if isinstance(record, Episode) and any(map(self._pattern.search, record.prompts)):
+        if isinstance(record, Episode) and any(self.text(prompt) != prompt for prompt in record.prompts):
             # Stored as differences, which a change of length would throw out.
             whole = [
                 step.model_copy(update={"prompt_kept": 0, "prompt_added": prompt})
                 for step, prompt in zip(record.steps, record.prompts, strict=True)
             ]
             record = record.model_copy(update={"steps": whole})
-        return type(record).model_validate(self._walk(record.model_dump(mode="json")))
+        kind = type(record)
+        values = {name: getattr(record, name) for name in kind.model_fields}
+        # A password may be a word of ours, such as "langchain", and the record must still open.
+        values |= {name: self._walk(values[name]) for name in _open_fields(kind) if type(values[name]) is not int}
+        return kind.model_construct(record.model_fields_set, **values, **self._walk(record.model_extra or {}))
 
     def _walk(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._walk(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._walk(item) for item in value]
-        return self.text(value) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, BaseModel):
+            return self.record(value)
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._walk, value))
+        if type(value) is int and value >= 10**7 and self.text(str(value)) == KEY:
+            return KEY
+        if not isinstance(value, dict):
+            return value
+        walked = {}
+        for key, item in value.items():
+            name = self._walk(key)
+            while name in walked or (name != key and name in value):  # two secrets, or two homes, become alike
+                name += "'"
+            walked[name] = self._walk(item)
+        return walked
+
+
+def _strings(value: Any, field: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key in (key for key in value if key not in _PROSE):
+            yield from _strings(value[key], key)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _strings(item, field)
+    elif isinstance(value, str):
+        yield field, value
+
+
+@cache
+def _open_fields(kind: type[BaseModel]) -> list[str]:
+    """Those that are not a choice among fixed words."""
+
+    def is_choice(annotation: Any) -> bool:
+        parts = [part for part in get_args(annotation) if part is not type(None)]
+        return get_origin(annotation) is Literal or (bool(parts) and all(map(is_choice, parts)))
+
+    return [name for name, field in kind.model_fields.items() if not is_choice(field.annotation)]
 
 
 def redacted(run: Run) -> Run:
     """For showing. Its episodes still come from the disk: use `redacted_episodes`."""
     redactor = Redactor(run.info)
-    return replace(
-        run,
-        info=redactor.record(run.info),
-        summary=run.summary.model_copy(
-            update={"first_error": run.summary.first_error and redactor.text(run.summary.first_error)}
-        ),
-    )
+    return replace(run, info=redactor.record(run.info), summary=redactor.record(run.summary))
 
 
 def redacted_episodes(run: Run) -> list[Episode]:
@@ -99,4 +118,9 @@ def copy_run(run: Run, results: Path) -> Path:
 
 
 def has_own_cases(run: Run) -> bool:
-    return bool(run.info.settings.cases) or run.info.settings.task not in registry
+    return has_own_files(run.info.settings) or run.info.settings.task not in registry
+
+
+def has_own_files(settings: Settings) -> bool:
+    """Passages of documents, and a schema, stand in the prompts just as cases do."""
+    return bool(settings.cases or settings.documents or settings.output_schema)

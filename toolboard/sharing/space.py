@@ -11,12 +11,15 @@ from typing import Any, Literal
 
 import toolboard
 from toolboard.errors import InputError, ToolboardError, describe
-from toolboard.files import builtin_folder
+from toolboard.files import builtin_folder, read_text
 from toolboard.sharing.export import export
 from toolboard.sharing.redaction import copy_run, has_own_cases
 from toolboard.store.results import Run
 
 Kind = Literal["static", "read-only", "runnable"]
+
+PUBLISHED = "published.txt"
+"""In a results folder: the ids of runs on the owner's own cases that visitors may see."""
 
 # What showing results needs. Pydantic is left to Gradio, whose Space builds cap it.
 _READ_ONLY = (
@@ -96,6 +99,8 @@ def write_space(space: Space, runs: Sequence[Run], folder: Path) -> None:
         shutil.copytree(builtin_folder(name), folder / "toolboard" / "builtin" / name, ignore=caches)
     for run in runs:
         copy_run(run, folder / "results" / ("reference" if run.is_reference else ""))
+    if own := [f"{run.id}\n" for run in runs if has_own_cases(run)]:
+        (folder / "results" / PUBLISHED).write_text("".join(own), encoding="utf-8")
     arguments = ["ui", *(["--read-only"] if space.kind == "read-only" else [])]
     if space.bucket or space.dataset:
         arguments += ["--mirror", "/data" if space.bucket else f"dataset:{space.dataset}"]
@@ -106,6 +111,26 @@ def write_space(space: Space, runs: Sequence[Run], folder: Path) -> None:
     return None
 
 
+def published_ids(results: Path) -> list[str]:
+    path = results / PUBLISHED
+    return read_text(path).splitlines() if path.is_file() else []
+
+
+def refuse_if_public(name: str, kind: Literal["space", "dataset", "bucket"]) -> None:
+    """The Hub ignores `private` for something that exists already."""
+    from huggingface_hub import HfApi, errors
+
+    try:
+        found = HfApi().bucket_info(name) if kind == "bucket" else HfApi().repo_info(name, repo_type=kind)
+    except (errors.RepositoryNotFoundError, errors.BucketNotFoundError):
+        return
+    if found.private is False:
+        raise InputError(
+            f"The {kind} {name} exists and is public, so nothing was uploaded; "
+            "make it private in its settings on the Hub, or choose another name."
+        )
+
+
 def publish_space(space: Space, runs: Sequence[Run]) -> str:
     """Returns its address."""
     from huggingface_hub import HfApi, SpaceHardware, Volume
@@ -114,6 +139,12 @@ def publish_space(space: Space, runs: Sequence[Run]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         write_space(space, runs, Path(folder))
         try:
+            if space.private:
+                refuse_if_public(space.name, "space")
+            if space.dataset:
+                refuse_if_public(space.dataset, "dataset")
+            if space.bucket:
+                refuse_if_public(space.bucket, "bucket")
             sdk = "static" if space.kind == "static" else "gradio"
             url = api.create_repo(
                 space.name, repo_type="space", space_sdk=sdk, private=space.private or None, exist_ok=True
@@ -132,6 +163,8 @@ def publish_space(space: Space, runs: Sequence[Run]) -> str:
                 folder_path=folder,
                 delete_patterns=["results/**", "toolboard/**"],
             )
+        except InputError:
+            raise
         except Exception as error:
             raise _explain(error) from error
     return str(url)

@@ -66,7 +66,7 @@ def static_page(board: Board) -> str:
 
 def _transcripts(run: Run) -> Html:
     redactor = Redactor(run.folder.info())
-    cases, episodes = {case.id: redactor.record(case) for case in run.folder.cases()}, redacted_episodes(run)
+    cases, episodes = {case.id: case for case in map(redactor.record, run.folder.cases())}, redacted_episodes(run)
     return join(
         (
             fold(

@@ -46,10 +46,16 @@ _TEXTS = {"system_prompt": 4000, "criteria": 300}
 class Access:
     mode: Literal["owner", "public", "read-only"]
     why_read_only: str = "This board is read-only."
+    trusted: bool = False
+    """A read-only board on loopback or behind a password is looked at by its owner, who may see every run."""
 
     @property
     def is_owner(self) -> bool:
         return self.mode == "owner"
+
+    @property
+    def sees_all_runs(self) -> bool:
+        return self.is_owner or self.trusted
 
     def require_owner(self) -> None:
         self.require_running()

@@ -1,5 +1,6 @@
 """What all the tabs of all the visitors share: the results, the queue, the tasks and the rules."""
 
+import contextlib
 import hashlib
 import shutil
 import tempfile
@@ -14,16 +15,19 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
+from toolboard.planning.settings import several
 from toolboard.planning.sweeps import plan_question, plan_sweep
 from toolboard.records import Case, Episode
 from toolboard.runs.jobs import Job
 from toolboard.runs.queue import RunQueue
-from toolboard.sharing.redaction import Redactor, redacted, redacted_episodes
+from toolboard.sharing.redaction import Redactor, has_own_cases, has_own_files, redacted, redacted_episodes
+from toolboard.sharing.space import published_ids
 from toolboard.store.results import Run
 from toolboard.tasks.registry import registry
 from toolboard.tasks.task import Task
 from toolboard.ui import access as limits
 from toolboard.ui.access import Access
+from toolboard.ui.quota import RUNS
 
 _FRESH_SECONDS = 1.5
 
@@ -38,6 +42,8 @@ class Context:
         self._lock, self._admission = threading.Lock(), threading.Lock()
         self._scanned: tuple[float, list[Run], list[str]] = (0, [], [])
         self._shown: dict[Run, Run] = {}
+        self.has_private_runs = False
+        """As of the last scan."""
 
     @cached_property
     def models(self) -> list[tuple[str, str]]:
@@ -61,18 +67,43 @@ class Context:
             if fresh or time.monotonic() - self._scanned[0] > _FRESH_SECONDS:
                 runs, problems = self.results.scan()
                 if not self.access.is_owner:
+                    published = published_ids(self.results.path)
+                    public = [run for run in runs if run.id in published or self._has_public_cases(run)]
+                    self.has_private_runs = len(public) < len(runs)
+                    runs = runs if self.access.sees_all_runs else public
                     self._shown = {run: self._shown.get(run) or redacted(run) for run in runs}
                     runs, problems = list(self._shown.values()), [problem.partition(" (")[0] for problem in problems]
                 self._scanned = time.monotonic(), runs, problems
             return self._scanned[1:]
 
-    def marker(self) -> int:
-        """Changes whenever any run does."""
+    def runs_for(self, visitor: str | None) -> tuple[list[Run], list[str]]:
+        """With those on the visitor's own cases, which are on no board."""
         runs, problems = self.scan()
+        own = []
+        for job in self.queue.jobs:
+            if job.owner == visitor and job.folder and job.folder.path.is_relative_to(self.scratch.name):
+                with contextlib.suppress(OSError, ValueError, InputError):  # it has been cleared
+                    own.append(redacted(Run.open(job.folder)))
+        return own[::-1] + runs, problems
+
+    def files_in_use(self) -> list[Path]:
+        """What the runs that have not ended read and write."""
+        jobs = [job for job in self.queue.jobs if not job.done.is_set()]
+        given = [each for job in jobs for value in job.plan.settings.model_dump().values() for each in several(value)]
+        return [Path(each) for each in given if isinstance(each, str)] + [job.folder.path for job in jobs if job.folder]
+
+    def _has_public_cases(self, run: Run) -> bool:
+        """Anyone can read and run the cases of a task that is listed."""
+        settings = run.info.settings
+        return not has_own_cases(run) or (settings.task in self.tasks and not has_own_files(settings))
+
+    def marker(self, visitor: str | None = None) -> int:
+        """Changes whenever any run does."""
+        runs, problems = self.runs_for(visitor)
         return hash((*((run.id, *run.summary.stamp, run.complete, run.info.peak_memory) for run in runs), *problems))
 
-    def find(self, run_id: str | None) -> Run:
-        for run in self.scan()[0]:
+    def find(self, run_id: str | None, visitor: str | None = None) -> Run:
+        for run in self.runs_for(visitor)[0]:
             if run.id == run_id:
                 return run
         raise InputError("Choose a run from the list first.")
@@ -83,7 +114,11 @@ class Context:
     def jobs(self, visitor: str) -> list[Job]:
         """Playground questions are in no list, and a visitor's own cases are theirs alone."""
         shared = [job for job in self.queue.jobs if job.plan.scored]
-        return [job for job in shared if self.access.is_owner or job.owner == visitor or not job.plan.settings.cases]
+        return [
+            job
+            for job in shared
+            if self.access.is_owner or job.owner == visitor or not has_own_files(job.plan.settings)
+        ]
 
     def start(self, sweeps: Sequence[Mapping[str, Any]], visitor: str) -> list[Job]:
         plans = []
@@ -92,7 +127,7 @@ class Context:
             plans += plan_sweep(options)
         if not self.access.is_owner:
             plans = [
-                replace(plan, results=Path(self.scratch.name, "runs")) if plan.settings.cases else plan
+                replace(plan, results=Path(self.scratch.name, RUNS)) if has_own_files(plan.settings) else plan
                 for plan in plans
             ]
         return self.submit(plans, visitor)

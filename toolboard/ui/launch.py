@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from starlette.middleware import Middleware
+
 from toolboard.errors import InputError
 from toolboard.files import MAX_FILE_BYTES
 from toolboard.runs.cluster import open_queue
@@ -21,6 +23,8 @@ from toolboard.store.results import Results
 from toolboard.tasks.registry import find_tasks
 from toolboard.ui.access import MOST_UPLOAD_BYTES, Access
 from toolboard.ui.context import Context
+from toolboard.ui.origins import NoFraming, OwnPageOnly
+from toolboard.ui.quota import UPLOADS, Quota, Scratch
 from toolboard.views.markup import asset
 
 LINGER_SECONDS = 120
@@ -59,16 +63,20 @@ class Launch:
         )
 
     @property
-    def access(self) -> Access:
-        if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
-            return Access("read-only", ZERO_GPU)
-        if self.read_only:
-            return Access("read-only")
+    def exposed(self) -> bool:
         on_loopback = self.address == "localhost"
         with contextlib.suppress(ValueError):
             on_loopback = ipaddress.ip_address(self.address.strip("[]")).is_loopback
-        exposed = self.share or "SPACE_ID" in os.environ or not on_loopback
-        return Access("public" if exposed and not self.auth else "owner")
+        return self.share or "SPACE_ID" in os.environ or not on_loopback
+
+    @property
+    def access(self) -> Access:
+        trusted = bool(self.auth) or not self.exposed
+        if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
+            return Access("read-only", ZERO_GPU, trusted)
+        if self.read_only:
+            return Access("read-only", trusted=trusted)
+        return Access("owner" if trusted else "public")
 
 
 def serve(launch: Launch) -> None:
@@ -96,6 +104,9 @@ def open_page(launch: Launch, context: Context) -> tuple[Any, str]:
     user, _, password = (launch.auth or "").partition(":")
 
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    if not context.access.is_owner:
+        os.environ["GRADIO_TEMP_DIR"] = str(Path(context.scratch.name, UPLOADS))
+        Path(context.scratch.name, UPLOADS).mkdir(exist_ok=True)
     import gradio as gr
 
     from toolboard.ui.page import build_page
@@ -122,6 +133,7 @@ def open_page(launch: Launch, context: Context) -> tuple[Any, str]:
         head=f"<script>{asset('sorting.js')}{_VISITOR}</script>",
         max_file_size=MAX_FILE_BYTES if context.access.is_owner else MOST_UPLOAD_BYTES,
         blocked_paths=[str(context.results.path)],
+        app_kwargs={"middleware": _guards(launch, context)},
         footer_links=[],
         ssr_mode=False,
         mcp_server=False,
@@ -131,6 +143,27 @@ def open_page(launch: Launch, context: Context) -> tuple[Any, str]:
         prevent_thread_lock=True,
     )
     return page, public_url or url
+
+
+def _guards(launch: Launch, context: Context) -> list[Middleware]:
+    """Every request passes these, whatever its route."""
+    access, guards = context.access, []
+
+    def has_secrets() -> bool:
+        """A read-only board that shows only what may be published can stand behind any proxy."""
+        if not access.is_owner:
+            context.scan()
+        return access.is_owner or context.has_private_runs
+
+    if access.is_owner:
+        guards.append(Middleware(NoFraming))
+    if access.sees_all_runs:
+        host = launch.address.strip("[]")
+        address = f"[{host}]" if ":" in host else host
+        guards.append(Middleware(OwnPageOnly, None if launch.auth else address, has_secrets))
+    if not access.is_owner:
+        guards.append(Middleware(Quota, Scratch(Path(context.scratch.name), context.files_in_use)))
+    return guards
 
 
 def _check_port(launch: Launch) -> None:

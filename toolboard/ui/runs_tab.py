@@ -73,8 +73,8 @@ def build(context: Context, opened: list[Any]) -> Handles:
                     }
     key, marker, timer = gr.State(None), gr.State(None), gr.Timer(2, active=False)
 
-    def draw(wanted: str, text: str, kind: str, picked: object) -> list[Any]:
-        runs, problems = context.scan()
+    def draw(request: gr.Request, wanted: str, text: str, kind: str, picked: object) -> list[Any]:
+        runs, problems = context.runs_for(visitor(request))
         names = badges(runs)
         listed = [
             run
@@ -111,8 +111,8 @@ def build(context: Context, opened: list[Any]) -> Handles:
             episode and episode.key,
         ]
 
-    def refresh(before: object, *values: Any) -> Any:
-        return gr.skip() if (now := context.marker()) == before else [now, *draw(*values)]
+    def refresh(request: gr.Request, before: object, *values: Any) -> Any:
+        return gr.skip() if (now := context.marker(visitor(request))) == before else [now, *draw(request, *values)]
 
     def pick_run(event: gr.EventData) -> str:
         return str(event.choice["run"])
@@ -146,8 +146,9 @@ def build(context: Context, opened: list[Any]) -> Handles:
         context.results.mark(wanted, *picked, verdict)
         context.scan(fresh=True)
 
-    def pack(wanted: str) -> Any:
-        folder, run = Path(tempfile.mkdtemp(dir=context.scratch.name)), context.find(wanted)
+    def pack(request: gr.Request, wanted: str) -> Any:
+        run = context.find(wanted, visitor(request))
+        folder = Path(tempfile.mkdtemp(dir=context.scratch.name))
         copy_run(run, folder)
         return gr.update(value=shutil.make_archive(str(folder / run.id), "zip", folder, run.id), visible=True)
 
