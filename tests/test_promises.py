@@ -20,7 +20,7 @@ SIGNATURES = {
     "parse_reply": "text tools strategy",
     "grade_answer": "answer reference rivals question",
     "read_json_lines": "path",
-    "Environment": "tools read_state",
+    "Environment": "tools read_state close",
     "Draw": "rng difficulty seed index",
     "Task": "name instructions description aliases tools environment cases generate levels examples grade same_call "
     "read_cases output_schema documents tool_timeout max_observation",

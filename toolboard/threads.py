@@ -5,6 +5,7 @@ import contextlib
 import math
 import threading
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
@@ -15,6 +16,9 @@ from toolboard.errors import Cancelled
 
 A = TypeVar("A")
 T = TypeVar("T")
+
+Report = Callable[[str], None]
+"""Says what is going on. It may raise `Cancelled`."""
 
 WINDING_DOWN_SECONDS = 1.2
 """How long Stop waits for work to clean up after itself."""
@@ -70,6 +74,48 @@ def finishes(future: Future[T], cancel: threading.Event, seconds: float = math.i
         if time.monotonic() > deadline:
             return False
     return True
+
+
+def abandonable(
+    work: Callable[[Report], T], report: Report, cancel: threading.Event | None, discard: Callable[[T], object] = id
+) -> T:
+    """Does `work` on another thread, so that Stop need not wait for a socket, an import or a disk.
+
+    Stop shows in `cancel`; with none, the last message is repeated, and `report` raises `Cancelled`. Abandoned work
+    gets `Cancelled` from its own next report. If it finishes all the same, its result goes to `discard`.
+    """
+    future: Future[T] = Future()
+    messages: deque[str] = deque()
+    abandoned, latest = threading.Event(), None
+
+    def relay(message: str) -> None:
+        if abandoned.is_set():
+            raise Cancelled
+        messages.append(message)
+
+    def clean_up(done: Future[T]) -> None:
+        if error := done.exception():
+            traceback.clear_frames(error.__traceback__)  # they may hold half a model
+        else:
+            discard(done.result())
+
+    threading.Thread(target=fulfil, args=[future, lambda: work(relay)], name="abandonable", daemon=True).start()
+    try:
+        while True:
+            done = wait([future], timeout=0.1).done
+            if cancel and cancel.is_set():
+                raise Cancelled
+            if not (cancel or messages) and latest is not None:
+                report(latest)
+            while messages:
+                report(latest := messages.popleft())
+            if done:
+                break
+    except BaseException:
+        abandoned.set()
+        future.add_done_callback(clean_up)
+        raise
+    return future.result()
 
 
 class EventLoop:

@@ -1,5 +1,7 @@
 """Which server is sent which key."""
 
+from threading import Event
+
 import pytest
 
 import toolboard
@@ -37,7 +39,7 @@ def run(tmp_path, monkeypatch):
 def connect(*presets):
     holder = ModelHolder()
     try:
-        return [holder.get(each, False, lambda _: None, None).prepare(False) for each in presets][-1]
+        return [holder.get(each, False, lambda _: None, Event()).prepare(False) for each in presets][-1]
     finally:
         holder.unload()
 

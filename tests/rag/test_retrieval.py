@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.pdfgen.canvas import Canvas
@@ -7,6 +9,7 @@ from tests.support import action, finish, in_turn, play, scripted_queue
 from toolboard import InputError, registry
 from toolboard.analysis.board import build_board
 from toolboard.planning.sweeps import plan_sweep
+from toolboard.rag import retriever
 from toolboard.rag.chunks import cut
 from toolboard.rag.documents import Corpus
 from toolboard.rag.retriever import open_retriever
@@ -91,3 +94,11 @@ def test_a_sweep_of_chunk_sizes_is_compared_within_its_task(tmp_path):
     board = build_board(queue.results.scan()[0])
     assert [row.overall.value for row in board.rows] == [1]
     assert [(line["x"], line["y"]) for line in plots(board)["chunks"]["data"]] == [([150, 500], [0, 1])]
+
+
+def test_the_cache_of_indexes_is_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(retriever, "MOST_CACHE_BYTES", 6000)
+    for age, name in enumerate("abcd"):
+        retriever._write_cache(path := tmp_path / f"index-{name}.npz", {}, bytes(2000))
+        os.utime(path, (age, age))
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["index-b", "index-c", "index-d"]

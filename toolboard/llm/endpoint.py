@@ -79,11 +79,13 @@ class EndpointModel:
             self._client.organization = self._client.project = None
         self._loop = EventLoop()
         self._closed = Event()
+        self.cancel = cancel or Event()
+        """Stops the greeting and `prepare`."""
         self._adaptations = adaptation.Adaptations()
         self._is_ollama = urlsplit(url).port == 11434
         self._reasons = False
         try:
-            self._greeting_tokens = self._greet(cancel or Event()).prompt_tokens
+            self._greeting_tokens = self._greet(self.cancel).prompt_tokens
         except BaseException:
             self.close()
             raise
@@ -136,7 +138,7 @@ class EndpointModel:
 
     def _measure(self, messages: list[Message], tools: Sequence[ToolSpec]) -> int | None:
         try:
-            return self._send(Request(messages, tools, max_tokens=1, cancel=self._closed)).prompt_tokens
+            return self._send(Request(messages, tools, max_tokens=1, cancel=self.cancel)).prompt_tokens
         except ModelError as error:
             # Some servers report a template's refusal as their own fault. A server that is down proves nothing.
             if isinstance(error, _Rejected) or getattr(error.__cause__, "status_code", None) == 500:

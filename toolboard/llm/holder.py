@@ -7,6 +7,7 @@ from threading import Event
 from toolboard.errors import ModelError
 from toolboard.llm.chat import ChatModel, Completion, ModelInfo, Request
 from toolboard.llm.presets import Preset
+from toolboard.threads import abandonable
 
 Loader = Callable[[Preset, bool, Callable[[str], None], Event], ChatModel]
 
@@ -56,7 +57,15 @@ class ModelHolder:
     def get(self, preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event) -> ChatModel:
         if self._held is None or not self.holds(preset):
             self.unload()
-            self._held = _identity(preset), self._loader(preset, trust_remote_code, report, cancel)
+            model = abandonable(
+                lambda relay: self._loader(preset, trust_remote_code, relay, cancel),
+                report,
+                cancel,
+                discard=lambda unwanted: unwanted.close(),
+            )
+            self._held = _identity(preset), model
+        if hasattr(self._held[1], "cancel"):  # its `prepare` waits on a server, now for this run
+            self._held[1].cancel = cancel
         return self._held[1]
 
     def unload(self) -> None:

@@ -5,19 +5,20 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, errors, scan_cache_dir, snapshot_download
+from huggingface_hub import HfApi, errors, hf_hub_download, scan_cache_dir, snapshot_download
 from tqdm import tqdm
 
 from toolboard.errors import InputError, describe
 from toolboard.text import gigabytes
+from toolboard.threads import Report, side_by_side
 
-Report = Callable[[str], None]
-"""Says what is going on. It may raise `Cancelled`."""
+LOADING = threading.Lock()
+"""Held while weights load, which Stop cannot cut short. The next load must not overlap that, or find less memory."""
 
 _SMALL_FILES = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 _WEIGHT_FILES = (".safetensors", ".bin")
@@ -44,7 +45,7 @@ class Checkpoint:
 def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoint:
     if (folder := Path(name)).is_dir():
         report(f"Reading {folder.name}")
-        return Checkpoint(name, folder, _hash_folder(folder))
+        return Checkpoint(name, folder, _hash_folder(folder, report))
     report(f"Looking up {name}")
     try:
         info = HfApi().model_info(name, revision=revision, timeout=15)
@@ -85,20 +86,37 @@ def downloaded_models() -> dict[str, int]:
 
 
 def _download(name: str, revision: str, files: list[str], report: Report) -> Path:
+    """File by file: `snapshot_download` uses threads that the end of the process waits for, even on a dead link."""
+    report(f"Downloading {name}")
+    bars: list[Any] = []
+
     class Progress(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:
             options.pop("name", None)
             super().__init__(*args, **{**options, "file": io.StringIO(), "disable": False})
+            bars.append(self)
 
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0
-            if self.unit == "B" and self.total and self.total > 50e6:
-                report(f"Downloading {name}: {self.n / self.total:.0%} of {gigabytes(int(self.total))}")
+            done, total = sum(bar.n for bar in bars), sum(bar.total or 0 for bar in bars)
+            if total > 50e6:
+                report(f"Downloading {name}: {done / total:.0%} of {gigabytes(int(total))}")
+
+        def update_transfer(self, n: float | None = 1) -> None:
+            """With these two, a Xet download makes no second bar for the same bytes."""
+
+        def set_transfer_postfix_str(self, postfix: str, refresh: bool = False) -> None:
+            pass
+
+    def fetch(file: str) -> Path:
+        path = Path(hf_hub_download(name, file, revision=revision, tqdm_class=Progress))
+        return path.parents[file.count("/")]
 
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=files, tqdm_class=Progress))
+        [folder] = set(side_by_side(fetch, files, 8, threading.Event()))
     except Exception as error:
         raise _explain(name, error) from error
+    return folder
 
 
 def _explain(name: str, error: Exception) -> InputError:
@@ -116,11 +134,12 @@ def _explain(name: str, error: Exception) -> InputError:
     return InputError(f"{name} {advice}.")
 
 
-def _hash_folder(folder: Path) -> str:
+def _hash_folder(folder: Path, report: Report) -> str:
     """Of the contents, so that a checkpoint which is trained further in place becomes a new entrant."""
     digest = hashlib.sha256()
     for path in sorted(folder.iterdir()):
         if path.suffix in _SMALL_FILES + _WEIGHT_FILES and path.is_file():
+            report(f"Reading {folder.name}")
             with path.open("rb") as file:
                 digest.update(os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:40]

@@ -1,5 +1,7 @@
 """From a preset to a local model that is ready to chat. Whatever can be refused is refused before the weights come."""
 
+import contextlib
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,7 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
-from toolboard.errors import InputError, ModelError, ToolboardError, describe
+from toolboard.errors import Cancelled, InputError, ModelError, ToolboardError, describe
 from toolboard.llm import hardware, memory
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.engine.attention import KeyValuePool, Unsupported
@@ -15,11 +17,13 @@ from toolboard.llm.engine.forward import probe_logits, switch_to_packed_attentio
 from toolboard.llm.engine.linear import pack_linear_layers
 from toolboard.llm.engine.loop import Engine, is_out_of_memory
 from toolboard.llm.engine.plain import PlainEngine
-from toolboard.llm.hub import Checkpoint, Report, open_checkpoint
+from toolboard.llm.hub import LOADING, Checkpoint, open_checkpoint
 from toolboard.llm.local import LocalModel
 from toolboard.llm.presets import Preset, remote_code_refusal
+from toolboard.llm.remote_code import needs_code, tokenizer_needs_code
 from toolboard.llm.template import Template
 from toolboard.records import Precision
+from toolboard.threads import Report
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -39,7 +43,7 @@ def load_local(preset: Preset, trust_remote_code: bool, report: Report) -> Local
         raise InputError(f"{preset.model} could not be loaded ({describe(error)}); check its files.") from error
 
 
-def _load(preset: Preset, trust: bool, report: Report) -> LocalModel:
+def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
     revision, _, base_revision = (preset.revision or "").partition("+")
     base = checkpoint = open_checkpoint(preset.model, revision or None, report)
     revision = checkpoint.revision
@@ -49,13 +53,20 @@ def _load(preset: Preset, trust: bool, report: Report) -> LocalModel:
     if not base.read_json("config.json"):
         raise InputError(f"{base.name} has no config.json; give the folder that `save_pretrained` wrote.")
 
+    vocabulary = checkpoint if (checkpoint.folder / "tokenizer_config.json").is_file() else base
+    trust = allowed and (preset.needs_remote_code or needs_code(base))
+    trust_tokenizer = allowed and (preset.needs_remote_code or tokenizer_needs_code(vocabulary))
+    notes = []
+    for name in {each.name for each, trusted in ((base, trust), (vocabulary, trust_tokenizer)) if trusted}:
+        notes.append(f"{name} runs its authors' own code.")
+        logging.getLogger("toolboard").warning(notes[-1])
+        report(notes[-1])
     config = AutoConfig.from_pretrained(base.folder, trust_remote_code=trust)
-    has_tokenizer = (checkpoint.folder / "tokenizer_config.json").is_file()
-    tokenizer = AutoTokenizer.from_pretrained((checkpoint if has_tokenizer else base).folder, trust_remote_code=trust)
+    tokenizer = AutoTokenizer.from_pretrained(vocabulary.folder, trust_remote_code=trust_tokenizer)
     if not tokenizer.chat_template or config.is_encoder_decoder:
         raise InputError(f"{preset.model} is not a chat model, as it has no chat template; pick an Instruct version.")
-    size, device = _measure(config, trust), hardware.find_device()
-    notes = []
+    with LOADING:
+        size, device = _measure(config, trust), hardware.find_device()
     if quantised := getattr(config, "quantization_config", None):
         if preset.precision != "auto":
             raise InputError(f"{preset.model} is quantised already; leave --precision at auto.")
@@ -66,43 +77,54 @@ def _load(preset: Preset, trust: bool, report: Report) -> LocalModel:
 
     for each in (checkpoint, base):
         each.fetch_weights(report)
-    report(f"Loading {Path(preset.model).name} in {precision}")
-    model = _load_weights(base, size, precision, device, trust)
-    if adapter:
-        model.load_adapter(str(checkpoint.folder))
-    model.eval().requires_grad_(False)
+    loading = f"Loading {Path(preset.model).name} in {precision}"
+    report(loading)
 
-    template = Template(tokenizer)
-    text_config = config.get_text_config()
-    context = getattr(text_config, "max_position_embeddings", None) or min(tokenizer.model_max_length, 2**20)
-    end_tokens = template.end_of_turn()
-    for source in (model.generation_config, text_config, tokenizer):
-        ids = getattr(source, "eos_token_id", None)
-        end_tokens.update([ids] if isinstance(ids, int) else ids or ())
-    try:
-        engine: Engine | PlainEngine = start_engine(model, context)
-    except Unsupported as reason:
-        engine = PlainEngine(model)
-        notes.append(f"Runs through plain generate, one reply at a time, because {reason}.")
-    hardware.release_memory()
-    batched = isinstance(engine, Engine)
-    info = ModelInfo(
-        name=preset.model,
-        engine="batched" if batched else "generate",
-        hardware=hardware.describe_hardware(),
-        concurrency=32 if batched else 1,
-        revision=revision,
-        precision=precision,
-        parameters=size.parameters,
-    )
-    return LocalModel(info, template, engine, context, end_tokens, text_config.vocab_size, notes)
+    def start() -> LocalModel:
+        model = _load_weights(base, size, precision, device, trust)
+        if adapter:
+            model.load_adapter(str(checkpoint.folder))
+        model.eval().requires_grad_(False)
+        report(loading)
+
+        template = Template(tokenizer)
+        text_config = config.get_text_config()
+        context = getattr(text_config, "max_position_embeddings", None) or min(tokenizer.model_max_length, 2**20)
+        end_tokens = template.end_of_turn()
+        for source in (model.generation_config, text_config, tokenizer):
+            ids = getattr(source, "eos_token_id", None)
+            end_tokens.update([ids] if isinstance(ids, int) else ids or ())
+        try:
+            engine: Engine | PlainEngine = start_engine(model, context)
+        except Unsupported as reason:
+            engine = PlainEngine(model)
+            notes.append(f"Runs through plain generate, one reply at a time, because {reason}.")
+        hardware.release_memory()
+        batched = isinstance(engine, Engine)
+        info = ModelInfo(
+            name=preset.model,
+            engine="batched" if batched else "generate",
+            hardware=hardware.describe_hardware(),
+            concurrency=32 if batched else 1,
+            revision=revision,
+            precision=precision,
+            parameters=size.parameters,
+        )
+        return LocalModel(info, template, engine, context, end_tokens, text_config.vocab_size, notes)
+
+    with LOADING:
+        with contextlib.suppress(Cancelled):
+            report(loading)
+            return start()
+        hardware.release_memory()  # now that no traceback holds the weights
+    raise Cancelled
 
 
 def start_engine(model: Any, context: int) -> Engine:
     """Raises `Unsupported` for a model that must run through `generate`."""
     bytes_per_token = switch_to_packed_attention(model)
     pack_linear_layers(model, exercise=lambda: probe_logits(model, KeyValuePool(64)))
-    return Engine(model, memory.cache_tokens(bytes_per_token, context, hardware.find_device()))
+    return Engine(model, memory.cache_tokens(bytes_per_token, context, hardware.find_device(model)))
 
 
 def _measure(config: Any, trust: bool) -> memory.Size:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from toolboard.errors import InputError, describe
-from toolboard.llm.hub import open_checkpoint
+from toolboard.llm.hub import LOADING, open_checkpoint
 
 _BATCH = 128
 
@@ -23,7 +23,9 @@ class Embedder:
         self.revision = checkpoint.revision
         self._lock = threading.Lock()
         try:
-            self._model = SentenceTransformer(str(checkpoint.folder))
+            with LOADING:
+                report(f"Loading {name}")
+                self._model = SentenceTransformer(str(checkpoint.folder))
         except Exception as error:
             raise InputError(f"{name} could not be loaded as an embedding model ({describe(error)}).") from error
 

@@ -1,6 +1,7 @@
 """Finds the passages for a question. The index is exact, and is cached on disk by its content and its settings."""
 
 import contextlib
+import itertools
 import json
 import os
 import secrets
@@ -13,8 +14,11 @@ import numpy as np
 
 from toolboard.rag.documents import Corpus
 from toolboard.records import Passage, Retrieval, fingerprint
+from toolboard.threads import Report, abandonable
 
 _INDEX_REVISION = 1
+MOST_CACHE_BYTES = 1_000_000_000
+"""Beside the newest index. Visitors' documents are indexed too."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,14 @@ class Retriever:
 
 
 def open_retriever(corpus: Corpus, settings: Retrieval, report: Callable[[str], None]) -> Retriever:
+    def work(relay: Report) -> Retriever:
+        relay("Reading the documents")
+        return _open(corpus, settings, relay)
+
+    return abandonable(work, report, cancel=None)
+
+
+def _open(corpus: Corpus, settings: Retrieval, report: Report) -> Retriever:
     if settings.mode == "closed-book":
         return Retriever(settings, lambda question: [], [])
     from toolboard.rag.chunks import whole_text
@@ -94,4 +106,8 @@ def _write_cache(path: Path, contents: dict[str, Any], vectors: Any) -> tuple[di
         draft = path.with_suffix(f".{secrets.token_hex(4)}.npz")
         np.savez(draft, contents=np.frombuffer(json.dumps(contents).encode(), np.uint8), vectors=vectors)
         draft.replace(path)
+        others = sorted(set(path.parent.glob("index-*.npz")) - {path}, key=os.path.getmtime, reverse=True)
+        for other, total in zip(others, itertools.accumulate(map(os.path.getsize, others)), strict=True):
+            if total > MOST_CACHE_BYTES:
+                other.unlink()
     return contents, vectors

@@ -18,7 +18,9 @@ class UnfitValue(ToolboardError):
     """The fault of the code that made the value, and never the model's."""
 
 
-def plain_value(value: Any, what: str, most: int = MOST_STORED_CHARACTERS, allow_nan: bool = False) -> JsonValue:
+def plain_value(
+    value: Any, what: str, most: int = MOST_STORED_CHARACTERS, allow_nan: bool = False, most_depth: int = MOST_DEPTH
+) -> JsonValue:
     """Raises `UnfitValue`, in a sentence that starts with `what`. `most` is about its length as JSON."""
     left = most
 
@@ -33,8 +35,8 @@ def plain_value(value: Any, what: str, most: int = MOST_STORED_CHARACTERS, allow
         return string.encode(errors="replace").decode()
 
     def convert(item: Any, depth: int) -> JsonValue:
-        if depth > MOST_DEPTH:
-            raise UnfitValue(f"{what} is nested too deeply: over {MOST_DEPTH} levels, or it holds itself.")
+        if depth > most_depth:
+            raise UnfitValue(f"{what} is nested too deeply: over {most_depth} levels, or it holds itself.")
         spend(2)
         if type(item) is str:
             return text(item)
