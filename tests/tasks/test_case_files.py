@@ -3,12 +3,12 @@ import datetime
 import io
 import json
 
-import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import toolboard
+from tests.case_files import read, workbook
 from tests.support import in_turn, play
 from toolboard import InputError, registry
 from toolboard.tasks.case_files import read_case_file
@@ -35,22 +35,30 @@ FILES = {
 }
 
 
-def read(folder, content, name="cases.csv", **options):
-    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_case_file(folder / name, **options)
-
-
-def workbook(*rows):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    book.save(saved := io.BytesIO())
-    return saved.getvalue()
-
-
 @pytest.mark.parametrize("name", FILES)
 def test_a_file_is_read_however_it_was_saved(tmp_path, name):
     assert [(case.question, case.reference) for case in read(tmp_path, FILES[name], name)] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "question", "answer"),
+    [
+        *(("cp1252", "What is it?", answer) for answer in ("São Paulo", "€5", "it’s", "20 °C", "naïve", "3 × 4")),
+        ("cp1251", "Столица России?", "Москва"),
+        ("cp932", "日本の首都は？", "東京"),
+        ("gbk", "中国的首都是哪里？", "北京"),
+        *((encoding, "Столица?", "東京 😀") for encoding in ("utf-8", "utf-16", "utf-16-be", "utf-32")),
+    ],
+)
+def test_a_short_file_is_read_in_its_own_encoding(tmp_path, encoding, question, answer):
+    [case] = read(tmp_path, f"question,answer\r\n{question},{answer}\r\n".encode(encoding))
+    assert (case.question, case.reference) == (question, answer)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_a_file_decides_its_encoding(tmp_path, encoding):
+    text = "question,answer\n" + f"{'plain words ' * 2000},yes\n" * 20 + "Which café?,Zürich"
+    assert read(tmp_path, text.encode(encoding))[-1].reference == "Zürich"
 
 
 def test_a_workbook_is_read_as_it_is_shown(tmp_path):

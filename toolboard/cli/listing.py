@@ -1,12 +1,20 @@
 """`episodes`, `tasks` and `models`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolboard.cli.terminal import JsonOption, ResultsOption, RunArgument, show, show_json, show_table
-from toolboard.text import count_of, excerpt
+from toolboard.cli.terminal import JsonOption, ResultsOption, RunArgument, say, show, show_json, show_table
+from toolboard.text import count_of
+
+if TYPE_CHECKING:
+    from toolboard.planning.preview import Preview
+    from toolboard.records import Case
+
+Texts = list[str] | None
 
 
 def episodes(run_id: RunArgument, as_json: JsonOption = True, results: ResultsOption = None) -> None:
@@ -19,75 +27,96 @@ def episodes(run_id: RunArgument, as_json: JsonOption = True, results: ResultsOp
 
 def tasks(
     task: Annotated[str | None, typer.Argument(help="A task's name or file.")] = None,
-    cases: Annotated[str | None, typer.Option(metavar="FILE", help="Preview how a file of cases is read.")] = None,
+    cases: Annotated[str | None, typer.Option(metavar="FILE", help="Preview a run on this file of cases.")] = None,
     schema: Annotated[str | None, typer.Option(help="The schema that those cases extract into.")] = None,
     split: Annotated[str | None, typer.Option(help="classic or generated.")] = None,
     limit: Annotated[int | None, typer.Option(help="How many cases.")] = None,
     seed: Annotated[int, typer.Option(help="For generated cases.")] = 0,
     as_json: JsonOption = False,
+    columns: Annotated[Texts, typer.Option("--column", metavar="ROLE=HEADER", help="What a column is for.")] = None,
+    lists: Annotated[str | None, typer.Option(help="any or all: how much of a list of answers is needed.")] = None,
+    documents: Annotated[Texts, typer.Option(metavar="PATH", help="The documents that the cases ask about.")] = None,
+    grader: Annotated[str | None, typer.Option(help="auto, or rules, which needs no model.")] = None,
+    judge: Annotated[str | None, typer.Option(metavar="MODEL", help="The run's judge. It is not loaded.")] = None,
+    evaluators: Annotated[Texts, typer.Option("--evaluator", metavar="FILE.py:NAME", help="The run's own.")] = None,
+    log: Annotated[
+        bool, typer.Option("--log", help="As a run with no model, which grades the file's outputs.")
+    ] = False,
 ) -> None:
-    """List the tasks, or show one with its cases."""
-    from toolboard.planning.preview import preview_cases
+    """List the tasks, show one with its cases, or preview a run on your own cases."""
+    from toolboard.planning.preview import ANY_MODEL, preview_cases, preview_run
     from toolboard.tasks.environment import spec_of
-    from toolboard.tasks.registry import find_tasks, registry
-    from toolboard.tasks.versions import task_version
+    from toolboard.tasks.registry import find_tasks
+    from toolboard.tasks.toolbox import tools_of
 
     if task is None and cases is None:
-        rows = [
-            {
-                "name": each.name,
-                "family": each.family,
-                "cases": len(each.cases),
-                "generated": bool(each.generate),
-                "description": each.description,
-            }
-            for each in registry.values()
-        ]
-        if not as_json:
-            return show_table(
-                [name.capitalize() for name in rows[0]],
-                (
-                    [{True: "yes", False: "no"}[cell] if isinstance(cell, bool) else cell for cell in row.values()]
-                    for row in rows
-                ),
-            )
-        for row, each in zip(rows, registry.values(), strict=True):
-            show_json({**row, "aliases": list(each.aliases), "version": task_version(each)})
-        return None
+        return _list_tasks(as_json)
+    options = {"output_schema": schema, "split": split, "limit": limit, "seed": seed, "documents": documents}
     for reference, found in find_tasks(task or "qa").items():
+        if cases:
+            reading = {"cases": cases, "columns": columns, "lists": lists, "model": None if log else ANY_MODEL}
+            grading = {"grader": grader, "judge": judge, "evaluators": evaluators}
+            _show_preview(preview_run({**options, **reading, **grading, "task": reference}), as_json)
+            continue
         if not as_json:
             show(f"{found.name}: {found.description}\n\n{found.instructions}\n")
-            for tool in map(spec_of, found.create_environment().tools):
+            for tool in map(spec_of, tools_of(found)):
                 show(f"  {tool.name}({', '.join(tool.properties)}): {tool.description}")
-        options = {
-            "task": reference,
-            "cases": cases,
-            "output_schema": schema,
-            "split": split,
-            "limit": limit,
-            "seed": seed,
-        }
-        chosen = preview_cases(found, options) if as_json or cases or found.cases or found.generate else []
-        for case in chosen if as_json else ():
-            show_json(
-                {
-                    "id": case.id,
-                    "question": case.question,
-                    "reference": case.reference,
-                    "order_matters": case.order_matters,
-                    **case.given(),
-                }
-            )
-        if chosen and not as_json:
-            show_table(
-                ("Id", "Question", "Reference", "Rules"),
-                (
-                    (case.id, excerpt(case.question), case.reference_text[:60], ", ".join(case.rules.given()))
-                    for case in chosen[:100]
-                ),
-            )
-            show(f"{len(chosen):,} cases")
+        if as_json or found.cases or found.generate:
+            _show_cases(preview_cases(found, {**options, "task": reference}), as_json)
     return None
+
+
+def _list_tasks(as_json: bool) -> None:
+    from toolboard.tasks.registry import registry
+    from toolboard.tasks.versions import task_version
+
+    rows = [
+        {
+            "name": each.name,
+            "family": each.family,
+            "cases": len(each.cases),
+            "generated": bool(each.generate),
+            "description": each.description,
+        }
+        for each in registry.values()
+    ]
+    if as_json:
+        for row, each in zip(rows, registry.values(), strict=True):
+            show_json({**row, "aliases": list(each.aliases), "version": task_version(each)})
+    else:
+        cells = ((row | {"generated": "yes" if row["generated"] else "no"}).values() for row in rows)
+        show_table([name.capitalize() for name in rows[0]], map(list, cells))
+
+
+def _show_preview(preview: "Preview", as_json: bool) -> None:
+    from toolboard.planning.preview import said, shortened
+
+    _show_cases(preview.cases, as_json, preview.graded)
+    if not as_json:
+        if preview.messages:
+            show("\nWhat the model sees of the first case:")
+            for turn in preview.messages:
+                show(indent(f"{turn['role']}: {shortened(said(turn), 2000)}", "  "))
+            show(f"  {preview.added}\n" if preview.added else "")
+        show(f"Columns used: {', '.join(f'{name} ({role})' for name, role in preview.used.items()) or 'all'}")
+        show(f"Columns ignored: {', '.join(preview.ignored) or 'none'}")
+        show(f"Graded: {'; '.join(preview.grading)}")
+    for warning in preview.warnings:
+        say(f"Warning: {warning}", "yellow")
+
+
+def _show_cases(cases: Sequence["Case"], as_json: bool, graded: Sequence[str] = ()) -> None:
+    from toolboard.planning.preview import case_columns, counted, shortened
+
+    if as_json:
+        for case in cases:
+            show_json({**case.model_dump(include={"id", "question", "reference", "order_matters"}), **case.given()})
+        return
+    columns = case_columns(cases[:100], graded)
+    rows = zip(*columns.values(), strict=True)
+    show_table(list(columns), ([shortened(" ".join(cell.split()), 60) for cell in row] for row in rows))
+    show(counted(len(cases)))
 
 
 def models(as_json: JsonOption = False) -> None:

@@ -1,22 +1,20 @@
 """The Tasks tab: what each task tests, the playground, and the user's own cases, documents and tasks."""
 
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from toolboard.errors import InputError
-from toolboard.planning.preview import preview_cases
-from toolboard.rag.documents import SUFFIXES
 from toolboard.runs.jobs import Job
 from toolboard.tasks.registry import find_tasks, registry
+from toolboard.ui import own_cases
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
 from toolboard.ui.live import episode_log
 from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, join, notices, tag
 from toolboard.views.progress import job_name
-from toolboard.views.tasks import case_table, task_details
+from toolboard.views.tasks import task_details
 
 _PLAYGROUND_IGNORES = ("model", "limit", "trials", "judge", "judge_endpoint", "criteria", "evaluators")
 
@@ -31,8 +29,8 @@ def build(context: Context, form: Form, page: Any) -> Any:
                 details = view(name="task-details")
             with gr.Column(scale=3, min_width=340, visible=runs):
                 _playground(context, form, task)
-        with gr.Tab("Your own cases", visible=runs):
-            own_task, queued = _own_cases(context, form)
+        with gr.Tab("Your own cases", visible=runs) as own:
+            own_task, queued = own_cases.build(context, form, own, _names(context))
         with gr.Tab("Your own tools", visible=context.access.is_owner):
             view(
                 notices(
@@ -123,74 +121,3 @@ def _playground(context: Context, form: Form, task: Any) -> None:
         show_progress="hidden",
     )
     timer.tick(draw, asked, [logs, timer], **QUIET)
-
-
-def _own_cases(context: Context, form: Form) -> tuple[Any, Any]:
-    with gr.Row():
-        cases = gr.File(label="Cases: CSV, TSV, Excel, JSON or JSON Lines", height=130, elem_id="own-cases")
-        documents = gr.File(
-            label="Documents, for RAG (optional)",
-            file_count="multiple",
-            file_types=list(SUFFIXES),
-            height=130,
-            elem_id="own-documents",
-        )
-        schema = gr.File(
-            label="JSON Schema, for extraction (optional)", file_types=[".json"], height=130, elem_id="own-schema"
-        )
-    preview = view(
-        notices(
-            [
-                "A file needs a question column, and a reference or rule columns. You see what was read before "
-                "anything runs."
-            ]
-        ),
-        "preview",
-    )
-    with gr.Row(equal_height=True):
-        task = gr.Dropdown(_names(context), value="qa", label="Task", info="qa has no tools.")
-        models = model_picker(
-            context.models,
-            context.access.is_owner,
-            scale=2,
-            elem_id="own-models",
-            info="With none, the file's output column is graded as it stands.",
-        )
-    start = gr.Button("Run these cases", variant="primary")
-    files = [task, cases, documents, schema]
-
-    def options_of(name: str, file: str | None, papers: list[str] | None, shape: str | None) -> dict[str, Any]:
-        if not file:
-            raise InputError("Upload a file of cases first.")
-        options = {"task": context.reference_of(name), "cases": file, "documents": papers or [], "output_schema": shape}
-        context.access.check(options, context.tasks)
-        return options | {
-            "cases": context.keep(file),
-            "documents": [*map(context.keep, papers or ())],
-            "output_schema": shape and context.keep(shape),
-        }
-
-    def show(*values: Any) -> Html:
-        try:
-            options = options_of(*values)
-            read = preview_cases(context.tasks[options["task"]], options)
-        except InputError as error:
-            return notices([str(error)], "warning" if values[1] else "note")
-        return join(tag("h4", f"{len(read):,} cases read from {Path(options['cases']).name}"), case_table(read))
-
-    def begin(request: gr.Request, names: list[str], *values: Any) -> None:
-        context.start(
-            [{**form.options(values[len(files) :]), "model": names, **options_of(*values[: len(files)])}],
-            visitor(request),
-        )
-
-    gr.on(
-        [each.change for each in files],
-        show,
-        files,
-        preview,
-        trigger_mode="always_last",
-        api_name="preview",
-        show_progress="hidden",
-    )
-    return task, start.click(friendly(begin), [models, *files, *form.inputs], None, api_name="start_own")

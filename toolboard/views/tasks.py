@@ -3,16 +3,18 @@
 import json
 from collections.abc import Sequence
 
+from toolboard.planning.preview import Preview, case_columns, counted, said, shortened
 from toolboard.records import Case
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.task import Task
-from toolboard.views.markup import Html, fold, join, tag
+from toolboard.tasks.toolbox import tools_of
+from toolboard.views.markup import Html, fold, join, notices, tag
 
 _PREVIEWED = 50
 
 
 def task_details(task: Task) -> Html:
-    tools = [spec_of(tool) for tool in task.create_environment().tools]
+    tools = [spec_of(tool) for tool in tools_of(task)]
     sources = [
         task.cases and f"{len(task.cases)} classic cases",
         task.generate and f"any number generated, at {task.levels} levels",
@@ -41,21 +43,44 @@ def task_details(task: Task) -> Html:
     )
 
 
-def case_table(cases: Sequence[Case]) -> Html:
-    columns = {
-        "Id": lambda case: case.id,
-        "Question": lambda case: case.question,
-        "Reference": lambda case: case.reference_text,
-        "Expected calls": lambda case: ", ".join(case.expected_steps or ()),
-        "Rules": lambda case: "; ".join(f"{name}: {value}" for name, value in case.rules.given().items()),
-        "Logged output": lambda case: case.output,
-        "Other columns": lambda case: ", ".join(case.metadata),
-    }
-    texts = {name: [str(read(case) or "") for case in cases[:_PREVIEWED]] for name, read in columns.items()}  # type: ignore[no-untyped-call]
-    used = {name: values for name, values in texts.items() if any(values)}
+def preview_details(preview: Preview, warnings: Sequence[str]) -> Html:
+    used = (tag("tr", tag("th", name[:40]), tag("td", f"read as: {role}")) for name, role in preview.used.items())
+    turns = (
+        tag("div.tb-line", tag("span", turn["role"].capitalize()), tag("div", shortened(said(turn), 4000)))
+        for turn in preview.messages[-_PREVIEWED:]
+    )
+    return join(
+        tag("h3", f"{counted(len(preview.cases))} read from {preview.label}"),
+        notices(warnings, "warning"),
+        tag(
+            "div.tb-columns",
+            tag(
+                "div",
+                tag("h4", "Columns"),
+                tag("table.tb-facts", used),
+                tag("p", f"Ignored: {', '.join(preview.ignored) or 'none'}"),
+                tag("h4", "How answers are graded"),
+                (tag("p", way) for way in preview.grading),
+            ),
+            tag(
+                "div",
+                tag("h4", "What the model sees of the first case"),
+                turns,
+                tag(
+                    "p.tb-caption",
+                    preview.added if preview.messages else "No model runs: the file's outputs are graded.",
+                ),
+            ),
+        ),
+        tag("h4", "Cases"),
+        case_table(preview.cases, preview.graded),
+    )
+
+
+def case_table(cases: Sequence[Case], graded: Sequence[str] = ()) -> Html:
+    columns = case_columns(cases[:_PREVIEWED], graded)
     rows = (
-        tag("tr", (tag("td.wrap", text[:160] + "…" * (len(text) > 160)) for text in row))
-        for row in zip(*used.values(), strict=True)
+        tag("tr", (tag("td.wrap", shortened(text, 160)) for text in row)) for row in zip(*columns.values(), strict=True)
     )
     return join(
         cases
@@ -65,7 +90,7 @@ def case_table(cases: Sequence[Case]) -> Html:
                 "div.tb-scroll",
                 tag(
                     "table.tb-table",
-                    tag("thead", tag("tr", (tag("th.plain", name) for name in used))),
+                    tag("thead", tag("tr", (tag("th.plain", name) for name in columns))),
                     tag("tbody", rows),
                 ),
             ),

@@ -1,0 +1,29 @@
+from gradio_client import Client, handle_file
+from playwright.sync_api import expect
+
+from tests.browsing import choose, open_tab, upload
+from tests.support import in_turn
+
+
+def test_columns_and_lists_that_are_settled_in_the_preview_reach_the_run(page, app, tmp_path):
+    (tmp_path / "odd.csv").write_text("Frage,Gold Label,team\n<b>Big</b> Apple?,New York|NYC,blue")
+    opened = app(in_turn("NYC"))
+    page.goto(opened.url)
+    open_tab(page, "Tasks")
+    open_tab(page, "Your own cases")
+    upload(page, "own-cases", tmp_path / "odd.csv")
+    preview = page.locator("#preview")
+    expect(preview).to_contain_text("choose it under “Columns and lists”")
+    page.get_by_role("button", name="Columns and lists").click()
+    choose(page, "column-question", "Frage")
+    expect(preview).to_contain_text("cannot be graded")
+    choose(page, "column-reference", "Gold Label")
+    page.get_by_label("Any one is enough").check()
+    for text in ("<b>Big</b> Apple?", "Also right", "Ignored: team"):
+        expect(preview).to_contain_text(text)
+    page.get_by_role("button", name="Run these cases").click()
+    expect(page.locator("#status .tb-job.complete")).to_contain_text("1 right")
+
+    (tmp_path / "plain.csv").write_text("question,answer\na,1\nb,2")
+    script = Client(opened.url, verbose=False)
+    assert "2 cases read" in script.predict("qa", handle_file(tmp_path / "plain.csv"), None, None, api_name="/preview")

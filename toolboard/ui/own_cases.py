@@ -1,0 +1,143 @@
+"""Tasks, Your own cases: upload a file, see what a run would do with it, settle its columns, and run it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from toolboard.errors import InputError, ToolboardError
+from toolboard.planning.preview import preview_run
+from toolboard.rag.documents import SUFFIXES
+from toolboard.tasks.case_files import headers_of
+from toolboard.ui.context import Context
+from toolboard.ui.form import Form
+from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
+from toolboard.views.markup import Html, join, notices
+from toolboard.views.tasks import preview_details
+
+_WELCOME = (
+    "A file needs a question column, and a reference or rule columns. You see what was read before anything runs."
+)
+_CHOOSING = "Columns and lists"
+_ROLES = {
+    "question": "Question",
+    "reference": "Right answer",
+    "choices": "Options",
+    "passage": "Passage",
+    "system": "System message",
+    "output": "Logged output",
+    "ignore": "Ignore",
+}
+_LISTS = [("As the file has it", ""), ("Any one is enough", "any"), ("All are needed", "all")]
+
+
+def build(context: Context, form: Form, tab: Any, tasks: list[str]) -> tuple[Any, Any]:
+    """Returns the list of tasks, and the event of queueing a run."""
+    with gr.Row():
+        cases = gr.File(label="Cases: CSV, Excel, JSON, YAML or Parquet", height=130, elem_id="own-cases")
+        documents = gr.File(
+            label="Documents, for RAG (optional)",
+            file_count="multiple",
+            file_types=list(SUFFIXES),
+            height=130,
+            elem_id="own-documents",
+        )
+        schema = gr.File(
+            label="JSON Schema, for extraction (optional)", file_types=[".json"], height=130, elem_id="own-schema"
+        )
+    with gr.Accordion(_CHOOSING, open=False, elem_id="own-columns"):
+        with gr.Row():
+            pickers = [_column_picker(role, label) for role, label in _ROLES.items()]
+        lists = gr.Radio(_LISTS, value="", label="In a list of answers", elem_id="own-lists")
+    preview = view(notices([_WELCOME]), "preview")
+    with gr.Row(equal_height=True):
+        task = gr.Dropdown(tasks, value="qa", label="Task", info="qa has no tools.")
+        models = model_picker(
+            context.models,
+            context.access.is_owner,
+            scale=2,
+            elem_id="own-models",
+            info="With none, the file's output column is graded as it stands.",
+        )
+    start = gr.Button("Run these cases", variant="primary")
+    files, settling = [task, cases, documents, schema], [lists, *pickers]
+
+    def options_of(names: list[str], chosen: Sequence[Any], values: Sequence[Any]) -> dict[str, Any]:
+        """From the models, the values of `files`, and those of the form followed by those of `settling`."""
+        name, file, papers, shape = chosen
+        if not file:
+            raise InputError("Upload a file of cases first.")
+        kind, *picked = values[len(form.inputs) :]
+        options = form.options(tuple(values[: len(form.inputs)]))
+        options |= {
+            "model": [] if options.get("target") else names,
+            "task": context.reference_of(name),
+            "cases": file,
+            "documents": papers or [],
+            "output_schema": shape,
+            "columns": [f"{role}={header}" for role, each in zip(_ROLES, picked, strict=True) for header in each or ()],
+            "lists": kind or None,
+        }
+        context.access.check(options, context.tasks)
+        return options | {
+            "cases": context.keep(file),
+            "documents": [*map(context.keep, papers or ())],
+            "output_schema": shape and context.keep(shape),
+        }
+
+    def show(*values: Any) -> Html:
+        chosen, (names, *rest) = values[: len(files)], values[len(files) :]
+        if not chosen[1]:
+            return notices([_WELCOME])
+        try:
+            options = options_of(names, chosen, rest)
+            preview = preview_run(options)
+        except ToolboardError as error:
+            return notices([_in_screen_words(str(error))], "warning")
+        borrowed = [key.replace("_", " ") for key in form.options(tuple(rest[: len(form.inputs)])) if key != "model"]
+        return join(
+            preview_details(preview, [*map(_in_screen_words, preview.warnings)]),
+            notices([f"From the Run tab: {', '.join(borrowed)}." if borrowed else None]),
+        )
+
+    def offer_columns(file: str | None) -> list[Any]:
+        """Another file has other columns, so what was chosen for the last is cleared."""
+        context.access.require_running()
+        headers = headers_of(Path(file))[:200] if file else []
+        return [gr.update(value=""), *(gr.update(choices=headers, value=[]) for _ in pickers)]
+
+    def begin(request: gr.Request, names: list[str], *values: Any) -> None:
+        try:
+            context.start([options_of(names, values[: len(files)], values[len(files) :])], visitor(request))
+        except InputError as error:
+            raise InputError(_in_screen_words(str(error))) from error
+
+    inputs = [*files, models, *form.inputs, *settling]
+    redraw = {
+        "fn": show,
+        "inputs": inputs,
+        "outputs": preview,
+        "trigger_mode": "always_last",
+        "show_progress": "hidden",
+    }
+    cases.change(friendly(offer_columns), cases, settling, **QUIET).then(**redraw, api_visibility="private")
+    changes = [each.change for each in (task, documents, schema, models, *settling)]
+    gr.on([tab.select, *changes], **redraw, api_visibility="private")
+    # The route for scripts takes the files alone, and leaves every other control as it starts.
+    defaults = [each.value for each in inputs[len(files) :]]
+    gr.Button(visible=False).click(lambda *chosen: show(*chosen, *defaults), files, preview, api_name="preview")
+    return task, start.click(friendly(begin), [models, *files, *form.inputs, *settling], None, api_name="start_own")
+
+
+def _column_picker(role: str, label: str) -> Any:
+    # Custom values, so that a path into JSON, such as meta.gold, can be typed.
+    return gr.Dropdown(
+        [], value=[], multiselect=True, allow_custom_value=True, label=label, min_width=140, elem_id=f"column-{role}"
+    )
+
+
+def _in_screen_words(message: str) -> str:
+    message = re.sub(r"use --lists (any|all)", f"say so under “{_CHOOSING}”", message)
+    return re.sub(r"with --column \w+=.*(?=\.)", f"under “{_CHOOSING}”", message)
