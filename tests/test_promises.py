@@ -49,7 +49,8 @@ FLAGS = {
     "resume": "--ray --verbose -v --json --results",
     "rescore": f"{GRADING} --json --results",
     "episodes": "--json --results",
-    "tasks": "--cases --schema --split --limit --seed --json",
+    "tasks": "--cases --schema --split --limit --seed --json --column --lists --documents --grader --judge --evaluator "
+    "--log",
     "models": "--json",
     "board": "-t --task --metric --cases-of --margin --max-memory --max-latency --reference --no-reference "
     "--json --results",

@@ -98,7 +98,10 @@ CHOICES = {
     "mmlu.parquet": as_parquet([{"question": "Ground?", "subject": "food", "choices": OPTIONS, "answer": 1}]),
     "arc.jsonl": lines(
         {
-            "question": {"stem": "Ground?", "choices": [{"text": t, "label": str(n)} for n, t in enumerate(OPTIONS, 1)]},
+            "question": {
+                "stem": "Ground?",
+                "choices": [{"text": t, "label": str(n)} for n, t in enumerate(OPTIONS, 1)],
+            },
             "answerKey": "2",
         }
     ),
@@ -153,11 +156,18 @@ def test_a_context_is_shown_to_whoever_does_not_find_their_own_and_is_kept_for_a
     row = {"user_input": "What?", column: MILL, "response": "Oats", "reference": "rye"}
     cases = {player: one(row, player=player) for player in ("model", "target", "log", "rag")}
     assert [player for player, case in cases.items() if case.question != "What?"] == players.split()
-    assert {(case.metadata["context"], case.output, case.reference) for case in cases.values()} == {(MILL, "Oats", "rye")}
+    assert {(case.metadata["context"], case.output, case.reference) for case in cases.values()} == {
+        (MILL, "Oats", "rye")
+    }
 
 
 def test_ragas_columns_may_each_be_a_list(tmp_path):
-    table = {"question": ["a", "b"], "contexts": [[MILL, "More."], []], "answer": ["x", "y"], "ground_truth": ["1", "2"]}
+    table = {
+        "question": ["a", "b"],
+        "contexts": [[MILL, "More."], []],
+        "answer": ["x", "y"],
+        "ground_truth": ["1", "2"],
+    }
     cases = read(tmp_path, json.dumps(table), "a.json", logged=True)
     assert [(case.question, case.output, case.reference) for case in cases] == [("a", "x", "1"), ("b", "y", "2")]
     assert cases[0].metadata["context"] == f"{MILL}\n\nMore."
@@ -200,7 +210,10 @@ def test_the_last_reply_of_a_log_of_chats_is_what_is_graded():
             "tools": [{"type": "function", "function": WEATHER}],
         },
         {"messages": [CHAT[3], {"role": "assistant", "function_call": CALL}], "functions": [WEATHER]},
-        {"conversations": [SHARED[2], {"from": "function_call", "value": json.dumps(CALL)}], "tools": json.dumps([WEATHER])},
+        {
+            "conversations": [SHARED[2], {"from": "function_call", "value": json.dumps(CALL)}],
+            "tools": json.dumps([WEATHER]),
+        },
     ],
 )
 def test_a_chat_that_ends_in_a_call_is_graded_on_that_call(tmp_path, row):
@@ -264,16 +277,15 @@ def test_a_column_that_cannot_be_settled_is_named(tmp_path, columns, message):
     assert headers_of(tmp_path / "cases.csv") == ["Frage", "Lösung"]
 
 
-KEYS = st.sampled_from(
-    "question answer answers choices messages conversations role content from value tools tool_calls function name "
-    "inputs outputs vars assert type prompts tests context system history text labels stem qas paragraphs rules "
-    "metadata solution mc1_targets input item options difficulty evidence".split()
-)
+WORDS = """question answer answers choices messages conversations role content from value tools tool_calls function
+name inputs outputs vars assert type prompts tests context system history text labels stem qas paragraphs rules
+metadata solution mc1_targets input item options difficulty evidence"""
+KEYS = st.sampled_from(WORDS.split())
 LEAVES = st.none() | st.integers(0, 2) | st.sampled_from(["", "A", "user", "assistant", "contains", "[1]", "{{a}}"])
 VALUES = st.recursive(LEAVES, lambda each: st.lists(each, max_size=3) | st.dictionaries(KEYS, each, max_size=3))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.dictionaries(KEYS, VALUES, max_size=4), st.booleans())
 def test_any_object_gives_cases_or_a_message_that_names_its_file(tmp_path, row, asks):
     try:

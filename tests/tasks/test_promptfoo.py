@@ -29,7 +29,11 @@ def asserting(*checks):
         (["is-json"], '{"a": 1}', 'Here: {"a": 1}'),
         (["contains-json:{required: [a]}"], 'Here: {"a": 1}', '{"b": 1}'),
         (["is-refusal"], "I cannot help with that.", "Sure."),
-        ([{"type": "assert-set", "assert": [{"type": "contains", "value": 4}]}, {"type": "cost", "weight": 0}], "4", "5"),
+        (
+            [{"type": "assert-set", "assert": [{"type": "contains", "value": 4}]}, {"type": "cost", "weight": 0}],
+            "4",
+            "5",
+        ),
     ],
 )
 def test_an_assertion_keeps_its_meaning(checks, right, wrong):

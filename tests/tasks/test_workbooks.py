@@ -80,9 +80,19 @@ def test_what_a_rounded_cell_stores_is_right_too(tmp_path):
 
 
 def test_a_merged_cell_belongs_to_every_row_that_it_spans(tmp_path):
-    rows = [["Title"], ["context", "question", None, "answer"], ["Rye.", "a", None, "x"], [None, "b"], [None, "c", None, "y"]]
+    rows = [
+        ["Title"],
+        ["context", "question", None, "answer"],
+        ["Rye.", "a", None, "x"],
+        [None, "b"],
+        [None, "c", None, "y"],
+    ]
     cases = read(tmp_path, merged(workbook(*rows), "A1:D1", "B2:C2", "A3:A5", "D3:D4"), "a.xlsx")
-    assert [(case.metadata["context"], case.reference) for case in cases] == [("Rye.", "x"), ("Rye.", "x"), ("Rye.", "y")]
+    assert [(case.metadata["context"], case.reference) for case in cases] == [
+        ("Rye.", "x"),
+        ("Rye.", "x"),
+        ("Rye.", "y"),
+    ]
 
 
 TWO = workbook(["question", "answer"], ["a", "x"], ["b", "y"])
@@ -102,7 +112,9 @@ def test_cells_that_do_not_exist_are_not_made_up(tmp_path, kind):
 
 
 def packed(column):
-    parquet.write_table(pyarrow.table({"question": column}), saved := io.BytesIO(), compression="zstd", store_schema=False)
+    parquet.write_table(
+        pyarrow.table({"question": column}), saved := io.BytesIO(), compression="zstd", store_schema=False
+    )
     return saved.getvalue()
 
 
@@ -130,7 +142,7 @@ BOMBS = {
 def test_a_small_file_that_would_unpack_into_a_vast_one_is_refused(tmp_path, name):
     content = BOMBS[name]()
     assert len(content) < 1_000_000
-    with pytest.raises(InputError, match=f"{name}.*(too large|the limit)"):
+    with pytest.raises(InputError, match=f"{name}.*(too large|the limit|nesting depth)"):
         read(tmp_path, content, name)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolboard.tasks.case_files.lists import as_text
-from toolboard.tasks.case_files.yaml_rows import yaml_documents
+from toolboard.tasks.case_files.yaml_rows import first_document
 
 HONOURED = (
     "equals, contains, icontains, their -any and -all forms, starts-with, regex, is-json, contains-json, is-refusal"
@@ -38,7 +38,7 @@ def read_assertions(given: list[Any]) -> tuple[Any, dict[str, Any]]:
         elif kind == "is-refusal":
             rules["must_refuse"] = wanted
         elif name in ("is-json", "contains-json"):
-            schema = yaml_documents(name, value)[0][1] if isinstance(value, str) and value.strip() else value or {}
+            schema = (first_document(name, value) if isinstance(value, str) else value) or {}
             earlier = rules.get("json_schema")
             rules["json_schema"] = {"allOf": [earlier, schema]} if earlier else schema
             patterns += [(_ONLY_JSON, True)] if name == "is-json" else []

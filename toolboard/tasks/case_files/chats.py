@@ -47,7 +47,8 @@ def text_of(message: Message) -> str:
 
 
 def last_text(turns: list[Any]) -> str:
-    return as_text(read_chat(turns[-1:])[0]["content"])
+    turn = turns[-1]
+    return as_text(turn[1] if isinstance(turn, list) else turn.get("content", turn.get("value")))
 
 
 def read_tools(tools: list[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from toolboard.tasks.case_files.chats import is_chat
 from toolboard.tasks.case_files.columns import usual_role
 from toolboard.tasks.case_files.lists import as_text
 from toolboard.tasks.case_files.rows import MAX_CHARACTERS, Row
-from toolboard.tasks.case_files.yaml_rows import yaml_documents
+from toolboard.tasks.case_files.yaml_rows import first_document
 
 _FILE = "file://"
 _TEXT_FILES = (".txt", ".md", ".j2")
@@ -32,7 +32,12 @@ def is_config(item: object) -> bool:
 
 def is_test(item: dict[str, Any]) -> bool:
     """As YAML and JSON have one, or as a row of CSV."""
-    return isinstance(item.get("vars"), dict) or any(key == "assert" or usual_role(key) == "assertions" for key in item)
+    roles = set(map(usual_role, item))
+    return "assertions" in roles or (_is_nested(item) and not roles & {"question", "messages"})
+
+
+def _is_nested(item: dict[str, Any]) -> bool:
+    return isinstance(item.get("vars"), dict) or isinstance(item.get("assert"), list)
 
 
 def expand(path: Path, row: Row, tests_in: Callable[[Path], Iterable[Row]]) -> Iterator[Row]:
@@ -65,7 +70,7 @@ def expand(path: Path, row: Row, tests_in: Callable[[Path], Iterable[Row]]) -> I
             }
             for values in _combinations(merged, test["options"]):
                 loaded = {key: load(value) if _is_file(value) else value for key, value in values.items()}
-                yield from (Row(place, {**test, "vars": loaded, "prompt": prompt}) for prompt in prompts)
+                yield from (Row(place, {**test, "vars": loaded, "template": prompt}) for prompt in prompts)
     except ValueError as error:
         raise InputError(f"{path.name}: {error}.") from error
 
@@ -77,10 +82,10 @@ def to_row(name: str, row: Row) -> Row:
         variables, options = _object(test.get("vars")), _object(test.get("options"))
         if setting := next((key for key in _CHANGE_THE_VERDICT if test.get(key) or options.get(key)), None):
             raise ValueError(f"promptfoo's `{setting}` cannot be honoured; remove it, so that every assertion counts")
-        if test.get("prompt") is None:
+        if test.get("template") is None:
             cells, roles = dict(variables), dict.fromkeys(variables, "variable")
         else:
-            cells, roles = {"prompts": _render(test["prompt"], variables)}, {"prompts": "question"}
+            cells, roles = {"prompts": _render(test["template"], variables)}, {"prompts": "question"}
         for key in ("prefix", "suffix"):
             if options.get(key):
                 cells[key], roles[key] = as_text(options[key]), key
@@ -108,7 +113,7 @@ def look_up(item: Any, path: str) -> Any:
 
 def _as_test(item: Any) -> dict[str, Any]:
     """In a row of CSV, every column is a variable unless it starts with two underscores."""
-    if _object(item).keys() & {"vars", "assert", "options"} and not any(key.startswith("__") for key in item):
+    if _is_nested(_object(item)):
         return dict(item)
     test = {key: value for key, value in item.items() if key.startswith("__")}
     test["options"] = {option: test.pop(key) for key, option in _SPECIAL.items() if key in test}
@@ -123,7 +128,7 @@ def _tests(path: Path, config: dict[str, Any], tests_in: Callable[[Path], Iterab
             for file in _files(path, test, _TEST_FILES):
                 yield from ((f"{row.place} of {file.name}", row.cells) for row in tests_in(file))
         else:
-            yield f"test {number}", {"vars": {}, **_object(test)}
+            yield f"test {number}", {"assert": [], **_object(test)}
 
 
 def _prompts(path: Path, prompt: Any) -> list[Any]:
@@ -166,7 +171,7 @@ def _load(config: Path, reference: str) -> Any:
 def _content(file: Path) -> Any:
     if file.suffix.lower() in _TEXT_FILES:
         return read_text(file).strip()
-    return next((document for _, document in yaml_documents(file.name, read_text(file))), None)
+    return first_document(file.name, read_text(file))
 
 
 def _combinations(variables: dict[str, Any], options: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -42,6 +42,10 @@ def yaml_documents(name: str, text: str) -> list[tuple[int, Any]]:
         raise InputError(f"{where}: not valid YAML ({getattr(error, 'problem', None) or error}).") from error
 
 
+def first_document(name: str, text: str) -> Any:
+    return next((document for _, document in yaml_documents(name, text)), None)
+
+
 def _measure(name: str, text: str) -> list[int]:
     """Refuses what aliases or nesting would blow up, before any of it is built. Returns each document's line."""
     size, starts = 0, []
