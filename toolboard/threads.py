@@ -1,7 +1,9 @@
 """Waiting for work that may never return. Its threads are daemons, so they hold up neither Stop nor exit."""
 
 import asyncio
+import atexit
 import contextlib
+import ctypes
 import math
 import threading
 import time
@@ -53,9 +55,7 @@ def side_by_side(work: Callable[[A], T], items: Iterable[A], threads: int, cance
     finally:
         waiting.clear()
         if cancel.is_set():
-            deadline = time.monotonic() + WINDING_DOWN_SECONDS
-            for worker in workers:
-                worker.join(max(0, deadline - time.monotonic()))
+            _join(workers)
 
 
 def fulfil(future: Future[T], work: Callable[[], T]) -> None:
@@ -116,6 +116,21 @@ def abandonable(
         future.add_done_callback(clean_up)
         raise
     return future.result()
+
+
+@atexit.register
+def _end_abandoned_work() -> None:
+    """The process aborts if it ends while a daemon thread is inside torch. One that waits on a socket does no harm."""
+    abandoned = [thread for thread in threading.enumerate() if thread.name == "abandonable"]
+    for thread in abandoned:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Cancelled))
+    _join(abandoned)
+
+
+def _join(threads: list[threading.Thread]) -> None:
+    deadline = time.monotonic() + WINDING_DOWN_SECONDS
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
 
 
 class EventLoop:

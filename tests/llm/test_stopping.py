@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -10,7 +12,7 @@ import pytest
 
 from tests.llm.tiny import save_tiny
 from tests.server import Loopback, ScriptedServer
-from tests.support import ScriptedModel, finish, in_turn, scripted_queue, start_cli, wait_for
+from tests.support import ROOT, ScriptedModel, finish, in_turn, scripted_queue, start_cli, wait_for
 from toolboard.llm import hub, loading
 from toolboard.llm.holder import ModelHolder
 from toolboard.planning.sweeps import plan_sweep
@@ -150,3 +152,22 @@ def test_reading_documents(tmp_path, hold, monkeypatch):
     monkeypatch.setattr("toolboard.rag.documents.Corpus.read", hold)
     queue = scripted_queue(tmp_path, model=in_turn("1"))
     hold.stop(queue, model="org/model", task="docs-qa", retrieval="long-context")
+
+
+@pytest.mark.slow
+def test_the_process_ends_cleanly_while_abandoned_work_is_inside_torch():
+    code = """
+import threading, torch
+from toolboard.errors import Cancelled
+from toolboard.threads import abandonable
+cancel = threading.Event()
+def work(report):
+    while True:
+        torch.ones(200, 200) @ torch.ones(200, 200)
+        cancel.set()
+try:
+    abandonable(work, print, cancel)
+except Cancelled:
+    pass
+"""
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
