@@ -7,6 +7,7 @@ LangChain Benchmarks (MIT; see NOTICE.md). The instructions and the cases are wr
 from collections.abc import Callable
 from functools import partial
 from string import ascii_lowercase
+from zlib import crc32
 
 from toolboard import Case, Draw, Environment, Episode, Score, Task, ToolCall
 
@@ -20,6 +21,7 @@ WORDS = (
     "lighthouse strawberry playground grasshopper thermometer caterpillar encyclopedia championship international"
 )
 LENGTHS = {1: (2, 3), 2: (4, 5), 3: (6, 7), 4: (8, 10), 5: (11, 13)}
+SEED_GROUPS = 61
 
 Keystroke = Callable[[str], ToolCall]
 
@@ -57,7 +59,12 @@ def make_case(keystroke: Keystroke, text: str) -> Case:
 
 
 def generate(keystroke: Keystroke, draw: Draw) -> Case:
+    """Seed 0 and the worked examples have the real words. A later seed has letters that no seed near it has."""
     shortest, longest = LENGTHS[draw.difficulty]
+    while draw.seed > 0:
+        text = "".join(draw.rng.choices(ascii_lowercase, k=draw.rng.randint(max(shortest, 3), longest)))
+        if crc32(text.encode()) % SEED_GROUPS == draw.seed % SEED_GROUPS and text not in f"{CLASSIC} {WORDS}".split():
+            return make_case(keystroke, text)
     if draw.rng.random() < 0.5:
         return make_case(
             keystroke, draw.rng.choice([word for word in WORDS.split() if shortest <= len(word) <= longest])

@@ -17,7 +17,8 @@ from perf.scripted import start_server
 from toolboard.analysis.board import Query, build_board
 from toolboard.analysis.verdict import decide
 from toolboard.store.folder import RunFolder
-from toolboard.store.results import Results, Run
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 from toolboard.views.leaderboard import board_table
 from toolboard.views.plots import plots
 

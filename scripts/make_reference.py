@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from toolboard import registry
-from toolboard.planning.settings import command_line
+from toolboard.planning.commands import command_line
 from toolboard.sharing.redaction import copy_run
-from toolboard.store.results import Results, Run
+from toolboard.store.format_1 import BUILT_IN
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 from toolboard.targets.briefing import PROMPT_REVISION
-from toolboard.tasks.versions import task_version
+from toolboard.tasks.versions import play_version
 
 REFERENCE = Path(__file__).resolve().parent.parent / "results" / "reference"
 UNFINISHED = REFERENCE.with_name(".unfinished")
@@ -35,8 +37,8 @@ def wanted() -> list[dict[str, Any]]:
 
 
 def is_current(run: Run) -> bool:
-    versions = run.info.task_version, run.info.entrant.prompt_revision
-    return versions == (task_version(registry[run.info.task]), PROMPT_REVISION)
+    versions = BUILT_IN.get(run.info.task_version, run.info.task_version), run.info.entrant.prompt_revision
+    return versions == (play_version(registry[run.info.task]), PROMPT_REVISION)
 
 
 def find(folder: Path, settings: dict[str, Any]) -> Run | None:

@@ -16,7 +16,8 @@ from toolboard.llm.chat import Completion, ModelInfo
 from toolboard.llm.holder import ModelHolder
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.runs.queue import RunQueue
-from toolboard.store.results import Results, Run
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).with_name("data")

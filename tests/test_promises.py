@@ -10,12 +10,14 @@ import toolboard
 from tests.support import ROOT
 from toolboard.cli import app
 from toolboard.records import Settings
-from toolboard.tasks.versions import task_version
+from toolboard.tasks.versions import play_version
 
 SIGNATURES = {
     "run": "model task results settings",
-    "resume": "run_id results task agent evaluators",
-    "rescore": "run_id results evaluators judge judge_endpoint criteria",
+    "resume": "run_id results task agent evaluators target",
+    "rescore": "run_id results evaluators judge judge_endpoint criteria judge_key_env grader task",
+    "evaluate": "target data evaluators name task results summary_evaluators experiment_prefix max_concurrency "
+    "num_repetitions description metadata settings",
     "load": "run_id results",
     "parse_reply": "text tools strategy",
     "grade_answer": "answer reference rivals question",
@@ -27,7 +29,7 @@ SIGNATURES = {
     "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
     "evidence output metadata answers messages",
     "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
-    "mark context steps started seconds close_call",
+    "mark context steps started seconds close_call outputs traceback graded_by",
     "Score": "value explanation failure close",
     "ToolCall": "name arguments",
     "ToolSpec": "name description parameters",
@@ -35,20 +37,22 @@ SIGNATURES = {
 SETTINGS = (
     "model task endpoint precision trust_remote_code strategy agent trace system_prompt shots constrained thinking "
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
-    "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader"
+    "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader "
+    "target name sample_seed judge_key_env"
 )
-GRADING = "--evaluator --judge --judge-endpoint --criterion"
+GRADING = "--evaluator --judge --judge-endpoint --criterion --judge-key-env --grader"
 PUBLISHING = "--run --include-own --private --dry-run --results"
 FLAGS = {
     "ui": "-t --task --host --port --share --auth --read-only --browser --no-browser --mirror --ray --results",
     "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
     "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
-    "--lists --column --grader "
+    "--lists --column --target --name --sample-seed "
     f"--ray --verbose -v --json --results {GRADING}",
-    "resume": "--ray --verbose -v --json --results",
+    "extend": "--limit --ray --verbose -v --json --results",
+    "resume": "--all --ray --verbose -v --json --results",
     "rescore": f"{GRADING} --json --results",
-    "episodes": "--json --results",
+    "episodes": "--as-stored --json --results",
     "tasks": "--cases --schema --split --limit --seed --json --column --lists --documents --grader --judge --evaluator "
     "--log",
     "models": "--json",
@@ -62,17 +66,17 @@ FLAGS = {
     "publish langsmith": "--results",
 }
 VERSIONS = {
-    "chat-extraction": "bef439a8742f",
-    "docs-qa": "864580705d9c",
-    "email-extraction": "f211b84efe84",
-    "guardrails": "1830b4485a3c",
-    "multiverse-math": "e3976e1e1a19",
-    "relational-data": "8e7b6c61050c",
-    "report-qa": "8a1feeae1bec",
-    "typewriter-1": "7d2c1d0814e8",
-    "typewriter-26": "cfec56db2ed4",
-    "bfcl": "db3348d4c557",
-    "qa": "657853dfffec",
+    "chat-extraction": "a08fdd55da85",
+    "docs-qa": "04cdf28407f1",
+    "email-extraction": "73613eb005d8",
+    "guardrails": "d77006d709b0",
+    "multiverse-math": "092f8a27f849",
+    "relational-data": "f7790d18bf9c",
+    "report-qa": "b22fe7ca4ddc",
+    "typewriter-1": "90356d57faef",
+    "typewriter-26": "5a96f38ce00b",
+    "bfcl": "da6ab1a0779e",
+    "qa": "0e3795086334",
 }
 """A change here parts old results from new ones on the board. Make it on purpose, and then run `make reference`."""
 
@@ -82,7 +86,7 @@ def test_the_public_names():
     assert set(toolboard.__all__) == SIGNATURES.keys() | others
     assert all(hasattr(toolboard.Run, name) for name in ("id", "status", "metrics", "episodes", "to_pandas"))
     assert {"calls", "final", "error"} <= {field.name for field in fields(toolboard.parse_reply(""))}
-    assert list(Settings.model_fields) == SETTINGS.split()
+    assert set(Settings.model_fields) == set(SETTINGS.split())
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
@@ -106,4 +110,4 @@ def test_the_commands_and_their_flags_which_the_manual_lists(name):
 
 
 def test_the_versions_of_the_tasks():
-    assert {name: task_version(task) for name, task in toolboard.registry.items()} == VERSIONS
+    assert {name: play_version(task) for name, task in toolboard.registry.items()} == VERSIONS

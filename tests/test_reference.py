@@ -2,7 +2,9 @@ import pytest
 
 from scripts.make_reference import REFERENCE, is_current, wanted
 from toolboard import registry
-from toolboard.scoring.episodes import score_episode
+from toolboard.records import fingerprint
+from toolboard.scoring.grading import graded, scorer_of
+from toolboard.scoring.task_scorer import SCORING_REVISION
 from toolboard.store.results import Results
 
 RUNS, PROBLEMS = Results(REFERENCE).scan()
@@ -21,10 +23,21 @@ def test_every_reference_run_is_there_and_they_stay_small():
 def test_a_reference_run_matches_its_task_and_today_s_grader(run):
     assert run.complete
     assert is_current(run), "run `make reference`"
-    cases = {case.id: case for case in run.folder.cases()}
-    for episode in run.episodes():
-        again = score_episode(registry[run.info.task], cases[episode.case_id], episode)
-        assert (again.scores, again.failure) == (episode.scores, episode.failure), "raise SCORING_REVISION"
+    assert run.warnings == []
+    stored = run.folder.episodes(as_stored=True)
+    assert [(each.key, each.output) for each in stored] == [(each.key, each.output) for each in run.episodes()]
+
+
+def test_a_change_in_any_reference_score_comes_with_a_new_scoring_revision():
+    """Without one, stored runs would keep the old scores beside new runs' new ones."""
+    grades = [
+        (episode.scores, episode.failure)
+        for run in RUNS
+        for cases in [{case.id: case for case in run.folder.cases()}]
+        for played in run.folder.episodes(as_stored=True)
+        for episode in [graded(scorer_of(registry[run.info.task], "rules"), cases[played.case_id], played)]
+    ]
+    assert (SCORING_REVISION, fingerprint(grades)) == (2, "5934bd365e9c")
 
 
 def test_only_the_default_folder_shows_them(tmp_path, monkeypatch):

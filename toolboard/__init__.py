@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from toolboard.files import read_json_lines
     from toolboard.records import Case, Episode, Score, ToolCall, ToolSpec
     from toolboard.runs.api import load, rescore, resume, run
+    from toolboard.runs.experiments import evaluate
     from toolboard.scoring.answers import grade_answer
-    from toolboard.store.results import Run
+    from toolboard.store.run import Run
     from toolboard.targets.replies import parse_reply
     from toolboard.tasks.environment import Environment
     from toolboard.tasks.registry import registry
@@ -30,6 +31,7 @@ __all__ = [
     "ToolCall",
     "ToolSpec",
     "ToolboardError",
+    "evaluate",
     "grade_answer",
     "load",
     "parse_reply",
@@ -46,7 +48,8 @@ _HOMES = {
     "files": ("read_json_lines",),
     "records": ("Case", "Episode", "Score", "ToolCall", "ToolSpec"),
     "runs.api": ("load", "rescore", "resume", "run"),
-    "store.results": ("Run",),
+    "store.run": ("Run",),
+    "runs.experiments": ("evaluate",),
     "scoring.answers": ("grade_answer",),
     "tasks.environment": ("Environment",),
     "tasks.registry": ("registry",),

@@ -157,10 +157,9 @@ def test_an_undecided_comparison_offers_fresh_cases(add):
     assert first["seed"] != 0
 
 
-def test_runs_on_other_cases_or_tasks_are_not_compared(add):
-    for other, message in ((add("b", 1, limit=5), "different cases"), (add("b", 1, task="two"), "different tasks")):
-        with pytest.raises(InputError, match=message):
-            compare(add("a", 1), other)
+def test_runs_of_other_tasks_are_not_compared(add):
+    with pytest.raises(InputError, match="different tasks"):
+        compare(add("a", 1), add("b", 1, task="two"))
 
 
 def test_the_pareto_front_leaves_out_the_dominated_and_other_hardware(add, board):

@@ -10,7 +10,8 @@ import ray
 from tests.support import action, in_turn, wait_for
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.runs.cluster import open_queue
-from toolboard.store.results import Results, Run
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 
 TASK = """
 import os
@@ -37,8 +38,8 @@ def test_a_sweep_is_spread_and_a_killed_worker_s_run_goes_on_with_nothing_lost_o
     release, script = threading.Event(), in_turn(action("where"), "Final Answer: done")
     server.script = lambda messages: (int(messages[1]["content"]) < 3 or release.wait(120)) and script(messages)
     jobs = queue.submit(plan_sweep({"model": ["a", "b"], "endpoint": server.url, "task": tmp_path / "mine.py"}))
-    wait_for(lambda: all(job.finished == 3 and len(job.live) == 5 for job in jobs), 180)
-    workers = [int(job.recent["1", 0].calls[0].observation) for job in jobs]
+    wait_for(lambda: all(job.progress.finished == 3 and len(job.progress.live) == 5 for job in jobs), 180)
+    workers = [int(job.progress.recent["1", 0].calls[0].observation) for job in jobs]
     assert len({*workers, os.getpid()}) == 3
 
     os.kill(workers[0], signal.SIGKILL)

@@ -6,8 +6,9 @@ import pytest
 from tests.support import finish, in_turn, play, scripted_queue, solver, wait_for
 from toolboard import InputError, registry
 from toolboard.errors import ModelError
-from toolboard.planning.sweeps import plan_question, plan_resume, plan_sweep
-from toolboard.store.results import Run
+from toolboard.planning.resuming import plan_resume
+from toolboard.planning.sweeps import plan_question, plan_sweep
+from toolboard.store.run import Run
 
 RIGHT = solver(registry["typewriter-1"].cases)
 AWKWARD = ["", " \n", "<b>é東京🙂</b> \u202e \u2028", "\x00\x1b[2J\x7f", "<|im_end|></s>{{7*7}} ${x}", "a" * 200_000]
@@ -50,9 +51,9 @@ def test_starting_and_stopping_over_and_over_leaves_every_run_resumable(tmp_path
 
 def test_watchers_read_by_cursor_and_consume_nothing(tmp_path):
     [job] = finish(scripted_queue(tmp_path, a=RIGHT), plans(limit=1))
-    events = job.events_after(0)
+    events = job.progress.events_after(0)
     assert [type(event.item).__name__ for event in events] == ["Step", "Step", "Episode"]
-    assert (job.events_after(0), job.events_after(events[1].number)) == (events, events[2:])
+    assert (job.progress.events_after(0), job.progress.events_after(events[1].number)) == (events, events[2:])
 
 
 def test_a_resume_plays_only_what_is_unscored_on_the_run_s_own_copy_of_its_cases(tmp_path):
@@ -82,7 +83,7 @@ def test_a_run_cannot_go_on_once_its_task_has_changed(tmp_path):
 
 def test_a_question_in_the_playground_is_never_stored(tmp_path):
     [job] = finish(scripted_queue(tmp_path, a=RIGHT), [plan_question("org/a", registry["typewriter-1"], "fox", {})])
-    assert (job.recent["1", 0].state, list(tmp_path.iterdir())) == ("fox", [])
+    assert (job.progress.recent["1", 0].state, list(tmp_path.iterdir())) == ("fox", [])
 
 
 @pytest.mark.parametrize("strategy", ["react", "native", "langchain"])
@@ -106,4 +107,9 @@ def test_awkward_text_anywhere_is_scored_and_stored_as_it_was(tmp_path, strategy
 def test_a_long_run_keeps_only_its_latest_episodes_in_memory(tmp_path):
     queue = scripted_queue(tmp_path, a=in_turn("Final Answer: x"))
     [job] = finish(queue, plans(split="generated", limit=400, shots=0))
-    assert (job.finished, len(job.recent), len(job.events_after(0)), job.live) == (400, 64, 256, {})
+    assert (job.progress.finished, len(job.progress.recent), len(job.progress.events_after(0)), job.progress.live) == (
+        400,
+        64,
+        256,
+        {},
+    )

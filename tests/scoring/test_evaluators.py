@@ -6,7 +6,8 @@ from langsmith.evaluation import EvaluationResult, run_evaluator
 import toolboard
 from tests.support import finish, play, scripted_queue, solver, wait_for
 from toolboard import InputError, registry
-from toolboard.planning.grading import plan_rescoring
+from toolboard.planning.resuming import plan_rescoring
+from toolboard.records import ScoreSheet
 
 SCRIPT = solver(registry["typewriter-1"].cases)
 
@@ -85,12 +86,12 @@ def test_rescoring_that_is_stopped_keeps_what_it_has_and_goes_on_from_there(tmp_
     def slow(outputs):
         seen.append(outputs["output"])
         if len(seen) == 3:
-            wait_for(lambda: len(run.folder.opinions()) == 2)
+            wait_for(lambda: len(list(run.folder.read(ScoreSheet))) == 2)
             queue.stop()
             wait_for(queue.jobs[0].done.is_set)
         return 1
 
-    assert finish(queue, [plan_rescoring(run, [slow], None, None, ())])[0].status == "stopped"
+    assert finish(queue, [plan_rescoring(run, evaluators=[slow])])[0].status == "stopped"
     again = toolboard.rescore(run.id, results=tmp_path, evaluators=[slow])
     assert [episode.scores["slow"] for episode in again.episodes()] == [1] * 6
     assert len(seen) == 7

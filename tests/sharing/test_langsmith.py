@@ -13,7 +13,7 @@ from tests.server import Loopback
 from tests.support import in_turn, play, solver
 from toolboard import InputError, ToolboardError, registry
 from toolboard.sharing.langsmith import publish_langsmith
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 
 
 class LangSmith(Loopback):

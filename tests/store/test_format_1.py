@@ -12,6 +12,8 @@ from toolboard.cli import main
 
 RUNS = rows_of("format-1-runs/printed/runs.jsonl")
 EPISODES = rows_of("format-1-runs/printed/episodes.jsonl")
+CORRECTED = {"second-judge-stopped": {"judges": {}}}
+"""It printed the second judge's accuracy over the first one's scores."""
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def test_a_run_opens_with_its_status_metrics_and_episodes(results, printed):
     run = toolboard.load(printed["id"], results=results)
     episodes = [row["episode"] for row in EPISODES if row["name"] == printed["name"]]
     assert (run.status, run.metrics) == (printed["report"]["status"], printed["report"]["metrics"])
-    assert holds(run.report(), printed["report"])
+    assert holds(run.report(), {**printed["report"], **CORRECTED.get(printed["name"], {})})
     assert holds([episode.model_dump(mode="json") for episode in run.episodes()], episodes)
     assert run.entrant_id == printed["entrant_id"]
     assert len(run.to_pandas()) == len(episodes)
@@ -38,4 +40,7 @@ def test_the_board_is_as_it_was_printed(results, capsys, name, options):
     with pytest.raises(SystemExit, match=r"^0$"):
         main(["board", "--json", "--results", str(results), *options.split()])
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    for cell in (cell for row in rows for cell in (*row["tasks"].values(), *row["added"].values())):
+        if cell["note"].startswith("It is not known which judge"):  # see CORRECTED
+            cell["note"] = ""
     assert holds(rows, rows_of(f"format-1-runs/printed/{name}.jsonl"))

@@ -9,8 +9,9 @@ import toolboard
 from tests.support import DATA, finish, play, scripted_queue, solver, wait_for
 from toolboard import InputError, ToolboardError, registry
 from toolboard.analysis.board import build_board
-from toolboard.planning.sweeps import plan_resume
-from toolboard.store.results import Results, Run
+from toolboard.planning.resuming import plan_resume
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 
 RIGHT = solver(registry["typewriter-1"].cases)
 
@@ -61,7 +62,7 @@ def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(tmp_path, mo
     [
         ("run.json", lambda text: text[:50], "damaged run.json"),
         ("run.json", lambda text: "[]", "damaged run.json"),
-        ("run.json", lambda text: json.dumps({"format_version": 2}), "format 2; upgrade Toolboard"),
+        ("run.json", lambda text: json.dumps({"format_version": 99}), "format 99; upgrade Toolboard"),
         ("episodes.jsonl", lambda text: "oops\n" + text, "line 1 of episodes.jsonl"),
         ("cases.jsonl", lambda text: "", "missing from cases.jsonl"),
     ],

@@ -11,7 +11,8 @@ from toolboard import Case, Task, ToolCall, ToolSpec, parse_reply, registry
 from toolboard.llm.chat import Completion
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.scoring.json_replies import read_json
-from toolboard.store.results import Results, Run
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 from toolboard.targets.replies import read_reply
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.toolbox import tools_of

@@ -9,7 +9,7 @@ from tests.support import ROOT, action, in_turn, play, scripted_queue, solver, w
 from toolboard import Case, InputError, Task, registry
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.tasks.registry import find_tasks
-from toolboard.tasks.versions import task_version
+from toolboard.tasks.versions import play_version
 
 USE = in_turn(action("work"), "Final Answer: done")
 
@@ -98,6 +98,6 @@ def test_a_version_follows_the_code_and_not_the_comments(tmp_path):
     def version(body):
         code = f"from toolboard import Task\ndef f() -> int:\n    {body}\ntask = Task(name='a', tools=[f])"
         (tmp_path / "mine.py").write_text(code)
-        return task_version(*find_tasks(str(tmp_path / "mine.py")).values())
+        return play_version(*find_tasks(str(tmp_path / "mine.py")).values())
 
     assert version("return 1") == version("return 1  # one") != version("return 2")

@@ -83,7 +83,7 @@ def test_a_visitor_s_own_cases_stay_off_the_board_and_out_of_other_visitors_sigh
     assert '"success":true' in call(public, "start_own", file=uploaded(public, "mine.csv", "question,answer\nq,1"))
     [job] = public.context.jobs("ann")
     wait_for(job.done.is_set)
-    assert (job.count("right"), public.context.jobs("bob"), public.context.results.scan()) == (1, [], ([], []))
+    assert (job.progress.count("right"), public.context.jobs("bob"), public.context.results.scan()) == (1, [], ([], []))
     assert "1 right" in news(public, visitor="ann")[1]
     assert news(public, visitor="bob", job=job.id, case="1") == news(public, job="any") == (200, "null")
 

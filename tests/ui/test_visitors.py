@@ -83,7 +83,7 @@ def test_uploads_are_bounded_in_total_and_old_ones_make_room(app, monkeypatch, s
     public = app(lambda messages: release.wait(60) and "1", Access("public"))
     scratch = Path(public.context.scratch.name)
     job, needed = start_own(public, "ann")
-    wait_for(lambda: job.live)
+    wait_for(lambda: job.progress.live)
 
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda letter: upload(public, "a.csv", letter * 200_000), "abcdefghijklmnop"))

@@ -11,10 +11,10 @@ import numpy as np
 from toolboard.analysis.case_sets import CaseGroup, case_groups, is_default_variant
 from toolboard.analysis.entrants import Badge, badges
 from toolboard.analysis.intervals import Estimate, estimate, mean_of
-from toolboard.analysis.judges import judge_warning
-from toolboard.analysis.metrics import LOWER_IS_BETTER, UNRANKED, added_metrics, case_values, is_share, metrics_of
+from toolboard.analysis.judges import doubts_about, has_mixed_scorers, mixed_warning
+from toolboard.analysis.metrics import Metric, added_metrics, case_values, metric_of, metrics_of
 from toolboard.analysis.paired import beats
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 
 SIZES = {"under 1B": (0, 1e9), "1B to 4B": (1e9, 4.5e9), "4B to 10B": (4.5e9, 10e9), "over 10B": (10e9, float("inf"))}
 MOST_ADDED = 8
@@ -70,8 +70,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Board:
-    metric: str
-    is_share: bool
+    measure: Metric
     columns: dict[str, CaseGroup]
     rows: list[Row]
     hardware: str
@@ -80,13 +79,27 @@ class Board:
     """The scores of evaluators and judges that have a column, and whether each is a share."""
 
     @property
+    def metric(self) -> str:
+        return self.measure.name
+
+    @property
+    def is_share(self) -> bool:
+        return self.measure.is_share
+
+    @property
+    def mixed(self) -> list[str]:
+        """The scores on it that did not come from the same scorer for everyone, and so are not comparable."""
+        runs = [run for row in self.rows for run in row.runs]
+        return [name for name in (self.metric, *self.added) if has_mixed_scorers(runs, name)]
+
+    @property
     def ranked(self) -> list[Row]:
         return [row for row in self.rows if row.overall]
 
     @property
     def warnings(self) -> list[str]:
         cells = (cell for row in self.rows for cell in (*row.cells.values(), *row.added.values()))
-        return list(dict.fromkeys(cell.warning for cell in cells if cell.warning))
+        return list(dict.fromkeys([*(cell.warning for cell in cells if cell.warning), *map(mixed_warning, self.mixed)]))
 
     def records(self) -> list[dict[str, Any]]:
         """A plain record for each row."""
@@ -124,18 +137,21 @@ def available_metrics(runs: Sequence[Run]) -> list[str]:
 def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
     """`runs` come newest first."""
     names = badges(runs)
-    runs = [run for run in runs if query.reference or not run.is_reference]
-    tasks, columns = query.tasks or (() if query.families else default_tasks(runs)), {}
+    runs = [run for run in runs if run.info.began and (query.reference or not run.is_reference)]
+    # A log may have joined another file's column.
+    asked = {*query.tasks, *(run.column for run in runs if run.info.column in query.tasks)} if query.tasks else ()
+    tasks, columns = asked or (() if query.families else default_tasks(runs)), {}
     for name, groups in case_groups(runs).items():
         group = next((group for group in groups if group.key in query.case_sets), groups[0])
-        has_metric = any(query.metric in metrics_of(run) or not run.complete for run in group.runs)
-        if has_metric and _allows(tasks, name) and _allows(query.families, group.runs[0].info.family):
+        has_metric = any(query.metric in metrics_of(run) or not run.played for run in group.holders)
+        if has_metric and _allows(tasks, name) and _allows(query.families, group.holders[0].info.family):
             columns[name] = group
     by_entrant: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        if run.info.column in columns:
-            by_entrant[run.entrant_id][run.info.column].append(run)
-    share = is_share(query.metric, [run for group in columns.values() for run in group.runs])
+        if run.column in columns:
+            by_entrant[run.entrant_id][run.column].append(run)
+    measure = metric_of(query.metric, [run for group in columns.values() for run in group.runs])
+    share = measure.is_share
     rows = [
         _row(
             names[key],
@@ -145,19 +161,18 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
         for key, own in by_entrant.items()
         if _passes(query, names[key], next(iter(own.values()))[0].info.parameters)
     ]
-    sign = 1 if query.metric in LOWER_IS_BETTER else -1
-    rows.sort(key=lambda row: (-len(row.runs), sign * _mean_so_far(row), row.badge.label))
+    rows.sort(key=lambda row: (-len(row.runs), -_merit_so_far(row, measure), row.badge.label))
     hardware = Counter(row.hardware for row in rows if row.hardware).most_common(1)
-    board = _with_added(Board(query.metric, share, columns, rows, hardware[0][0] if hardware else ""))
-    return board if query.metric in UNRANKED else _with_ranks(board, -sign)
+    board = _with_added(Board(measure, columns, rows, hardware[0][0] if hardware else ""))
+    return _with_ranks(board)
 
 
 def default_tasks(runs: Sequence[Run]) -> set[str]:
     """Those that the user has run; until there are any, those that every reference model has."""
     by_model = defaultdict(set)
     for run in runs:
-        by_model[run.info.entrant.model].add(run.info.column)
-    own = {run.info.column for run in runs if not run.is_reference}
+        by_model[run.info.entrant.model].add(run.column)
+    own = {run.column for run in runs if not run.is_reference}
     return own or set.intersection(*by_model.values() or [set()])
 
 
@@ -190,16 +205,20 @@ def _cell(own: list[Run], group: CaseGroup, metric: str, share: bool) -> Cell:
     run = group.run_of(own[0].entrant_id)
     if run is None:
         other = next(filter(is_default_variant, own), own[0])
-        mean = other.metrics.get(metric) if other.complete else None
+        mean = other.metrics.get(metric) if other.played else None
         shown = "" if mean is None else f"{mean:.0%} on " if share else f"{mean:.3g} on "
         return Cell(other, note=shown + ("other cases" if is_default_variant(other) else "another variant"))
-    if not run.complete:
+    if not run.played:
         return Cell(run, note=f"incomplete, {len(run.summary.case_ids)}/{run.total}")
     values = case_values(run, metric)
     if not values:
         return Cell(run, note="not graded")
-    note = f"{len(values)}/{run.info.case_count} graded" if len(values) < run.info.case_count else ""
-    return Cell(run, estimate(list(values.values()), share), note, judge_warning(run, metric))
+    notes = [
+        len(values) < run.case_count and f"{len(values)}/{run.case_count} graded",
+        run.whole and f"on {run.case_count} of its {run.whole.case_count} cases",
+    ]
+    note = "; ".join(str(each) for each in notes if each)
+    return Cell(run, estimate(list(values.values()), share), note, doubts_about(run, metric))
 
 
 def _row(badge: Badge, cells: dict[str, Cell], columns: int) -> Row:
@@ -221,8 +240,12 @@ def _row(badge: Badge, cells: dict[str, Cell], columns: int) -> Row:
     )
 
 
-def _mean_so_far(row: Row) -> float:
-    return statistics.fmean([cell.estimate.value for cell in row.cells.values() if cell.estimate] or [0])
+def _merit_so_far(row: Row, measure: Metric) -> float:
+    if measure.ideal is None:
+        means = [measure.merit(cell.estimate.value) for cell in row.cells.values() if cell.estimate]
+    else:  # case by case, since 0.5 and 1.5 do not make an ideal 1
+        means = [statistics.fmean(map(measure.merit, case_values(run, measure.name).values())) for run in row.runs]
+    return statistics.fmean(means or [0])
 
 
 def _with_added(board: Board) -> Board:
@@ -232,28 +255,28 @@ def _with_added(board: Board) -> Board:
         for name in added_metrics(run):
             holders[name].append(run)
     holders.pop(board.metric, None)
-    added = {name: is_share(name, holders[name]) for name in list(holders)[:MOST_ADDED]}
-    tasks = {name: {run.info.column for run in holders[name]} for name in added}
+    added = {name: metric_of(name, holders[name]).is_share for name in list(holders)[:MOST_ADDED]}
+    tasks = {name: {run.column for run in holders[name]} for name in added}
 
     def cells(row: Row) -> Iterator[tuple[str, Cell]]:
         for name, share in added.items():
-            runs = [run for run in row.runs if run.info.column in tasks[name] and case_values(run, name)]
+            runs = [run for run in row.runs if run.column in tasks[name] and case_values(run, name)]
             if len(runs) == len(tasks[name]):
                 mean = mean_of([estimate(list(case_values(run, name).values()), share) for run in runs])
-                graded, total = mean.cases, sum(run.info.case_count for run in runs)
-                warning = max(judge_warning(run, name) for run in runs)
+                graded, total = mean.cases, sum(run.case_count for run in runs)
+                warning = max(doubts_about(run, name) for run in runs)
                 yield name, Cell(runs[0], mean, f"{graded}/{total} graded" * (graded < total), warning)
 
     return replace(board, added=added, rows=[replace(row, added=dict(cells(row))) for row in board.rows])
 
 
-def _with_ranks(board: Board, sign: int) -> Board:
+def _with_ranks(board: Board) -> Board:
     ranked = board.ranked
     if not ranked or not (tables := shared_scores(ranked, board.metric)):
         return board
     weights = np.concatenate([np.full(table.shape[1], 1 / table.shape[1]) for table in tables])
     scores = np.concatenate(tables, axis=1)
-    wins = beats(scores if sign > 0 else 1 - scores, weights)
+    wins = beats(board.measure.merit(scores), weights)
     ranks = [(1 + int(wins[:, index].sum()), len(ranked) - int(wins[index].sum())) for index in range(len(ranked))]
     rows = [replace(row, rank=rank) for row, rank in zip(ranked, ranks, strict=True)]
     return replace(board, rows=rows + board.rows[len(ranked) :])

@@ -1,33 +1,51 @@
-"""Which runs may be compared: those on the same version of a task and the same cases."""
+"""Which cases a column of the board ranks on. A run takes part if it has them all, and counts with those alone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from toolboard.store.results import Run
+from toolboard.records import fingerprint
+from toolboard.store.peers import share_most
+from toolboard.store.run import Run
+
+Cases = frozenset[str]
 
 
 @dataclass(frozen=True)
 class CaseGroup:
-    """The runs of one column on one set of cases, newest first."""
-
     key: str
     label: str
-    runs: list[Run]
+    cases: Cases
+    holders: list[Run]
+    """The runs of the column that have all those cases, newest first."""
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The same, each cut down to those cases."""
+        return [run.on(self.cases) for run in self.holders]
 
     def run_of(self, entrant_id: str) -> Run | None:
-        """The newest complete run, never the best; failing that, the newest."""
+        """The newest that is played to the end, never the best; failing that, the newest."""
         return self._counted.get(entrant_id)
 
     @cached_property
     def _counted(self) -> dict[str, Run]:
-        last_counts = sorted(filter(is_default_variant, reversed(self.runs)), key=lambda run: run.complete)
+        last_counts = sorted(filter(is_default_variant, reversed(self.runs)), key=lambda run: run.played)
         return {run.entrant_id: run for run in last_counts}
 
 
-def group_key(run: Run) -> str:
-    return f"{run.info.column}/{run.info.task_version}/{run.info.cases_hash}"
+@dataclass(frozen=True)
+class _Candidate:
+    cases: Cases
+    source: Run
+    """The run whose cases they are, or are a part of."""
+    is_current: bool
+    """False where the same file or task has given other cases since."""
+
+
+def group_key(run: Run, cases: Cases | None = None) -> str:
+    return f"{run.column}/{run.version}/{_name_of(cases or run.summary.cases)}"
 
 
 def is_default_variant(run: Run) -> bool:
@@ -36,39 +54,91 @@ def is_default_variant(run: Run) -> bool:
 
 def case_groups(runs: Sequence[Run]) -> dict[str, list[CaseGroup]]:
     """For each column, its sets of cases with the default first. `runs` come newest first."""
-    found: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    columns: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        found[run.info.column][group_key(run)].append(run)
-    return {column: _ordered(found[column]) for column in sorted(found)}
+        if run.info.began:
+            columns[run.column].append(run)
+    return {column: _groups(columns[column]) for column in sorted(columns)}
 
 
-def _ordered(groups: dict[str, list[Run]]) -> list[CaseGroup]:
-    """The newest version; then no quick look at cases that were run in full; then the most entrants and cases.
+def _groups(runs: list[Run]) -> list[CaseGroup]:
+    """First those of the newest version; then the file as it is now; then no quick look at cases that were run in
+    full; then the most entrants, and the most cases.
 
-    Cases that only reference runs had come after the user's own, unless they cover all the user's entrants.
+    Cases that only reference runs have come after the user's own, unless they have all the user's entrants too.
     """
-    complete = {key: {run.entrant_id for run in runs if run.complete} for key, runs in groups.items()}
-    first = {key: runs[0].info for key, runs in groups.items()}
-    own = {
-        key: {run.entrant_id for run in runs if run.complete and not run.is_reference} for key, runs in groups.items()
-    }
-    counts = {key: bool(own[key] or (complete[key] and complete[key] >= set().union(*own.values()))) for key in groups}
-    newest = next((first[key] for key in groups if counts[key]), next(iter(first.values())))
-    fullest: dict[tuple[str, str], int] = defaultdict(int)
-    for key, info in first.items():
-        if counts[key]:
-            fullest[info.task_version, info.case_set] = max(fullest[info.task_version, info.case_set], info.case_count)
-
-    def merit(key: str) -> tuple[object, ...]:
-        info = first[key]
-        full = info.case_count >= fullest[info.task_version, info.case_set]
-        return counts[key], info.task_version == newest.task_version, full, len(complete[key]), info.case_count
-
-    def label(key: str) -> str:
-        info = first[key]
-        twins = [
-            other for other in first.values() if (other.case_set, other.case_count) == (info.case_set, info.case_count)
+    by_cases: dict[tuple[str, Cases], list[Run]] = defaultdict(list)
+    for run in runs:
+        by_cases[run.version, run.summary.cases].append(run)
+    places = {run: place for place, run in enumerate(runs)}
+    own = {run.entrant_id for run in runs if run.played and not run.is_reference}
+    found: list[tuple[_Candidate, list[Run], int, bool]] = []
+    for each in _candidates(runs):
+        parts = [
+            them
+            for (version, cases), them in by_cases.items()
+            if version == each.source.version and each.cases <= cases
         ]
-        return f"{info.case_set}, {info.case_count} cases" + f", as of {info.created:%d %b %H:%M}" * (len(twins) > 1)
+        holders = (
+            parts[0] if len(parts) == 1 else sorted((run for part in parts for run in part), key=places.__getitem__)
+        )
+        done = [run for run in holders if run.played]
+        entrants = {run.entrant_id for run in done}
+        counts = bool(entrants) and (entrants >= own or not all(run.is_reference for run in done))
+        found.append((each, holders, len(entrants), counts))
+    newest = next((each.source for each, *_, counts in found if counts), runs[0])
+    fullest: dict[tuple[str, str], int] = defaultdict(int)
+    for each, *_, counts in found:
+        if counts and each.is_current:
+            fullest[_origin(each.source)] = max(fullest[_origin(each.source)], each.source.case_count)
 
-    return [CaseGroup(key, label(key), groups[key]) for key in sorted(groups, key=merit, reverse=True)]
+    def merit(entry: tuple[_Candidate, list[Run], int, bool]) -> tuple[object, ...]:
+        each, _, entrants, counts = entry
+        is_full = each.source.case_count >= fullest[_origin(each.source)]
+        return counts, each.source.version == newest.version, each.is_current, is_full, entrants, len(each.cases)
+
+    best: dict[str, tuple[_Candidate, list[Run]]] = {}
+    for each, holders, *_ in sorted(found, key=merit, reverse=True):
+        best.setdefault(group_key(each.source, each.cases), (each, holders))
+    labels = [_label(each) for each, _ in best.values()]
+    return [
+        CaseGroup(
+            key,
+            label if labels.count(label) == 1 else f"{label}, as of {each.source.info.created:%d %b %H:%M}",
+            each.cases,
+            holders,
+        )
+        for label, (key, (each, holders)) in zip(labels, best.items(), strict=True)
+    ]
+
+
+def _candidates(runs: list[Run]) -> Iterator[_Candidate]:
+    """Each run's cases. Where the same choice gave different cases, as a file does when it is edited, also what the
+    newest share with the earlier ones, if that is most of them."""
+    editions: dict[object, dict[Cases, Run]] = defaultdict(dict)
+    for run in runs:
+        editions[_origin(run), run.info.settings.limit].setdefault(run.summary.cases, run)
+    for sets in editions.values():
+        current = next((run for run in sets.values() if run.played), next(iter(sets.values())))
+        now = current.summary.cases
+        yield from (_Candidate(cases, run, run is current) for cases, run in sets.items())
+        shared = [now & cases for cases in sets if cases is not now and share_most(now, cases)]
+        for cases in dict.fromkeys([*shared, now.intersection(*shared)]):
+            if cases and cases != now:
+                yield _Candidate(cases, current, is_current=True)
+
+
+def _origin(run: Run) -> tuple[str, str]:
+    """All the files in one column count as one."""
+    return run.version, "" if run.info.settings.cases else run.info.case_set
+
+
+def _label(candidate: _Candidate) -> str:
+    run, count = candidate.source, len(candidate.cases)
+    name = run.column.partition(": ")[2] or run.info.case_set
+    return f"{name}, {count} cases" if count == run.case_count else f"{name}, {count} shared cases"
+
+
+@lru_cache(maxsize=1024)
+def _name_of(cases: Cases) -> str:
+    return fingerprint(sorted(cases))

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolboard.analysis.entrants import badges
-from toolboard.analysis.judges import judge_warning
-from toolboard.analysis.metrics import LOWER_IS_BETTER, case_values, is_share
-from toolboard.analysis.paired import Difference, difference, holm
+from toolboard.analysis.judges import doubts_about, mixed_warning
+from toolboard.analysis.metrics import Metric, case_values, metric_of
+from toolboard.analysis.paired import ALPHA, Difference, difference, holm, holm_levels
 from toolboard.errors import InputError
 from toolboard.records import Episode
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 
 MOST_FRESH_CASES = 2000
 
@@ -21,36 +21,51 @@ MOST_FRESH_CASES = 2000
 class Comparison:
     runs: tuple[Run, Run]
     labels: tuple[str, str]
-    metric: str
-    is_share: bool
+    """Cut down to the cases that they share."""
+    measure: Metric
     gap: Difference
+    """First minus second. Where the metric has an ideal, it is between their distances from that."""
     values: dict[str, tuple[float, float]]
+    """By the id that the case has in the first run."""
+    level: float = ALPHA
+    """Lower where it is one of several comparisons."""
+
+    @property
+    def metric(self) -> str:
+        return self.measure.name
 
     @property
     def only_first(self) -> list[str]:
         """The cases on which the first did better."""
-        return [case for case, (a, b) in self.values.items() if self._sign * (a - b) > 0]
+        return [case for case, (a, b) in self.values.items() if self.measure.merit(a) > self.measure.merit(b)]
 
     @property
     def only_second(self) -> list[str]:
-        return [case for case, (a, b) in self.values.items() if self._sign * (a - b) < 0]
+        return [case for case, (a, b) in self.values.items() if self.measure.merit(a) < self.measure.merit(b)]
 
     @property
     def neither(self) -> list[str]:
-        return [case for case, (a, b) in self.values.items() if a == b == (self._sign < 0)]
+        return [
+            case
+            for case, (a, b) in self.values.items()
+            if a == b and self.measure.merit(a) == 0 and self.measure.is_share
+        ]
 
     @property
     def first_leads(self) -> bool:
-        return self._sign * self.gap.value > 0
+        return self.gap.value > 0 if self.measure.better == "higher" else self.gap.value < 0
 
     @property
     def sentence(self) -> str:
-        gap, scale = self.gap, 100 if self.is_share else 1
+        gap, is_share = self.gap, self.measure.is_share
         leader, other = self.labels if self.first_leads else self.labels[::-1]
-        sign = 1 if gap.value >= 0 else -1
+        scale, sign = 100 if is_share else 1, 1 if gap.value >= 0 else -1
         low, high = sorted((sign * gap.low * scale, sign * gap.high * scale))
-        form = "z.2f" if not self.is_share else "z.1f" if 0 < abs(gap.value) < 0.02 else "z.0f"
-        size = f"{abs(gap.value) * scale:{form}}{' points' * self.is_share} (95%: {low:{form}} to {high:{form}})"
+        form = "z.2f" if not is_share else "z.1f" if 0 < abs(gap.value) < 0.02 else "z.0f"
+        unit = " points" if is_share else ""
+        size = f"{abs(gap.value) * scale:{form}}{unit} ({100 * (1 - self.level):.3g}%: {low:{form}} to {high:{form}})"
+        if self.measure.ideal is not None:
+            size += f" in nearness to the ideal, {self.measure.ideal:g}"
         if gap.significant:
             text = f"{leader} beats {other} by {size}."
         elif gap.needed:
@@ -59,7 +74,54 @@ class Comparison:
             )
         else:
             text = f"Undecided: {other} and {leader} are level, with a gap of {size}."
-        return " ".join([text, *dict.fromkeys(filter(None, (judge_warning(run, self.metric) for run in self.runs)))])
+        return " ".join([text, *self.caveats])
+
+    @property
+    def caveats(self) -> list[str]:
+        shared = self.runs[0].case_count
+        sizes = [(run.whole or run).case_count for run in self.runs]
+        notes = [doubts_about(run, self.metric) for run in self.runs]
+        if any(run.whole for run in self.runs):
+            notes.insert(
+                0,
+                f"They are paired on the {shared} cases that they share, of {sizes[0]} and {sizes[1]}.",
+            )
+        if len({run.summary.scorer_of(self.metric) for run in self.runs}) > 1:
+            notes.append(mixed_warning(self.metric))
+        if close := self._close_calls_that_matter():
+            notes.append(
+                f"The grader was unsure of {close} of the cases, which could turn this; check its close calls."
+            )
+        return list(dict.fromkeys(filter(None, notes)))
+
+    def _close_calls_that_matter(self) -> int:
+        """How many cases have one, if deciding them all for the one who is behind would undo the lead."""
+        if self.metric != "correct" or not any(run.summary.close_calls for run in self.runs):
+            return 0
+        leader, other = self.runs if self.first_leads else self.runs[::-1]
+        ahead, behind = case_values(leader, "correct"), case_values(other, "correct")
+        unsure = [set(run.summary.close_calls) for run in (leader, other)]
+        cases = [case for case in ahead if case in behind]
+        worst = difference(
+            [
+                [
+                    (0 if case in unsure[0] else ahead[case]) - (1 if case in unsure[1] else behind[case])
+                    for case in cases
+                ]
+            ],
+            alpha=self.level,
+        )
+        best = difference(
+            [
+                [
+                    (1 if case in unsure[0] else ahead[case]) - (0 if case in unsure[1] else behind[case])
+                    for case in cases
+                ]
+            ],
+            alpha=self.level,
+        )
+        turns = worst.low <= 0 if self.gap.significant else worst.value < 0 or best.low > 0
+        return len((unsure[0] | unsure[1]).intersection(cases)) if turns else 0
 
     @property
     def settings(self) -> dict[str, tuple[Any, Any]]:
@@ -101,24 +163,30 @@ class Comparison:
             {**run.info.settings.model_dump(), "precision": run.info.entrant.precision, **fresh} for run in self.runs
         ]
 
-    @property
-    def _sign(self) -> int:
-        return -1 if self.metric in LOWER_IS_BETTER else 1
-
 
 def compare(first: Run, second: Run, metric: str = "correct", among: Sequence[Run] = ()) -> Comparison:
-    """`among` are all the runs, so that entrants are named as they are on the board."""
-    if (first.info.task, first.info.task_version) != (second.info.task, second.info.task_version):
-        raise InputError("These runs are of different tasks, or of different versions of one; run both on the same.")
-    if first.info.cases_hash != second.info.cases_hash:
-        raise InputError("These runs had different cases; run both with the same --split, --seed and --limit.")
-    if unfinished := next((run for run in (first, second) if not run.complete), None):
-        raise InputError(f"Run {unfinished.id} is incomplete; finish it with `toolboard resume {unfinished.id}`.")
+    """On the cases that they share. `among` are all the runs, so that entrants are named as they are on the board."""
+    for run in (first, second):
+        if not run.played:
+            raise InputError(f"Run {run.id} is incomplete; finish it with `toolboard resume {run.id}`.")
+    if (first.info.task, first.version) != (second.info.task, second.version):
+        raise InputError(
+            "These runs are of different tasks, or saw different instructions, tools, worked examples or documents; "
+            "run both on the same."
+        )
+    if not (shared := first.summary.cases & second.summary.cases):
+        raise InputError("These runs had different cases, and share none; run both on the same split, seed or file.")
+    if first.column != second.column:  # within a column, a case has one answer key
+        keys = [run.summary.keys for run in (first, second)]
+        if not (shared := frozenset(case for case in shared if keys[0][case] == keys[1][case])):
+            raise InputError("These runs had the same questions with different answer keys; run both on the same file.")
+    first, second = first.on(shared), second.on(shared)
     a, b = case_values(first, metric), case_values(second, metric)
-    values = {case: (a[case], b[case]) for case in a if case in b}
+    ids = dict(zip(first.summary.hashes, first.summary.case_ids, strict=True))
+    values = {ids[case]: (a[case], b[case]) for case in a if case in b}
     if not values:
         raise InputError(f"No case has the score {metric!r} in both runs; choose from {', '.join(first.metrics)}.")
-    share = is_share(metric, [first, second])
+    measure = metric_of(metric, [first, second])
     names = badges([*among, first, second])
     labels = [names[run.entrant_id].label for run in (first, second)]
     if labels[0] == labels[1]:
@@ -126,15 +194,22 @@ def compare(first: Run, second: Run, metric: str = "correct", among: Sequence[Ru
         labels = [
             f"{labels[0]} ({each})" for each in (variants if variants[0] != variants[1] else (first.id, second.id))
         ]
-    gap = difference([[x - y for x, y in values.values()]], share)
-    return Comparison((first, second), (labels[0], labels[1]), metric, share, gap, values)
+    return Comparison((first, second), (labels[0], labels[1]), measure, _gap(values, measure), values)
 
 
 def compare_with_each(first: Run, others: Sequence[Run], metric: str, among: Sequence[Run]) -> list[Comparison]:
-    """Corrected for the number of comparisons."""
+    """Corrected for the number of comparisons, in the p-value and the interval alike."""
     found = [compare(first, other, metric, among) for other in others]
-    adjusted = holm([each.gap.p_value for each in found])
-    return [replace(each, gap=replace(each.gap, p_value=float(p))) for each, p in zip(found, adjusted, strict=True)]
+    p_values = [each.gap.p_value for each in found]
+    return [
+        replace(each, gap=replace(_gap(each.values, each.measure, level), p_value=float(p)), level=level)
+        for each, p, level in zip(found, holm(p_values), holm_levels(p_values), strict=True)
+    ]
+
+
+def _gap(values: dict[str, tuple[float, float]], measure: Metric, level: float = ALPHA) -> Difference:
+    gaps = [a - b if measure.ideal is None else measure.merit(b) - measure.merit(a) for a, b in values.values()]
+    return difference([gaps], measure.is_share, level)
 
 
 def first_difference(first: Episode, second: Episode) -> int | None:

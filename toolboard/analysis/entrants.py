@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from toolboard.records import Entrant
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.text import excerpt
 
 # Mid-tones, which read on both light and dark.
@@ -16,6 +16,13 @@ PALETTE = (
     *("#3b82f6", "#f59e0b", "#10b981", "#ec4899", "#8b5cf6", "#06b6d4", "#ef4444", "#84cc16"),
     *("#a16207", "#64748b", "#d946ef", "#0f766e"),
 )
+
+_WAITING = "#94a3b8"
+_NAMED_ABOVE = {
+    *("model", "revision", "endpoint", "precision", "strategy", "agent", "system_prompt", "shots", "constrained"),
+    *("thinking", "temperature", "max_tokens", "max_steps", "prompt_revision", "name", "target"),
+}
+"""Any other setting is shown with its name and its value."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,14 @@ class Badge:
 
 def badges(runs: Sequence[Run]) -> dict[str, Badge]:
     """By entrant id. Colours go by first appearance, so a new entrant changes nobody else's."""
-    entrants = {run.entrant_id: run.info.entrant for run in sorted(runs, key=lambda run: run.info.created)}
+    begun = sorted((run for run in runs if run.info.began), key=lambda run: run.info.created)
+    # A run that is only queued has no settled entrant yet, so it changes nobody's name.
+    waiting = {
+        run.entrant_id: Badge(run.entrant_id, _label(run.info.entrant, False, 0), _WAITING, run.info.entrant)
+        for run in runs
+        if not run.info.began
+    }
+    entrants = {run.entrant_id: run.info.entrant for run in begun}
     precisions = defaultdict(set)
     for entrant in entrants.values():
         precisions[entrant.model].add(entrant.precision)
@@ -36,7 +50,7 @@ def badges(runs: Sequence[Run]) -> dict[str, Badge]:
     alike = len(os.path.commonprefix([prompt.split() for prompt in prompts])) if len(prompts) > 1 else 0  # noqa: RUF071
     labels = {key: _label(entrant, len(precisions[entrant.model]) > 1, alike) for key, entrant in entrants.items()}
     counts = Counter(labels.values())
-    return {
+    return waiting | {
         key: Badge(
             key, labels[key] + f" · {key[:5]}" * (counts[labels[key]] > 1), PALETTE[index % len(PALETTE)], entrant
         )
@@ -54,8 +68,8 @@ def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
     if words_alike and (rest := prompt.split()[words_alike:]):
         prompt = "…" + " ".join(rest)
     parts = [
-        short_name(entrant.model),
-        entrant.endpoint and urlsplit(entrant.endpoint).netloc,
+        entrant.name or short_name(entrant.model),
+        entrant.endpoint and not entrant.name and urlsplit(entrant.endpoint).netloc,
         (with_precision or entrant.precision in ("int8", "nf4")) and entrant.precision,
         entrant.agent.partition("@")[0] if entrant.agent else changed.get("strategy"),
         prompt and f"prompt {excerpt(prompt, 24)}",
@@ -65,5 +79,6 @@ def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
         entrant.temperature and f"T {entrant.temperature:g}",
         "max_tokens" in changed and f"{entrant.max_tokens} tokens",
         entrant.max_steps and f"{entrant.max_steps} steps",
+        *(f"{name.replace('_', ' ')} {value}" for name, value in changed.items() if name not in _NAMED_ABOVE),
     ]
     return " · ".join(str(part) for part in parts if part)

@@ -5,9 +5,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 from toolboard.analysis.comparison import Comparison, compare
-from toolboard.analysis.metrics import LOWER_IS_BETTER, case_values
+from toolboard.analysis.metrics import case_values, metric_of
 from toolboard.errors import InputError
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.text import printable
 
 
@@ -46,7 +46,8 @@ class Gate:
 def gate(run: Run, baseline: Run | None, metric: str = "correct", min_score: float | None = None) -> Gate:
     if baseline is None and min_score is None:
         raise InputError("The gate has nothing to check; give it a --baseline, a --min-score or both.")
-    if min_score is not None and (metric in LOWER_IS_BETTER or (metric == "correct" and not 0 <= min_score <= 1)):
+    measure = metric_of(metric, [run])
+    if min_score is not None and (measure.better != "higher" or (metric == "correct" and not 0 <= min_score <= 1)):
         raise InputError("--min-score is a share between 0 and 1, such as 0.8, of a score of which more is better.")
     if not run.complete:
         return Gate({"complete": f"Only {len(run.summary.case_ids)} of {run.total} episodes are scored."}, None, {})
@@ -64,6 +65,6 @@ def gate(run: Run, baseline: Run | None, metric: str = "correct", min_score: flo
     checks["no worse than the baseline"] = (
         comparison.sentence if comparison.gap.significant and not comparison.first_leads else None
     )
-    worst_last = sorted(run.episodes(), key=lambda episode: -(episode.scores.get(metric) or 0))
+    worst_last = sorted(run.episodes(), key=lambda episode: -measure.merit(episode.scores.get(metric) or 0))
     reasons = {episode.case_id: episode.explanations.get(metric, "") for episode in worst_last}
     return Gate(checks, comparison, {case: reasons[case] for case in comparison.only_second})

@@ -1,8 +1,11 @@
 """How far a run's judge and rules can be trusted, in words."""
 
+from collections.abc import Iterable
+
 from toolboard.analysis.intervals import wilson
+from toolboard.analysis.metrics import case_values
 from toolboard.records import JudgeReport
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 
 
 def describe_judge(score: str, report: JudgeReport) -> str:
@@ -25,9 +28,31 @@ def judge_warning(run: Run, metric: str) -> str:
     is_rubric_part = metric in ("judge_accuracy", "judge_comprehensiveness", "judge_context_precision")
     report = run.info.judges.get(metric) or (run.info.judges.get("judge_rubric") if is_rubric_part else None)
     if report is None:
-        return ""
+        is_lost = metric.startswith("judge_") and any(metric in note for note in run.info.unfinished)
+        return f"It is not known which judge gave {metric}, or how well it measured." if is_lost else ""
     doubts = ["is no better than chance"] * (not report.beats_chance) + ["judged itself"] * report.judged_itself
     return f"The judge, {report.model}, {' and '.join(doubts)}." if doubts else ""
+
+
+def doubts_about(run: Run, metric: str) -> str:
+    """Whatever makes that score of the run less than it seems."""
+    doubts = [judge_warning(run, metric)]
+    if metric in run.summary.scorers:
+        doubts += [f"Run {run.id}: {note}" for note in run.info.unfinished]
+    elif run.summary.outdated:
+        doubts.append(f"Run {run.id}: {run.summary.outdated}")
+    return " ".join(filter(None, doubts))
+
+
+def has_mixed_scorers(runs: Iterable[Run], metric: str) -> bool:
+    """Within any one column. The runs of a column must be cut down to the same cases."""
+    scorers = {(run.column, run.summary.scorer_of(metric)) for run in runs if case_values(run, metric)}
+    return len(scorers) > len({column for column, _ in scorers})
+
+
+def mixed_warning(metric: str) -> str:
+    who = "judges" if metric.startswith("judge_") else "graders or evaluators"
+    return f"The {metric} scores come from different {who}, and are not comparable; rescore the runs with the same one."
 
 
 def _share(count: int, total: int) -> str:

@@ -1,9 +1,13 @@
 """What each metric means, and a run's value of it for each case."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
-from toolboard.store.results import Run
+from toolboard.store.run import Run
+from toolboard.store.sheets import BUILT_IN
 
 MEANINGS = {
     "correct": "The final answer or state is right, and every rule is kept.",
@@ -30,8 +34,7 @@ MEANINGS = {
     "no_personal_data": "The answer has no email address, phone number, card number or IBAN.",
     "json_schema": "The answer is JSON that fits the case's schema.",
 }
-LOWER_IS_BETTER = ("repaired", "invented", "json_distance")
-UNRANKED = ("step_ratio",)
+_BETTER: dict[str, str | float] = {"repaired": "lower", "invented": "lower", "json_distance": "lower", "step_ratio": 1}
 
 FAILURES = {
     "no_tool_used": "It answered without calling a tool.",
@@ -46,6 +49,7 @@ FAILURES = {
     "step_limit": "It ran out of steps.",
     "cut_off": "A reply, or its reasoning, reached the token limit.",
     "context_full": "The prompt outgrew the model's context.",
+    "raised": "The function raised an exception, or the service answered with an error.",
     "wrong_answer": "The answer is wrong, and no rule can say more.",
     "broke_rule": "The answer broke one of the case's rules.",
     "invalid_json": "The reply holds no whole JSON object.",
@@ -59,10 +63,40 @@ FAILURES = {
 }
 
 
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    is_share: bool
+    """Whether it lies between 0 and 1, and so is shown as a percentage."""
+    better: str | float = "higher"
+    """ "higher", "lower", or the value that is ideal."""
+
+    @property
+    def ideal(self) -> float | None:
+        return None if isinstance(self.better, str) else self.better
+
+    def merit(self, value: Any) -> Any:
+        """One case's value, or an array of them, turned so that more is better. A share stays a share."""
+        if self.ideal is not None:
+            return -abs(value - self.ideal)
+        return value if self.better == "higher" else 1 - value
+
+
+def metric_of(name: str, runs: Sequence[Run]) -> Metric:
+    declared = (run.summary.better[name] for run in runs if name in run.summary.better)
+    better = _BETTER.get(name) or next(declared, "higher")
+    if name in MEANINGS and not any(name in run.summary.scorers for run in runs):
+        return Metric(name, isinstance(better, str), better)
+    within_one = all(0 <= value <= 1 for run in runs for value in case_values(run, name).values())
+    return Metric(name, within_one and isinstance(better, str), better)
+
+
 def meaning(metric: str) -> str:
     if metric.startswith("field."):
         return f"How well the field {metric.removeprefix('field.')} was extracted."
-    return MEANINGS.get(metric) or ("A judge's opinion." if metric.startswith("judge_") else "From your own evaluator.")
+    return MEANINGS.get(metric.removesuffix(f" ({BUILT_IN})")) or (
+        "A judge's opinion." if metric.startswith("judge_") else "From your own evaluator."
+    )
 
 
 def metrics_of(run: Run) -> list[str]:
@@ -82,24 +116,17 @@ def added_metrics(run: Run) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def case_values(run: Run, metric: str) -> dict[str, float]:
-    """The mean over a case's trials. A case with no grade is left out. A category's label counts as 1 or 0."""
+    """By the case's hash, the mean of its trials. An ungraded case is left out. A label counts as 1 or 0."""
     summary = run.summary
     name, _, label = metric.partition(" = ")
     values = summary.scores.get("correct" if metric in ("pass@k", "pass^k") else metric, [])
     if name in summary.categories and label:
         values = [None if each is None else float(each == label) for each in summary.categories[name]]
     if run.info.settings.trials == 1:
-        return {case: value for case, value in zip(summary.case_ids, values, strict=False) if value is not None}
+        return {case: value for case, value in zip(summary.hashes, values, strict=False) if value is not None}
     trials = defaultdict(list)
-    for case, value in zip(summary.case_ids, values, strict=False):
+    for case, value in zip(summary.hashes, values, strict=False):
         if value is not None:
             trials[case].append(value)
     combine = {"pass@k": max, "pass^k": min}.get(metric)
     return {case: combine(each) if combine else sum(each) / len(each) for case, each in trials.items()}
-
-
-def is_share(metric: str, runs: list[Run]) -> bool:
-    """Whether it lies between 0 and 1, and so is shown as a percentage."""
-    if metric in MEANINGS:
-        return metric not in UNRANKED
-    return all(0 <= value <= 1 for run in runs for value in case_values(run, metric).values())

@@ -1,7 +1,7 @@
 """A task's own settings, such as chunk size, compared within that task. Overall uses only the default."""
 
 from toolboard.analysis.board import Board, Row
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 
 
 def variant_rows(board: Board) -> list[tuple[str, Row, Run]]:
@@ -12,7 +12,7 @@ def variant_rows(board: Board) -> list[tuple[str, Row, Run]]:
         newest = {
             (run.entrant_id, run.info.variant): run
             for run in reversed(group.runs)
-            if run.complete and run.entrant_id in rows
+            if run.played and run.entrant_id in rows
         }
         if any(variant and variant.given() for _, variant in newest):
             ordered = sorted(newest.values(), key=lambda run: -run.metrics.get(board.metric, 0))

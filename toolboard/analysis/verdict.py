@@ -6,7 +6,6 @@ from math import isclose
 from toolboard.analysis.board import Board, Row, shared_scores
 from toolboard.analysis.choice import choose
 from toolboard.analysis.judges import judge_warning
-from toolboard.analysis.metrics import LOWER_IS_BETTER
 from toolboard.errors import InputError
 
 
@@ -20,7 +19,7 @@ def decide(board: Board, margin: float = 10, memory_gb: float | None = None, lat
     """`margin` is in percentage points. `choose` says what it takes to be shown within it."""
     if not 0 <= margin <= 100 or (memory_gb or 0) < 0 or (latency or 0) < 0:
         raise InputError("The margin must be between 0 and 100 points, and a limit cannot be negative.")
-    if not board.is_share or board.metric in LOWER_IS_BETTER:
+    if not board.is_share or board.measure.better != "higher":
         return Verdict(f"A verdict needs a share of which more is better, and {board.metric} is not one.")
     if not board.ranked:
         return Verdict(

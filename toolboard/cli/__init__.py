@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(serving.ui, running.run, running.resume, running.rescore),
+    *(serving.ui, running.run, running.resume, running.extend, running.rescore),
     *(listing.episodes, listing.tasks, listing.models),
     *(leaderboard.board, leaderboard.compare, leaderboard.gate, publishing.export),
 ):

@@ -46,7 +46,10 @@ def board(
         return say(
             f"There are no runs in {folder.path}; make one with: toolboard run -m smollm2-360m -t multiverse-math"
         )
-    for wanted, known in ((task or (), sorted({run.info.column for run in runs})), ([metric], available_metrics(runs))):
+    for wanted, known in (
+        (task or (), sorted({name for run in runs for name in (run.column, run.info.column)})),
+        ([metric], available_metrics(runs)),
+    ):
         if unknown := [each for each in wanted if each not in known]:
             raise InputError(f"No run has {unknown[0]!r}; choose from {', '.join(known)}.")
     case_sets = [group_key(folder.find(each)) for each in cases_of or ()]

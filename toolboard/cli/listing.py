@@ -17,11 +17,16 @@ if TYPE_CHECKING:
 Texts = list[str] | None
 
 
-def episodes(run_id: RunArgument, as_json: JsonOption = True, results: ResultsOption = None) -> None:
+def episodes(
+    run_id: RunArgument,
+    as_stored: Annotated[bool, typer.Option("--as-stored", help="With the scores as they were first given.")] = False,
+    as_json: JsonOption = True,
+    results: ResultsOption = None,
+) -> None:
     """Print a run's episodes as JSON Lines."""
     from toolboard.store.results import Results
 
-    for episode in Results(results).find(run_id).episodes():
+    for episode in Results(results).find(run_id).folder.episodes(as_stored):
         show_json(episode.model_dump(mode="json"))
 
 
@@ -69,7 +74,7 @@ def tasks(
 
 def _list_tasks(as_json: bool) -> None:
     from toolboard.tasks.registry import registry
-    from toolboard.tasks.versions import task_version
+    from toolboard.tasks.versions import play_version
 
     rows = [
         {
@@ -83,7 +88,7 @@ def _list_tasks(as_json: bool) -> None:
     ]
     if as_json:
         for row, each in zip(rows, registry.values(), strict=True):
-            show_json({**row, "aliases": list(each.aliases), "version": task_version(each)})
+            show_json({**row, "aliases": list(each.aliases), "version": play_version(each)})
     else:
         cells = ((row | {"generated": "yes" if row["generated"] else "no"}).values() for row in rows)
         show_table([name.capitalize() for name in rows[0]], map(list, cells))

@@ -1,7 +1,7 @@
 """Follows jobs from the terminal: progress, the live log, and a result for each."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import typer
@@ -17,9 +17,11 @@ from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.records import Step
 from toolboard.runs.cluster import open_queue
-from toolboard.runs.jobs import Event, Job
+from toolboard.runs.jobs import Job
+from toolboard.runs.progress import Event
 from toolboard.scoring.failures import show_call
-from toolboard.store.results import Results, Run
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 from toolboard.text import printable
 from toolboard.views.progress import job_name, status_line
 from toolboard.views.transcript import result_of
@@ -36,14 +38,24 @@ def follow(
     ray: str | None = None,
 ) -> None:
     queue = open_queue(Results(results), ray)
+    known = dict.fromkeys(note for plan in plans if isinstance(plan, Plan) for note in plan.notes)
+    for note in known:
+        say(note, "yellow")
     jobs = queue.submit(plans)
     try:
-        _watch(jobs, as_json, verbose)
+        _watch(jobs, verbose, lambda job: _conclude(job, queue.results, known, as_json))
     except KeyboardInterrupt:
         queue.close(timeout=5)
-        for job in jobs:
-            if job.folder and job.status != "complete":
-                say(f"Stopped. Go on with: toolboard resume {job.folder.id}" + f" --results {results}" * bool(results))
+        place = f" --results {results}" if results else ""
+        stopped = [
+            job.folder.id for job in jobs if job.folder and job.status != "complete" and isinstance(job.plan, Plan)
+        ]
+        for run_id in stopped:
+            say(f"Stopped. Go on with: toolboard resume {run_id}{place}")
+        if len(stopped) != 1:
+            say(
+                f"Or with: toolboard resume --all{place}" if stopped else "Stopped. The same command goes on from here."
+            )
         raise typer.Exit(130) from None
     queue.close(timeout=30)
     if any(job.status != "complete" for job in jobs):
@@ -61,28 +73,31 @@ def report(run: Run, as_json: bool) -> None:
     if values := list(case_values(run, "correct").values()):
         correct = estimate(values)
         scores.insert(0, f"correct {correct.value:.0%} (95%: {correct.low:.0%} to {correct.high:.0%})")
+    who = run.info.entrant.name or run.info.entrant.model
     show(
-        f"{run.id}  {run.info.entrant.model} on {run.info.task}: {run.status}, {len(run.summary.case_ids)} "
+        f"{run.id}  {who} on {run.info.task}: {run.status}, {len(run.summary.case_ids)} "
         f"episodes in {run.summary.seconds:.0f} s"
     )
     for line in (", ".join(scores), *(describe_judge(name, each) for name, each in run.info.judges.items())):
         show(f"  {line}")
+    for warning in run.warnings:
+        say(warning, "yellow")
     return None
 
 
-def _watch(jobs: list[Job], as_json: bool, verbose: bool) -> None:
+def _watch(jobs: list[Job], verbose: bool, conclude: Callable[[Job], None]) -> None:
     cursors, logged = dict.fromkeys(jobs, 0), time.monotonic() - _LOG_SECONDS + 1
     with Live(console=messages, transient=True, auto_refresh=False, redirect_stdout=False) as live:
         while cursors:
             time.sleep(0.1)
             for job in list(cursors):
                 done = job.done.is_set()
-                for event in job.events_after(cursors[job]) if verbose else ():
+                for event in job.progress.events_after(cursors[job]) if verbose else ():
                     _log(event)
                     cursors[job] = event.number
                 if done:
                     live.update("", refresh=True)
-                    _conclude(job, as_json)
+                    conclude(job)
                     del cursors[job]
             lines = printable(
                 "\n".join(f"{job_name(job)}: {status_line(job)}" for job in cursors if job.status != "queued")
@@ -94,13 +109,16 @@ def _watch(jobs: list[Job], as_json: bool, verbose: bool) -> None:
                 logged = time.monotonic()
 
 
-def _conclude(job: Job, as_json: bool) -> None:
-    for note in job.notes:
-        say(note, "dim")
+def _conclude(job: Job, results: Results, said: Collection[str], as_json: bool) -> None:
+    for note in dict.fromkeys(job.notes):
+        if note not in said:
+            say(note, "dim")
     if job.message:
         say(f"{job_name(job)}: {job.message}", "red")
     if job.folder:
-        report(Run.open(job.folder), as_json)
+        if raised := next((each for each in job.progress.recent.values() if each.traceback), None):
+            say(f"{job_name(job)}: case {raised.case_id} failed. {raised.error}\n{raised.traceback}".rstrip(), "yellow")
+        report(results.find(job.folder.id), as_json)
     elif as_json:
         asked = {"model": job.plan.settings.model, "task": job.plan.title}
         show_json(

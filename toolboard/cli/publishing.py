@@ -9,7 +9,7 @@ from toolboard.cli.terminal import MetricOption, ResultsOption, RunArgument, say
 
 if TYPE_CHECKING:
     from toolboard.sharing.space import Space
-    from toolboard.store.results import Run
+    from toolboard.store.run import Run
 
 publish = typer.Typer(help="Put results on a Hugging Face Space or in LangSmith.", no_args_is_help=True)
 

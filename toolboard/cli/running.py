@@ -1,98 +1,44 @@
-"""`run`, `resume` and `rescore`."""
+"""`run`, `resume`, `extend` and `rescore`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from toolboard.cli.terminal import JsonOption, RayOption, ResultsOption, RunArgument
+from toolboard.cli.options import read_options, with_options
+from toolboard.cli.terminal import JsonOption, RayOption, ResultsOption, RunArgument, say
 from toolboard.errors import InputError
 from toolboard.files import read_text
+from toolboard.records.fields import SETTINGS, names_in
 
-Texts = list[str] | None
-Numbers = list[int] | None
-
-
-def _option(panel: str, text: str, *flags: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
-
-
-Evaluators = Annotated[
-    Texts, _option("Grading", "A LangSmith-style evaluator. Repeats.", "--evaluator", metavar="FILE.py:NAME")
-]
-Judge = Annotated[str | None, _option("Grading", "A model that judges, in a second pass.", metavar="MODEL")]
-JudgeEndpoint = Annotated[str | None, _option("Grading", "The judge's server.", metavar="URL")]
-Criteria = Annotated[
-    Texts, _option("Grading", "A preset or your own words. Repeats. Default: correctness.", "--criterion")
-]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Print the live log.")]
+PromptFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--system-prompt", help="As --system-text, from a file. Repeats.", rich_help_panel="Agent"),
+]
 
 
+@with_options(SETTINGS)
 def run(
-    model: Annotated[Texts, _option("Entrant", "A preset, Hub id or folder. Repeats.", "-m", "--model")] = None,
-    endpoint: Annotated[str | None, _option("Entrant", "An OpenAI-compatible server.", metavar="URL")] = None,
-    precision: Annotated[Texts, _option("Entrant", "auto, fp32, bf16, fp16, int8 or nf4. Repeats.")] = None,
-    strategy: Annotated[Texts, _option("Entrant", "react (default), native or langchain. Repeats.")] = None,
-    agent: Annotated[str | None, _option("Entrant", "Your own LangChain agent.", metavar="FILE.py:FACTORY")] = None,
-    shots: Annotated[Numbers, _option("Entrant", "Worked examples. Repeats. Default: 3.")] = None,
-    system_prompt: Annotated[
-        list[Path] | None, _option("Entrant", "A file that replaces the instructions. Repeats.")
-    ] = None,
-    system_text: Annotated[Texts, _option("Entrant", "The same, as text. {instructions} is the task's own.")] = None,
-    constrained: Annotated[bool, _option("Entrant", "Hold replies to the tools and schemas.", "--constrained")] = False,
-    thinking: Annotated[str | None, _option("Entrant", "A reasoning budget in tokens.", metavar="N|off")] = None,
-    temperature: Annotated[float | None, _option("Entrant", "Default: 0, or 0.7 with trials.")] = None,
-    max_tokens: Annotated[int | None, _option("Entrant", "For each reply. Default: 512.")] = None,
-    max_steps: Annotated[int | None, _option("Entrant", "Default: grows with the case.")] = None,
-    trust_remote_code: Annotated[
-        bool, _option("Entrant", "Let these models run their own code.", "--trust-remote-code")
-    ] = False,
-    task: Annotated[Texts, _option("Cases", "A task's name or file. Repeats.", "-t", "--task")] = None,
-    split: Annotated[str | None, _option("Cases", "classic or generated.")] = None,
-    cases: Annotated[str | None, _option("Cases", "Your own cases: a file, or langsmith:NAME.", metavar="FILE")] = None,
-    limit: Annotated[int | None, _option("Cases", "How many cases, spread over difficulty.")] = None,
-    seed: Annotated[int | None, _option("Cases", "For generated cases and for sampling. Default: 0.")] = None,
-    trials: Annotated[int | None, _option("Cases", "Attempts at each case.")] = None,
-    output_schema: Annotated[
-        str | None, _option("Cases", "To extract into: FILE.json or FILE.py:MODEL.", "--schema")
-    ] = None,
-    lists: Annotated[str | None, _option("Cases", "any or all: how much of a list of answers is needed.")] = None,
-    columns: Annotated[Texts, _option("Cases", "What a column is for.", "--column", metavar="ROLE=HEADER")] = None,
-    grader: Annotated[str | None, _option("Grading", "auto, or rules, which needs no model.")] = None,
-    documents: Annotated[Texts, _option("Retrieval", "Your own documents. Repeats.", metavar="PATH")] = None,
-    retrieval: Annotated[
-        Texts, _option("Retrieval", "chunks, multi-vector, long-context, agentic or closed-book. Repeats.")
-    ] = None,
-    chunk_size: Annotated[Numbers, _option("Retrieval", "In characters. Repeats. Default: 500.")] = None,
-    chunk_overlap: Annotated[Numbers, _option("Retrieval", "In characters. Repeats. Default: 50.")] = None,
-    k: Annotated[Numbers, _option("Retrieval", "Passages to retrieve. Repeats. Default: 3.", "--k", "-k")] = None,
-    embedder: Annotated[Texts, _option("Retrieval", "A sentence-transformers model. Repeats.")] = None,
-    evaluators: Evaluators = None,
-    judge: Judge = None,
-    judge_endpoint: JudgeEndpoint = None,
-    criteria: Criteria = None,
-    concurrency: Annotated[int | None, typer.Option(help="Episodes side by side.")] = None,
-    trace: Annotated[bool, typer.Option("--trace", help="Let LangChain send traces to LangSmith.")] = False,
+    prompt_files: PromptFiles = None,
     ray: RayOption = None,
     verbose: Verbose = False,
     as_json: JsonOption = False,
     results: ResultsOption = None,
+    **given: Any,
 ) -> None:
-    """Run models on tasks. Every combination of the repeated options runs."""
-    given = dict(locals())
+    """Run models, or your own function or service, on tasks. Every combination of the repeated options runs."""
     from toolboard.cli.progress import follow
     from toolboard.planning.sweeps import plan_sweep
-    from toolboard.records import Settings
 
-    if thinking not in (None, "off") and not str(thinking).isdecimal():
-        raise InputError("--thinking takes a number of tokens, or off.")
-    given["thinking"] = 0 if thinking == "off" else thinking
-    given["system_prompt"] = [*map(read_text, system_prompt or ()), *(system_text or ())]
-    follow(plan_sweep({key: given[key] for key in Settings.model_fields}), results, as_json, verbose, ray)
+    options = read_options(given)
+    options["system_prompt"] = [*map(read_text, prompt_files or ()), *options.get("system_prompt", ())]
+    follow(plan_sweep(options), results, as_json, verbose, ray)
 
 
 def resume(
-    run_id: RunArgument,
+    run_id: Annotated[str | None, typer.Argument(metavar="RUN", help="A run's id: the name of its folder.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every run that is unfinished or has not begun.")] = False,
     ray: RayOption = None,
     verbose: Verbose = False,
     as_json: JsonOption = False,
@@ -100,30 +46,44 @@ def resume(
 ) -> None:
     """Finish a run: play the episodes that are missing or unscored."""
     from toolboard.cli.progress import follow, report
-    from toolboard.planning.sweeps import plan_resume
+    from toolboard.planning.resuming import plan_resume, plan_resuming_all
     from toolboard.store.results import Results
 
-    found = Results(results).find(run_id)
-    if found.complete:
-        report(found, as_json)
-    else:
-        follow([plan_resume(found)], results, as_json, verbose, ray)
+    if everything == bool(run_id):
+        raise InputError("Give a run's id, or --all.")
+    if run_id:
+        found = Results(results).find(run_id)
+        return (
+            report(found, as_json) if found.complete else follow([plan_resume(found)], results, as_json, verbose, ray)
+        )
+    plans, refusals = plan_resuming_all(Results(results).scan()[0])
+    for line in refusals if plans or refusals else ["There is nothing to resume."]:
+        say(line, "yellow")
+    follow(plans, results, as_json, verbose, ray)
+    raise typer.Exit(1 if refusals else 0)
 
 
-def rescore(
+def extend(
     run_id: RunArgument,
-    evaluators: Evaluators = None,
-    judge: Judge = None,
-    judge_endpoint: JudgeEndpoint = None,
-    criteria: Criteria = None,
+    limit: Annotated[int, typer.Option(help="How many cases it is to have in all.")],
+    ray: RayOption = None,
+    verbose: Verbose = False,
     as_json: JsonOption = False,
     results: ResultsOption = None,
 ) -> None:
-    """Apply evaluators or a judge to a run's saved episodes, without loading its model."""
+    """Give a run more cases, and play only the new ones."""
     from toolboard.cli.progress import follow
-    from toolboard.planning.grading import plan_rescoring
+    from toolboard.planning.resuming import plan_extension
     from toolboard.store.results import Results
 
-    follow(
-        [plan_rescoring(Results(results).find(run_id), evaluators, judge, judge_endpoint, criteria)], results, as_json
-    )
+    follow([plan_extension(Results(results).find(run_id), limit)], results, as_json, verbose, ray)
+
+
+@with_options(names_in("Grading"))
+def rescore(run_id: RunArgument, as_json: JsonOption = False, results: ResultsOption = None, **given: Any) -> None:
+    """Score a run's saved episodes with evaluators or a judge; with neither, with its own scorers as they are now."""
+    from toolboard.cli.progress import follow
+    from toolboard.planning.resuming import plan_rescoring
+    from toolboard.store.results import Results
+
+    follow([plan_rescoring(Results(results).find(run_id), **read_options(given))], results, as_json)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal, Protocol
 
-from toolboard.records import Precision, ToolCall, ToolSpec
+from toolboard.records import Precision, Sampling, ToolCall, ToolSpec
 
 Message = dict[str, Any]
 """`role` and `content`; an assistant's may hold `tool_calls`, and a tool's holds `tool_call_id` and `name`."""
@@ -25,7 +25,7 @@ class Request:
     """For the reply; reasoning is counted apart."""
     thinking: int | None = None
     """None leaves reasoning to the model, 0 turns it off, and more is a budget in tokens."""
-    temperature: float = 0
+    sampling: Sampling = Sampling(temperature=0)  # noqa: RUF009  (frozen)
     seed: int = 0
     stop: Sequence[str] = ()
     """The reply ends before any of these. They never fire inside reasoning."""

@@ -185,9 +185,11 @@ class EndpointModel:
             "model": self.info.name,
             "messages": [_for_server(message) for message in request.messages],
             "max_tokens": request.max_tokens,
-            "temperature": request.temperature,
             "top_p": 1,
             "seed": request.seed % 2**31,
+            "extra_body": request.sampling.model_dump(
+                exclude_none=True
+            ),  # which passes on any name, and has the last word
         }
         if request.tools:
             body["tools"] = [
@@ -197,7 +199,7 @@ class EndpointModel:
             body["stop"] = list(request.stop)[:4]
         if request.thinking == 0:
             switch = {"chat_template_kwargs": {"enable_thinking": False}}
-            body["extra_body"] = {"reasoning_effort": "none"} if self._is_ollama else switch
+            body["extra_body"] |= {"reasoning_effort": "none"} if self._is_ollama else switch
         return body
 
     async def _ask(self, body: dict[str, Any], request: Request, key: str | None) -> Completion:

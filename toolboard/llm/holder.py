@@ -1,40 +1,16 @@
 """Keeps one model in memory at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from threading import Event
 
-from toolboard.errors import ModelError
-from toolboard.llm.chat import ChatModel, Completion, ModelInfo, Request
+from toolboard.llm.chat import ChatModel
 from toolboard.llm.presets import Preset
 from toolboard.threads import abandonable
 
 Loader = Callable[[Preset, bool, Callable[[str], None], Event], ChatModel]
 
-LOG = "log: "
-"""Starts the name of an entrant whose answers came in a file."""
-
-
-@dataclass
-class NoModel:
-    info: ModelInfo
-
-    def prepare(self, uses_tools: bool) -> list[str]:
-        return []
-
-    def chat(self, request: Request) -> Completion:
-        raise ModelError("A log has no model to ask.")
-
-    def peak_memory(self) -> None:
-        return None
-
-    def close(self) -> None:
-        return None
-
 
 def load_model(preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event) -> ChatModel:
-    if preset.model.startswith(LOG):
-        return NoModel(ModelInfo(name=preset.model, engine="log", hardware="none", concurrency=1))
     if preset.endpoint:
         from toolboard.llm.endpoint import EndpointModel
 

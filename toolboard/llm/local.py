@@ -138,7 +138,7 @@ class LocalModel:
         on_token: Callable[[int], bool],
         mask: GrammarMask | None = None,
     ) -> Sequence:
-        sampler = Sampler(request.temperature, request.seed + len(tokens), mask)
+        sampler = Sampler(seed=request.seed + len(tokens), mask=mask, **request.sampling.model_dump(exclude_none=True))
         room = min(limit, self.context - len(tokens))
         sequence = Sequence(tokens, room, self.end_tokens, sampler, on_token, request.cancel)
         self.engine.generate(sequence)

@@ -1,1 +1,12 @@
-"""From options to a checked plan. Whatever can be refused without loading a model is refused here."""
+"""From options to a checked plan. Whatever can be refused without loading a model is refused here.
+
+settings.py    one run's options, checked; commands.py writes them as a command
+sweeps.py      a plan for every combination of options
+subjects.py    the task, with its versions and its cases
+entrants.py    what is tested
+grading.py     evaluators and the judge
+resuming.py    plans that go on with a stored run
+plan.py        what comes out
+preview.py     what a run would do with a file
+depths.py, quotas.py   the app's quick and thorough runs, and what a visitor may ask for
+"""

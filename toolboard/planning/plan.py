@@ -1,57 +1,98 @@
 """A plan: one run, with every name resolved and every file read, but no model loaded yet."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset
+from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.grading import Grading
+from toolboard.planning.settings import variant_of
+from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
-from toolboard.records import Entrant, Retrieval, Settings
+from toolboard.records import Retrieval, RunInfo, Settings
+from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
-from toolboard.targets.briefing import PROMPT_REVISION
-from toolboard.targets.strategies import Solver
+from toolboard.targets.replies import READING_REVISION
+from toolboard.targets.session import Target
 from toolboard.tasks.selection import CaseSet
 from toolboard.tasks.task import Task
-
-TRIAL_TEMPERATURE = 0.7
 
 
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
-    preset: Preset
-    task: Task
-    task_version: str
+    subject: Subject
     cases: CaseSet
-    solve: Solver
-    agent: str | None
-    grading: Grading
-    corpus: Corpus | None
-    variant: Retrieval | None
+    entrant: AgentPlan | Target
+    grading: Grading = field(default_factory=Grading)
     results: Path | None = None
     """Where to store it, if not with the others."""
     folder: RunFolder | None = None
     """The run to go on with."""
+    extends: bool = False
+    """That run has only some of the cases so far."""
     scored: bool = True
     """A playground's question is neither scored nor stored."""
+    no_examples_of: Collection[str] | None = None
+    """The questions that worked examples avoid, in a run that began in format 1."""
+
+    @property
+    def task(self) -> Task:
+        return self.subject.task
+
+    @property
+    def corpus(self) -> Corpus | None:
+        return self.subject.corpus
+
+    @property
+    def preset(self) -> Preset | None:
+        return self.entrant.preset if isinstance(self.entrant, AgentPlan) else None
+
+    @property
+    def variant(self) -> Retrieval | None:
+        """A user's own target does its own retrieval."""
+        return variant_of(self.settings) if self.corpus and not self.settings.target else None
 
     @property
     def title(self) -> str:
         return self.task.name + (f" ({self.variant.label})" if self.variant and self.variant.given() else "")
 
-    def entrant(self, model: ModelInfo) -> Entrant:
-        settings = self.settings
-        default_temperature = TRIAL_TEMPERATURE if settings.trials > 1 else 0
-        return Entrant(
-            model=model.name,
-            revision=model.revision,
-            endpoint=model.endpoint,
-            precision=model.precision,
-            agent=self.agent,
-            temperature=default_temperature if settings.temperature is None else settings.temperature,
-            prompt_revision=PROMPT_REVISION,
-            **settings.model_dump(
-                include={"strategy", "system_prompt", "shots", "constrained", "thinking", "max_tokens", "max_steps"}
-            ),
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know before it starts."""
+        notes = list(self.cases.reading.warnings) if self.cases.reading else []
+        if self.preset and self.preset.needs_remote_code:
+            notes.append(f"{self.preset.model} will run its authors' own code.")
+        if self.settings.target and self.task.family == "tool use":
+            notes.append(f"Your target gets the questions of {self.task.name}, but not its tools or its instructions.")
+        return notes
+
+    def describe(self, loaded: ModelInfo | None = None) -> RunInfo:
+        """Its `run.json`: for a run that is only queued, or once its target is `loaded`."""
+        info, subject = loaded or self.entrant.info, self.subject
+        return RunInfo(
+            created=datetime.now(UTC),
+            began=loaded is not None,
+            settings=self.settings,
+            entrant=entrant_of(self.settings, self.entrant, info),
+            task=self.task.name,
+            task_version=subject.version,
+            former_version=subject.former_version,
+            material=subject.material,
+            examples=subject.examples,
+            scorer=as_stored(subject.scorer),
+            reading_revision=READING_REVISION,
+            family=self.task.family,
+            variant=self.variant,
+            awaits_grading=bool(self.grading),
+            case_set=self.cases.label,
+            cases_hash=self.cases.hash,
+            case_count=len(self.cases.cases),
+            parameters=info.parameters,
+            engine=info.engine,
+            concurrency=self.settings.concurrency or info.concurrency,
+            hardware=info.hardware,
         )

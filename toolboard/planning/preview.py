@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
-from toolboard.llm.chat import Message, ModelInfo
+from toolboard.llm.chat import Message
 from toolboard.planning.plan import Plan
 from toolboard.planning.settings import make_settings
-from toolboard.planning.sweeps import Subject, cases_of, plan_sweep
+from toolboard.planning.subjects import Subject, cases_of
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import Case, ToolCall, as_text
 from toolboard.scoring.episodes import how_graded
 from toolboard.scoring.failures import show_call
-from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.targets.briefing import brief
 from toolboard.targets.native import conversation
 from toolboard.tasks.task import Task
@@ -56,8 +56,7 @@ class Preview:
 def preview_run(options: Mapping[str, Any]) -> Preview:
     """`options` are a run's, with `cases`. Of a sweep, every run is checked and the first is shown."""
     plan = plan_sweep(options)[0]
-    task, cases, reading = plan.task, plan.cases.cases, plan.cases.reading
-    scorer = TaskScorer(task.family, task.schema, task.grade, task.same_call, grader=plan.settings.grader)
+    cases, reading = plan.cases.cases, plan.cases.reading
     notes: list[str] = []
     text = None
     if plan.corpus and plan.variant and plan.variant.mode != "closed-book":
@@ -66,7 +65,7 @@ def preview_run(options: Mapping[str, Any]) -> Preview:
     return Preview(
         label=plan.cases.label,
         cases=cases,
-        graded=[how_graded(scorer, case) or "by the judge or the evaluators" for case in cases],
+        graded=[how_graded(plan.subject.scorer, case) or "by the judge or the evaluators" for case in cases],
         used={key: _ROLES.get(role, role.replace("_", " ")) for key, role in (reading.used if reading else {}).items()},
         ignored=reading.ignored if reading else [],
         messages=[] if is_log else cases[0].conversation if options.get("target") else _first_prompt(plan),
@@ -154,7 +153,7 @@ def _read_documents(plan: Plan, notes: list[str]) -> str:
 
 def _first_prompt(plan: Plan) -> list[Message]:
     cases = plan.cases.cases
-    briefing = brief(plan.task, plan.entrant(ModelInfo(ANY_MODEL, "", "", 1)), cases, plan.variant, Event())
+    briefing = brief(plan.task, plan.describe().entrant, plan.variant, Event()).for_case(cases[0])
     system = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
     return system + conversation(briefing, cases[0].conversation)
 

@@ -14,22 +14,21 @@ from toolboard.records.episodes import (
     ScoreSheet,
     Step,
 )
+from toolboard.records.options import Grader, Mode, Precision, Sampling, Settings, Split, Strategy
 from toolboard.records.runs import (
     FORMAT_VERSION,
+    LOG,
     Entrant,
-    Grader,
     JudgeReport,
-    Mode,
-    Precision,
     Retrieval,
     RunInfo,
-    Settings,
-    Split,
-    Strategy,
+    ScorerPass,
+    StoredScorer,
 )
 
 __all__ = [
     "FORMAT_VERSION",
+    "LOG",
     "Case",
     "Entrant",
     "Episode",
@@ -47,11 +46,14 @@ __all__ = [
     "Retrieval",
     "Rules",
     "RunInfo",
+    "Sampling",
     "Score",
     "ScoreSheet",
+    "ScorerPass",
     "Settings",
     "Split",
     "Step",
+    "StoredScorer",
     "Strategy",
     "ToolCall",
     "ToolSpec",

@@ -86,6 +86,11 @@ class Case(Record):
     def conversation(self) -> list[dict[str, Any]]:
         return self.messages or [{"role": "user", "content": self.question}]
 
+    def example_part(self, part: Literal["inputs", "outputs"]) -> dict[str, Any]:
+        """Of the LangSmith example that it was read from, if it was."""
+        kept = self.metadata.get(part)
+        return kept if isinstance(kept, dict) else {}
+
     @model_validator(mode="before")
     @classmethod
     def _fill_in(cls, given: Any) -> Any:

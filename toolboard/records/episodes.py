@@ -7,8 +7,8 @@ from pydantic import JsonValue
 from toolboard.records.base import Record
 from toolboard.records.cases import ToolCall
 
-Outcome = Literal["answered", "gave_up", "step_limit", "cut_off", "context_full", "error"]
-"""How an episode ended. An agent `gave_up` on a reply that it could not use.
+Outcome = Literal["answered", "gave_up", "step_limit", "cut_off", "context_full", "raised", "error"]
+"""How an episode ended. An agent `gave_up` on a reply that it could not use. A user's function or service `raised`.
 
 `error` is a fault of ours, a tool's or a server's, and is never scored.
 """
@@ -25,6 +25,7 @@ Failure = Literal[
     "looped",
     "step_limit",
     "context_full",
+    "raised",
     "wrong_answer",
     "broke_rule",
     "invalid_json",
@@ -85,17 +86,21 @@ class Score(Record):
 
 
 class ScoreSheet(Record):
-    """What one evaluator or judge made of one episode, after the run."""
+    """What one scorer made of one episode."""
 
     case_id: str
     trial: int = 0
     source: str
-    """The evaluator's name. Its later opinion replaces its earlier one."""
+    """The scorer's name. Of two sheets from one version of it, the later counts."""
     version: str
+    key: str = ""
+    """A hash of the answer key that it went by."""
     scores: dict[str, float | None] = {}
     categories: dict[str, str] = {}
     explanations: dict[str, str] = {}
     failed: bool = False
+    better: dict[str, str | float] = {}
+    """For a score of which more is not better: "lower", or the value that is ideal."""
 
 
 class Mark(Record):
@@ -129,6 +134,11 @@ class Episode(Record):
     seconds: float = 0
     close_call: bool = False
     """Whether `correct` rests on a verdict that the grader was unsure of."""
+    outputs: dict[str, JsonValue] = {}
+    """All that a user's function or service returned."""
+    traceback: str | None = None
+    graded_by: str = ""
+    """The version of the task's scorer, a slash, and a hash of the answer key."""
 
     @property
     def key(self) -> tuple[str, int]:

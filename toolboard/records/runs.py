@@ -1,19 +1,15 @@
 """A run: what was asked for, who the entrant turned out to be, and where it ran."""
 
 from datetime import datetime
-from typing import Literal
-
-from pydantic import ConfigDict, Field
+from typing import Any, Literal
 
 from toolboard.records.base import Record, fingerprint
+from toolboard.records.options import Mode, Precision, Sampling, Settings, Strategy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"]
-Strategy = Literal["react", "native", "langchain"]
-Grader = Literal["auto", "rules"]
-Split = Literal["classic", "generated"]
-Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
+LOG = "log: "
+"""Starts the name of an entrant whose answers came in a file."""
 
 
 class Retrieval(Record):
@@ -35,53 +31,11 @@ class Retrieval(Record):
         return ", ".join([self.mode, *changed])
 
 
-class Settings(Record):
-    """What the user asked for. The fields are the arguments of `toolboard.run` and the flags of `toolboard run`."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    model: str = Field(min_length=1)
-    task: str = Field(min_length=1)
-    endpoint: str | None = None
-    precision: Precision = "auto"
-    trust_remote_code: bool = False
-    strategy: Strategy = "react"
-    agent: str | None = None
-    trace: bool = False
-    system_prompt: str | None = Field(default=None, max_length=100_000)
-    shots: int = Field(default=3, ge=0, le=50)
-    constrained: bool = False
-    thinking: int | None = Field(default=None, ge=0)
-    temperature: float | None = Field(default=None, ge=0, le=2)
-    max_tokens: int = Field(default=512, ge=1)
-    max_steps: int | None = Field(default=None, ge=1, le=1000)
-    split: Split | None = None
-    cases: str | None = None
-    limit: int | None = Field(default=None, ge=1, le=100_000)
-    seed: int = Field(default=0, ge=0)
-    trials: int = Field(default=1, ge=1, le=100)
-    concurrency: int | None = Field(default=None, ge=1, le=256)
-    evaluators: tuple[str, ...] = ()
-    judge: str | None = None
-    judge_endpoint: str | None = None
-    criteria: tuple[str, ...] = ()
-    output_schema: str | None = None
-    documents: tuple[str, ...] = ()
-    retrieval: Mode | None = None
-    chunk_size: int | None = Field(default=None, ge=50, le=20_000)
-    chunk_overlap: int | None = Field(default=None, ge=0)
-    k: int | None = Field(default=None, ge=1, le=100)
-    embedder: str | None = None
-    lists: Literal["any", "all"] | None = None
-    columns: tuple[str, ...] = ()
-    """Each as ROLE=HEADER."""
-    grader: Grader = "auto"
-
-
-class Entrant(Record):
-    """Everything about a contestant that can change a reply. Equal entrants share a leaderboard row."""
+class Entrant(Sampling):
+    """Everything about a target that can change a reply. Equal entrants share a leaderboard row."""
 
     model: str
+    """Or the name of a function, a service or a log."""
     revision: str | None = None
     endpoint: str | None = None
     precision: Precision | None = None
@@ -96,6 +50,13 @@ class Entrant(Record):
     max_tokens: int = 512
     max_steps: int | None = None
     prompt_revision: int = 1
+    sample_seed: int | None = None
+    name: str | None = None
+    target: Literal["function", "service"] | None = None
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**self.model_dump(include=set(Sampling.model_fields)))
 
     @property
     def id(self) -> str:
@@ -116,6 +77,23 @@ class JudgeReport(Record):
     version: str = ""
 
 
+class ScorerPass(Record):
+    """One version of an evaluator, or one judge on one criterion, going over a run."""
+
+    source: str
+    version: str
+    judge: JudgeReport | None = None
+    finished: bool = False
+
+
+class StoredScorer(Record):
+    """What a run keeps of its task's scorer."""
+
+    code: str = ""
+    """The version of the task's own grading code. With none, the run can be graded again without its task."""
+    output_schema: dict[str, Any] | None = None
+
+
 class RunInfo(Record):
     """The contents of `run.json`."""
 
@@ -125,6 +103,7 @@ class RunInfo(Record):
     entrant: Entrant
     task: str
     task_version: str
+    """Of what the model is shown and can do. In a run that began in format 1, it covers the scoring too."""
     family: str = "tool use"
     variant: Retrieval | None = None
     case_set: str
@@ -146,6 +125,31 @@ class RunInfo(Record):
     """Its own evaluators and judge have yet to see every episode."""
     error: str | None = None
     """Why the run last ended early."""
+    began: bool = True
+    """False while it has only been queued. Until then its entrant is only what was asked for."""
+    material: str | None = None
+    """A hash of its documents and schema. None in a run that began in format 1."""
+    former_version: str = ""
+    """What format 1 would have called this version of the task, by which older runs find their peers."""
+    examples: list[str] = []
+    """Hashes of the questions of the task's first worked examples."""
+    scorer: StoredScorer | None = None
+    reading_revision: int = 1
+    passes: list[ScorerPass] = []
+    """In the order in which they were last asked for."""
+    unfinished: list[str] = []
+    """Grading that was asked for and is not done, in words."""
+    summary_scores: dict[str, float] = {}
+    """Scores of the run as a whole."""
+
+    @property
+    def is_log(self) -> bool:
+        return self.entrant.model.startswith(LOG)
+
+    @property
+    def is_built_in(self) -> bool:
+        """One of our tasks, on its own cases. A user's task is referred to by more than its name."""
+        return self.settings.task == self.task and not self.settings.cases
 
     @property
     def column(self) -> str:

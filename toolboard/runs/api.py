@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
-from toolboard.planning.grading import Rescoring, plan_rescoring
+from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
-from toolboard.planning.sweeps import plan_resume, plan_sweep
+from toolboard.planning.resuming import InCode, plan_rescoring, plan_resume
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.runs.queue import RunQueue
-from toolboard.store.results import Results, Run
+from toolboard.store.results import Results
+from toolboard.store.run import Run
 from toolboard.tasks.task import Task
 
 
@@ -19,7 +21,8 @@ def run(
     """Runs one model on one task, and returns when it is done.
 
     The settings are the flags of `toolboard run`, as in `max_steps=4`. `system_prompt` is the text itself, and
-    `agent` and `evaluators` may be functions. With no model, the `output` column of `cases` is graded.
+    `agent`, `target` and `evaluators` may be functions. With no model and no target, the `output` column of `cases`
+    is graded.
 
     Raises `ToolboardError` if the run cannot start or go on. A run in which some episodes could not be scored is
     returned, with the status `incomplete`.
@@ -37,11 +40,12 @@ def resume(
     task: Task | None = None,
     agent: Callable[..., Any] | None = None,
     evaluators: Sequence[Any] = (),
+    target: Any = None,
 ) -> Run:
-    """Plays the episodes that are missing or unscored. The last three are for what was made in code."""
+    """Plays the episodes that are missing or unscored. The last four are for what was made in code."""
     folder = Results(results)
     found = folder.find(run_id)
-    return found if found.complete else _complete(plan_resume(found, task, agent, evaluators), folder)
+    return found if found.complete else _complete(plan_resume(found, InCode(task, agent, evaluators, target)), folder)
 
 
 def rescore(
@@ -52,10 +56,17 @@ def rescore(
     judge: str | None = None,
     judge_endpoint: str | None = None,
     criteria: Sequence[str] = (),
+    judge_key_env: str | None = None,
+    grader: str | None = None,
+    task: Task | None = None,
 ) -> Run:
-    """Adds the scores of evaluators or a judge to a run's saved episodes. The entrant is not loaded."""
+    """Adds the scores of evaluators or a judge to a run's saved episodes. The entrant is not loaded.
+
+    With neither, the run's own scorers go over it as they are now. `task` is for one that was made in code.
+    """
     folder = Results(results)
-    return _complete(plan_rescoring(folder.find(run_id), evaluators, judge, judge_endpoint, criteria), folder)
+    judging = {"judge": judge, "judge_endpoint": judge_endpoint, "judge_key_env": judge_key_env, "criteria": criteria}
+    return _complete(plan_rescoring(folder.find(run_id), task, evaluators=evaluators, grader=grader, **judging), folder)
 
 
 def load(run_id: str, *, results: str | Path | None = None) -> Run:
@@ -73,4 +84,4 @@ def _complete(plan: Plan | Rescoring, results: Results) -> Run:
     if job.error:
         raise job.error
     assert job.folder
-    return Run.open(job.folder)
+    return results.find(job.folder.id)

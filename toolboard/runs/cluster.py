@@ -13,9 +13,9 @@ from toolboard.errors import Cancelled, InputError, ToolboardError, describe
 from toolboard.planning.plan import Plan
 from toolboard.records import Episode
 from toolboard.runs.jobs import Job
+from toolboard.runs.playing import store
 from toolboard.runs.queue import RunQueue
-from toolboard.runs.runner import store
-from toolboard.runs.worker import Order, Update, Worker
+from toolboard.runs.remote import Order, Update, Worker
 from toolboard.store.results import Results
 from toolboard.store.summary import summarise
 
@@ -24,7 +24,7 @@ _CPUS_PER_WORKER = 4
 
 
 class ClusterQueue(RunQueue):
-    """Judges and the playground still run here."""
+    """Judges, the playground and whatever needs no model still run here."""
 
     def __init__(self, results: Results, address: str, linger: float = 0) -> None:
         super().__init__(results, linger=linger)
@@ -51,31 +51,32 @@ class ClusterQueue(RunQueue):
             finally:
                 self._places.release()
 
-        if job.judging or not job.plan.scored:
+        if job.judging or not (job.plan.scored and job.preset):
             return super()._run(job)
         job.message = "Waiting for a worker"
         self._places.acquire()
         return threading.Thread(target=remotely, daemon=True).start()
 
     def _play(self, job: Job, plan: Plan) -> None:
-        if not plan.scored:
+        if not (plan.scored and plan.preset):
             return super()._play(job, plan)
         for _ in range(MOST_DEATHS + 1):
             worker = self._actor.remote()
             try:
                 return self._follow(job, plan, worker)
             except self._ray.exceptions.RayActorError:
-                job.show({}, 0)
+                job.progress.show({}, 0)
                 job.notes.append("A worker died, and the run went on in another.")
             finally:
                 self._ray.kill(worker)
         raise ToolboardError(f"Its worker died {MOST_DEATHS + 1} times; it may need more memory than the workers have.")
 
     def _follow(self, job: Job, plan: Plan, worker: Any) -> None:
-        if job.folder:
-            job.mark_played(summarise(job.folder))
-        waiting = [key for key, cell in job.cells.items() if cell in ("waiting", "running", "unscored")]
-        self._ask(job, worker.start.remote(Order.of(plan, waiting, job.folder.info().entrant if job.folder else None)))
+        assert job.folder
+        stored = job.folder.info()
+        job.progress.mark_played(summarise(job.folder))
+        waiting = [key for key, cell in job.progress.cells.items() if cell in ("waiting", "running", "unscored")]
+        self._ask(job, worker.start.remote(Order.of(plan, waiting, stored.entrant if stored.began else None)))
         latest: list[Update] = []
 
         def poll() -> Update:
@@ -91,7 +92,7 @@ class ClusterQueue(RunQueue):
                     raise update.error
                 if update.done:
                     return
-                job.show(update.live, update.tokens)
+                job.progress.show(update.live, update.tokens)
                 poll()
 
         while (info := poll().info) is None:
@@ -100,7 +101,7 @@ class ClusterQueue(RunQueue):
             job.report(latest[0].message)
         job.notes = list(dict.fromkeys(job.notes + info.notes))
         described = info.model_copy(update={"settings": plan.settings, "awaits_grading": bool(plan.grading)})
-        store(job, plan, described, episodes(), lambda: latest[0].peak_memory, self.results)
+        store(job, described, episodes(), lambda: latest[0].peak_memory)
 
     def _ask(self, job: Job, answer: Any) -> Any:
         while not self._ray.wait([answer], timeout=0.2)[0]:

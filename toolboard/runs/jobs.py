@@ -1,195 +1,48 @@
-"""A run while it waits or goes on. It belongs to the process: any number of watchers read it, and consume nothing."""
+"""A run in the queue: its status, and how to stop it. It belongs to the process, and tabs only read it."""
 
 import itertools
 import threading
-import time
-from collections import deque
-from dataclasses import dataclass, replace
 from typing import Literal
 
 from toolboard.errors import Cancelled
-from toolboard.llm.chat import Channel
 from toolboard.llm.presets import Preset
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
-from toolboard.records import Case, Episode, Passage, Step
+from toolboard.runs.progress import Progress
 from toolboard.store.folder import RunFolder
-from toolboard.store.summary import Summary
-from toolboard.targets.attempt import Watcher
-
-Key = tuple[str, int]
-"""A case's id and a trial."""
 
 Status = Literal["queued", "loading", "running", "grading", "complete", "incomplete", "stopped", "failed"]
-Cell = Literal["waiting", "running", "right", "wrong", "ungraded", "unscored"]
 
 _numbers = itertools.count(1)
-_RECENT_EPISODES = 64
-
-
-@dataclass(frozen=True)
-class Live:
-    """An episode so far. `reasoning` and `text` are the reply that is being written."""
-
-    question: str
-    steps: tuple[Step, ...] = ()
-    context: tuple[Passage, ...] = ()
-    reasoning: str = ""
-    text: str = ""
-
-
-@dataclass(frozen=True)
-class Event:
-    """A step that is over, or a whole episode."""
-
-    number: int
-    key: Key
-    item: Step | Episode
 
 
 class Job:
     def __init__(self, plan: Plan | Rescoring, owner: str | None = None) -> None:
+        self.id, self.plan = next(_numbers), plan
         self.owner = owner
         """The visitor who started it, where that matters."""
-        self.judging = isinstance(plan, Rescoring)
-        """The episodes are played, and only the second pass is left."""
-        self.id = next(_numbers)
-        self.plan = plan
+        self.judging = False
+        """Only its judge is left."""
         self.status: Status = "queued"
         self.message = ""
         self.error: Exception | None = None
-        self.notes: list[str] = []
+        self.notes = plan.notes if isinstance(plan, Plan) else []
         self.folder: RunFolder | None = plan.folder
-        trials = range(plan.settings.trials)
-        self.cells: dict[Key, Cell] = {(case.id, trial): "waiting" for case in plan.cases.cases for trial in trials}
-        self.live: dict[Key, Live] = {}
-        self.recent: dict[Key, Episode] = {}
-        """The latest episodes only, so that memory stays flat. The rest are on disk."""
-        self.version = 0
-        """Grows with every change."""
+        self.progress = Progress(plan.cases.cases, plan.settings.trials)
         self.cancel, self.done = threading.Event(), threading.Event()
-        self._events: deque[Event] = deque(maxlen=256)
-        self._lock = threading.Lock()
-        self._started = self._ended = 0.0
-        self.tokens = self._played = self._steps_played = 0
 
     @property
     def preset(self) -> Preset | None:
         """The model that it needs next."""
-        return self.plan.preset if isinstance(self.plan, Plan) and not self.judging else self.plan.grading.judge
-
-    def mark_played(self, summary: Summary) -> None:
-        scores = summary.scores.get("correct") or [None] * len(summary.case_ids)
-        self.cells.update(zip(zip(summary.case_ids, summary.trials, strict=True), map(cell_of, scores), strict=True))
+        return self.plan.grading.judge if self.judging else self.plan.preset if isinstance(self.plan, Plan) else None
 
     def report(self, message: str, status: Status = "loading") -> None:
         if self.cancel.is_set():
             raise Cancelled
         self.status, self.message = status, message
-        if status == "running":
-            self._started = time.monotonic()
-        self.version += 1
+        self.progress.set_playing(status == "running")
 
     def end(self, status: Status, message: str = "", error: Exception | None = None) -> None:
-        with self._lock:
-            self.status, self.message, self.error = status, message, error
-            self.cells.update(dict.fromkeys(self.live, "waiting"))
-            self.live = {}
-            self.version += 1
+        self.status, self.message, self.error = status, message, error
+        self.progress.close()
         self.done.set()
-
-    def watch(self, case: Case, trial: int) -> Watcher:
-        key = (case.id, trial)
-
-        def on_text(channel: Channel, piece: str) -> None:
-            with self._lock:
-                if live := self.live.get(key):
-                    self.live[key] = replace(live, **{channel: getattr(live, channel) + piece})
-                    self.tokens += 1
-                    self.version += 1
-
-        def on_steps(steps: list[Step]) -> None:
-            with self._lock:
-                if live := self.live.get(key):
-                    if len(steps) > len(live.steps) > 0:
-                        self._announce(key, live.steps[-1])
-                    self.live[key] = Live(live.question, tuple(steps), live.context)
-                    self.version += 1
-
-        def on_context(passages: list[Passage]) -> None:
-            with self._lock:
-                if live := self.live.get(key):
-                    self.live[key] = replace(live, context=tuple(passages))
-                    self.version += 1
-
-        with self._lock:
-            if not self.done.is_set():
-                self.cells[key], self.live[key] = "running", Live(case.question)
-                self.version += 1
-        return Watcher(on_text, on_steps, on_context)
-
-    def record(self, episode: Episode) -> None:
-        with self._lock:
-            self.recent[episode.key] = episode
-            if len(self.recent) > _RECENT_EPISODES:
-                del self.recent[next(iter(self.recent))]
-            self.cells[episode.key] = "unscored" if episode.error else cell_of(episode.scores.get("correct"))
-            self.live.pop(episode.key, None)
-            self._played, self._ended = self._played + 1, time.monotonic()
-            self._steps_played += len(episode.steps)
-            if episode.steps:
-                self._announce(episode.key, episode.steps[-1])
-            self._announce(episode.key, episode)
-            self.version += 1
-
-    def show(self, live: dict[Key, Live], tokens: int) -> None:
-        """Takes over the running episodes of a worker elsewhere."""
-        with self._lock:
-            self.cells.update(dict.fromkeys(self.live, "waiting"))
-            live = {key: each for key, each in live.items() if self.cells[key] in ("waiting", "unscored")}
-            for key, each in live.items():
-                for step in each.steps[max(0, len(self.live.get(key, Live("")).steps) - 1) : -1]:
-                    self._announce(key, step)
-            self.cells.update(dict.fromkeys(live, "running"))
-            self.live, self.tokens = live, tokens
-            self.version += 1
-
-    def events_after(self, cursor: int) -> list[Event]:
-        with self._lock:
-            return [event for event in self._events if event.number > cursor]
-
-    def count(self, *cells: Cell) -> int:
-        return sum(cell in cells for cell in list(self.cells.values()))
-
-    @property
-    def finished(self) -> int:
-        return len(self.cells) - self.count("waiting", "running")
-
-    @property
-    def tokens_per_second(self) -> float | None:
-        return self.tokens / max(self._elapsed, 0.1) if self.tokens and self._elapsed > 0 else None
-
-    @property
-    def seconds_left(self) -> float | None:
-        """By steps rather than episodes, because episodes that run side by side tend to end together."""
-        with self._lock:
-            running = [len(live.steps) for live in self.live.values()]
-            played, steps = self._played, self._steps_played
-        if self.status != "running" or not steps + sum(running):
-            return None
-        cases = self.plan.cases.cases
-        expected = sum(len(case.expected_steps or ()) + 1 for case in cases[:200]) / len(cases[:200])
-        typical = (steps + 5 * expected) / (played + 5)
-        left = self.count("waiting") * typical + sum(max(typical - made, 1) for made in running)
-        return left * self._elapsed / (steps + sum(running) + len(running) / 2)
-
-    @property
-    def _elapsed(self) -> float:
-        return (time.monotonic() if self.status == "running" else self._ended) - self._started
-
-    def _announce(self, key: Key, item: Step | Episode) -> None:
-        self._events.append(Event(next(_numbers), key, item))
-
-
-def cell_of(correct: float | None) -> Cell:
-    return "ungraded" if correct is None else "right" if correct else "wrong"

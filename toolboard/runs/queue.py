@@ -1,6 +1,8 @@
 """The queue, served by one background thread. A model does all its waiting runs before the next one loads."""
 
+import contextlib
 import logging
+import shutil
 import threading
 from collections.abc import Iterable
 from functools import partial
@@ -11,9 +13,10 @@ from toolboard.llm.holder import ModelHolder
 from toolboard.llm.presets import Preset
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
-from toolboard.runs.grading import grade
+from toolboard.runs.enrolment import enrol
 from toolboard.runs.jobs import Job
-from toolboard.runs.runner import carry_out
+from toolboard.runs.playing import carry_out
+from toolboard.runs.second_pass import apply_evaluators, apply_judge, conclude, regrade_with_peers
 from toolboard.store.results import Results
 from toolboard.store.summary import summarise
 
@@ -28,6 +31,7 @@ class RunQueue:
         self.results = results
         self.jobs: list[Job] = []
         self._models, self._linger = models or ModelHolder(), linger
+        self.keeps_unbegun_runs = True
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
@@ -41,17 +45,20 @@ class RunQueue:
                 raise InputError(f"The queue holds at most {MOST_WAITING} runs; choose fewer, or wait.")
             if any(job.folder and job.folder == other.folder for job in jobs for other in active):
                 raise InputError("That run is in the queue already.")
+            for job in jobs:
+                if isinstance(job.plan, Plan) and job.plan.scored:
+                    job.folder = enrol(job.plan, self.results)
             self.jobs = [job for job in self.jobs if job not in active][-_FINISHED_KEPT:] + active + jobs
             self._wake()
         return jobs
 
     def stop(self, jobs: Iterable[Job] | None = None) -> None:
-        """Stops the given jobs, or all. What has finished stays on disk, to be resumed."""
+        """Stops the given jobs, or all. Each stays on disk, to be resumed."""
         with self._changed:
             for job in self.jobs if jobs is None else jobs:
                 job.cancel.set()
                 if job.status == "queued":
-                    job.end("stopped")
+                    self._end_early(job)
 
     def close(self, timeout: float | None = None) -> None:
         """Stops everything, and waits until the model's memory is given back."""
@@ -95,33 +102,63 @@ class RunQueue:
             return job
 
     def _run(self, job: Job) -> None:
-        plan = job.plan
         try:
-            if isinstance(plan, Plan) and not job.judging:
-                self._play(job, plan)
-                if plan.grading.judge:  # it waits again, so that the entrant can first do its other runs
+            if job.judging:
+                self._judge(job)
+            else:
+                self._play_and_evaluate(job)
+                if job.plan.grading.judge:  # it waits again, so that the entrant can first do its other runs
                     with self._changed:
                         job.judging = True
                         job.report("Waiting for the judge", "queued")
                         return self._wake()
-            if job.folder and plan.grading:
-                judge = self._model(job, plan.grading.judge) if plan.grading.judge else None
-                job.mark_played(summarise(job.folder))
-                job.notes += grade(job.folder, plan.grading, judge, partial(job.report, status="grading"), job.cancel)
-            if unscored := job.count("unscored"):
-                fault = next((episode.error for episode in job.recent.values() if episode.error), "")
-                return job.end("incomplete", f"{unscored} left unscored. {fault}")
+            if job.folder and job.plan.grading:
+                conclude(job.folder)
+            if unscored := job.progress.count("unscored"):
+                faults = (each.error for each in job.progress.recent.values() if each.outcome == "error")
+                return job.end("incomplete", f"{unscored} left unscored. {next(faults, '')}")
             job.end("complete")
         except Cancelled:
-            job.end("stopped")
+            self._end_early(job)
         except Exception as error:
             if not isinstance(error, ToolboardError):
                 logging.getLogger("toolboard").exception("A run failed")
             job.cancel.set()
-            job.end("failed", describe(error), error)
+            self._end_early(job, error)
+
+    def _end_early(self, job: Job, error: Exception | None = None) -> None:
+        """A run that never began stays, with the reason, unless it is new and its input was refused."""
+        with contextlib.suppress(ToolboardError):
+            if job.folder and not job.folder.info().began and not job.folder.is_locked():
+                if job.plan.folder is None and (isinstance(error, InputError) or not self.keeps_unbegun_runs):
+                    shutil.rmtree(job.folder.path, ignore_errors=True)
+                    job.folder = None
+                elif error:
+                    job.folder.update_info(error=describe(error))
+        job.end("failed" if error else "stopped", describe(error) if error else "", error)
+
+    def _play_and_evaluate(self, job: Job) -> None:
+        plan, report = job.plan, partial(job.report, status="grading")
+        if isinstance(plan, Plan):
+            self._play(job, plan)
+        if job.folder:
+            job.notes += regrade_with_peers(job.folder, plan, self.results, report)
+            job.notes += apply_evaluators(job.folder, plan.grading.evaluators, report, job.cancel)
+            if plan.grading or isinstance(plan, Rescoring):
+                job.progress.mark_played(summarise(job.folder))
 
     def _play(self, job: Job, plan: Plan) -> None:
-        carry_out(job, plan, self._model(job, plan.preset), self.results)
+        carry_out(job, plan, lambda agent: self._model(job, agent.preset))
+
+    def _judge(self, job: Job) -> None:
+        grading = job.plan.grading
+        assert job.folder and grading.judge
+        try:
+            judge = self._model(job, grading.judge)
+        except ToolboardError as error:
+            conclude(job.folder, f"Its judge could not be used, so rescore it with another. {error}")
+            raise
+        job.notes += apply_judge(job.folder, judge, grading.criteria, partial(job.report, status="grading"), job.cancel)
 
     def _model(self, job: Job, preset: Preset) -> ChatModel:
         return self._models.get(preset, job.plan.settings.trust_remote_code, job.report, job.cancel)

@@ -1,21 +1,22 @@
 """Runs evaluators that were written for LangSmith, with that package's own types and rules, and no network."""
 
-import asyncio
 import inspect
 import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from langchain_core.agents import AgentAction
 from langsmith import schemas, tracing_context
 
 from toolboard.errors import InputError, describe
-from toolboard.files import import_function, read_text, source_of
-from toolboard.records import Case, Episode, ScoreSheet, fingerprint
+from toolboard.records import Case, Episode, ScoreSheet
+from toolboard.tasks.langchain_values import unpacked
+from toolboard.usercode.awaiting import settled
+from toolboard.usercode.references import Reference, name_of
+from toolboard.usercode.versions import file_version, object_version
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,15 @@ class Evaluator:
         """From FILE.py:NAME, a function, or a `RunEvaluator`."""
         from langsmith.evaluation import run_evaluator
 
-        function: Any = import_function(source) if isinstance(source, str) else source
-        code = read_text(Path(source.rpartition(":")[0])) if isinstance(source, str) else source_of(function)
-        name = source.rpartition(":")[2] if isinstance(source, str) else name_of(function)
+        if isinstance(source, str):
+            reference = Reference.parse(source)
+            function: Any = reference.load()
+            name, version = reference.name, file_version(reference.path)
+        else:
+            function, name, version = source, name_of(source), object_version(source)
         try:
             function = function() if inspect.isclass(function) else function
-            return cls(
-                name, fingerprint(code), function if hasattr(function, "evaluate_run") else run_evaluator(function)
-            )
+            return cls(name, version, function if hasattr(function, "evaluate_run") else run_evaluator(function))
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"The evaluator {name} cannot be called; name its arguments from run, example, inputs, outputs "
@@ -46,6 +48,7 @@ class Evaluator:
     def __call__(self, pair: tuple[Case, Episode]) -> ScoreSheet:
         case, episode = pair
         scores: dict[str, float | None] = {}
+        better: dict[str, str | float] = {}
         categories, explanations, failed = {}, {}, False
         try:
             for result in self._results(case, episode):
@@ -55,6 +58,7 @@ class Evaluator:
                 if result.value is not None and not isinstance(result.value, int | float):
                     categories[result.key] = str(result.value)
                 explanations[result.key] = result.comment or ""
+                better |= _better(result)
         except (Exception, SystemExit) as error:
             scores, categories, failed = {self.name: None}, {}, True
             explanations = {self.name: f"The evaluator raised {describe(error)}"}
@@ -67,33 +71,63 @@ class Evaluator:
             categories=categories,
             explanations=explanations,
             failed=failed,
+            better=better,
         )
 
     def _results(self, case: Case, episode: Episode) -> list[Any]:
-        inputs, reference = example_of(case)
-        example = schemas.Example(id=uuid.uuid4(), inputs=inputs, outputs=reference, metadata=case.metadata)
-        run = schemas.Run(
-            id=(run_id := uuid.uuid4()),
-            trace_id=run_id,
-            name="episode",
-            run_type="chain",
-            start_time=datetime.fromtimestamp(episode.started, UTC),
-            end_time=datetime.fromtimestamp(episode.started + episode.seconds, UTC),
-            inputs=inputs,
-            outputs=outputs_of(episode),
-            reference_example_id=example.id,
-        )
+        run, example = as_langsmith(case, episode)
         with tracing_context(enabled=False):
             if getattr(self.runner, "is_async", False) and not hasattr(self.runner, "func"):
-                answer = asyncio.run(self.runner.aevaluate_run(run, example))
+                answer = settled(self.runner.aevaluate_run(run, example))
             else:
                 answer = self.runner.evaluate_run(run, example)
         return list(answer["results"]) if isinstance(answer, dict) else [answer]
 
 
-def name_of(function: object) -> str:
-    named = getattr(function, "func", function)
-    return str(getattr(named, "__name__", type(named).__name__))
+def as_langsmith(case: Case, episode: Episode) -> tuple[schemas.Run, schemas.Example]:
+    inputs, reference = example_of(case)
+    example = schemas.Example(id=uuid.uuid4(), inputs=inputs, outputs=reference, metadata=case.metadata)
+    run = schemas.Run(
+        id=(run_id := uuid.uuid4()),
+        trace_id=run_id,
+        name="episode",
+        run_type="chain",
+        start_time=datetime.fromtimestamp(episode.started, UTC),
+        end_time=datetime.fromtimestamp(episode.started + episode.seconds, UTC),
+        inputs=inputs,
+        outputs=outputs_of(episode),
+        error=episode.error,
+        reference_example_id=example.id,
+    )
+    return run, example
+
+
+def summary_scores(evaluators: Sequence[Callable[..., Any]], pairs: Sequence[tuple[Case, Episode]]) -> dict[str, float]:
+    """From LangSmith's summary evaluators, each of which looks at all the episodes together."""
+    runs, examples = map(list, zip(*(as_langsmith(*pair) for pair in pairs), strict=True))
+    lists = {
+        "runs": runs,
+        "examples": examples,
+        "inputs": [run.inputs for run in runs],
+        "outputs": [run.outputs for run in runs],
+        "reference_outputs": [example.outputs for example in examples],
+    }
+    scores = {}
+    for evaluator in evaluators:
+        named = {name: lists[name] for name in inspect.signature(evaluator).parameters if name in lists}
+        answer = settled(evaluator(**named) if named else evaluator(runs, examples))
+        for result in answer.get("results", [answer]) if isinstance(answer, dict) else [answer]:
+            fields = {"score": result} if isinstance(result, int | float) else dict(result)
+            if isinstance(score := fields.get("score"), int | float) and math.isfinite(score):
+                scores[str(fields.get("key") or name_of(evaluator))] = float(score)
+    return scores
+
+
+def _better(result: Any) -> dict[str, str | float]:
+    better = (result.metadata or {}).get("better", "higher")
+    if better not in ("higher", "lower") and not (type(better) in (int, float) and math.isfinite(better)):
+        raise InputError(f'an error: "better" is {better!r}, and must be "higher", "lower" or the ideal value')
+    return {} if better == "higher" else {result.key: better}
 
 
 def example_of(case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -117,4 +151,5 @@ def outputs_of(episode: Episode) -> dict[str, Any]:
         ],
         "state": episode.state,
         "context": [passage.text for passage in episode.context],
+        **unpacked(episode.outputs),
     }

@@ -133,7 +133,7 @@ def _read_verdict(criterion: Criterion, reply: str, whole: bool) -> dict[str, Sc
 
 
 def _read_rubric(reply: str) -> dict[str, Score] | None:
-    value, _ = read_json(reply)
+    value, _ = read_json(reply, _RUBRIC_SCHEMA)
     marks = [value.get(part) for part in RUBRIC_PARTS] if isinstance(value, dict) else [None]
     if not all(type(mark) in (int, float) and 0 <= mark <= 10 for mark in marks):  # type: ignore[operator]
         return None

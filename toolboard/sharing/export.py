@@ -12,7 +12,7 @@ from toolboard.errors import InputError
 from toolboard.files import write_output
 from toolboard.sharing.redaction import redacted, redacted_episodes
 from toolboard.sharing.static_page import static_page
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.views.leaderboard import rank_text
 
 FORMATS = ("csv", "json", "html")

@@ -14,7 +14,7 @@ from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.records import Episode
 from toolboard.scoring.evaluators import example_of
 from toolboard.sharing.redaction import Redactor, redacted, redacted_episodes
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.tasks.case_files.langsmith import connect
 
 _NAMESPACE = uuid.UUID("6f1c1f0e-5b0c-4f55-9d0a-7c2b8f1e4a10")

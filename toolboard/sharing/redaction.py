@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,15 +12,16 @@ from pydantic import BaseModel
 
 from toolboard.errors import InputError
 from toolboard.llm.presets import read_preset
-from toolboard.records import Episode, Record, RunInfo, Settings
+from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, Settings
+from toolboard.records.identity import key_hash
 from toolboard.sharing.secrets import KEY, Secrets
 from toolboard.store.folder import FILES
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.tasks.registry import registry
 
 R = TypeVar("R", bound=BaseModel)
 
-_PROSE = ("system_prompt", "criteria", "columns", "notes", "error")
+_PROSE = ("system_prompt", "criteria", "columns", "notes", "error", "name", "unfinished")
 """These may start with a slash, as `/no_think` does, and be no path."""
 
 
@@ -72,7 +73,7 @@ class Redactor:
 
 def _strings(value: Any, field: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
-        for key in (key for key in value if key not in _PROSE):
+        for key in (key for key in value if key not in (*_PROSE, "scorer")):
             yield from _strings(value[key], key)
     elif isinstance(value, list | tuple):
         for item in value:
@@ -103,14 +104,36 @@ def redacted_episodes(run: Run) -> list[Episode]:
 
 
 def copy_run(run: Run, results: Path) -> Path:
-    """A redacted copy that opens like any other run."""
-    redactor, target = Redactor(info := run.folder.info()), results / run.id
+    """A redacted copy that opens like any other run, with the scores and the answer keys that it has now."""
+    folder, target = run.folder, results / run.id
+    info = folder.info().model_copy(update={"format_version": FORMAT_VERSION})
+    info = info.model_copy(update={"scorer": folder.regraded().scorer or info.scorer})
+    redactor, sheets = Redactor(info), folder.sheets()
+    cases = {case.id: redactor.record(case) for case in folder.cases()}
+    # Redaction must not pass for a corrected key, or the copy would be graded again on what is left of its text.
+    keys = {(case.id, key_hash(case)): key_hash(cases[case.id]) for case in folder.cases()}
+
+    def rekeyed(episode: Episode) -> Episode:
+        version, _, key = episode.graded_by.partition("/")
+        return (
+            episode.model_copy(update={"graded_by": f"{version}/{keys.get((episode.case_id, key), key)}"})
+            if key
+            else episode
+        )
+
+    current = (sheet for each in sheets.passes for sheet in sheets.of(each.source, each.version).values())
+    contents: dict[type, Iterable[Record]] = {
+        Case: cases.values(),
+        Episode: (redactor.record(rekeyed(episode)) for episode in folder.graded_lines()),
+        ScoreSheet: (
+            redactor.record(sheet.model_copy(update={"key": key_hash(cases[sheet.case_id])})) for sheet in current
+        ),
+        Mark: map(redactor.record, folder.read(Mark)),
+    }
     target.mkdir(parents=True, exist_ok=True)
-    for kind, name in FILES.items():
-        records: list[Record] = list(map(redactor.record, run.folder.read(kind)))
-        if records:
-            lines = (json.dumps(record.given(), ensure_ascii=False) + "\n" for record in records)
-            (target / name).write_text("".join(lines), encoding="utf-8", newline="\n")
+    for kind, records in contents.items():
+        if text := "".join(json.dumps(record.given(), ensure_ascii=False) + "\n" for record in records):
+            (target / FILES[kind]).write_text(text, encoding="utf-8", newline="\n")
     (target / "run.json").write_text(
         redactor.record(info).model_dump_json(indent=1) + "\n", encoding="utf-8", newline="\n"
     )

@@ -14,7 +14,7 @@ from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import builtin_folder, read_text
 from toolboard.sharing.export import export
 from toolboard.sharing.redaction import copy_run, has_own_cases
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 
 Kind = Literal["static", "read-only", "runnable"]
 

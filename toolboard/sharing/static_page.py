@@ -6,7 +6,7 @@ from toolboard.analysis.board import Board
 from toolboard.analysis.variants import variant_rows
 from toolboard.analysis.verdict import decide
 from toolboard.sharing.redaction import Redactor, redacted_episodes
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.text import excerpt
 from toolboard.views.leaderboard import board_table, variants_table
 from toolboard.views.markup import Html, asset, fold, join, tag

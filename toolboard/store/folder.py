@@ -5,20 +5,23 @@ cut away before the next is added. Whoever writes holds the folder's lock, which
 """
 
 import contextlib
+import io
 import json
 import os
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import write_whole
-from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, RunInfo, ScoreSheet
+from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, StoredScorer
+from toolboard.store.sheets import Sheets
 
 R = TypeVar("R", bound=BaseModel)
 FILES: dict[type, str] = {
@@ -27,6 +30,26 @@ FILES: dict[type, str] = {
     ScoreSheet: "opinions.jsonl",
     Mark: "marks.jsonl",
 }
+
+
+REGRADED = ".regraded.json"
+GRADE = {"scores", "explanations", "failure", "failure_step", "close_call", "graded_by"}
+"""The fields of an episode that its task's scorer fills in."""
+
+
+class Regraded(Record):
+    """What has changed since a run's cases and episodes were stored. They themselves are never rewritten."""
+
+    cases: dict[str, Case] = {}
+    """Those with a corrected answer key, by id."""
+    keys_as_of: float = 0
+    scorer: StoredScorer | None = None
+    grades: dict[str, dict[str, Any]] = {}
+    """By `TRIAL/CASE`."""
+
+
+_UNSAVED: dict[Path, Regraded] = {}
+"""For folders that cannot be written to."""
 
 
 class DamagedRun(InputError):
@@ -48,7 +71,7 @@ class RunFolder:
         draft = cls(results / f".{name}")
         with _writing(results):
             draft.path.mkdir(parents=True)
-            write_whole(draft.path / FILES[Case], "".join(json.dumps(case.given()) + "\n" for case in cases))
+            draft.write_cases(cases)
             draft.write_info(info)
             return cls(draft.path.rename(results / name))
 
@@ -61,51 +84,84 @@ class RunFolder:
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise DamagedRun(f"Run {self.id} has a damaged run.json ({describe(error)[:120]}).") from error
 
+    def update_info(self, **changes: Any) -> None:
+        self.write_info(self.info().model_copy(update=changes))
+
     def write_info(self, info: RunInfo) -> None:
+        info = info.model_copy(update={"format_version": FORMAT_VERSION})
         with _writing(self.path):
             write_whole(self.path / "run.json", info.model_dump_json(indent=1) + "\n")
 
-    def cases(self) -> list[Case]:
-        return list(self.read(Case))
+    def write_cases(self, cases: Sequence[Case]) -> None:
+        with _writing(self.path):
+            write_whole(self.path / FILES[Case], "".join(json.dumps(case.given()) + "\n" for case in cases))
 
-    def episodes(self) -> list[Episode]:
-        """In the order of the cases."""
-        places = {case.id: place for place, case in enumerate(self.cases())}
-        latest = {episode.key: episode for episode in self.episode_lines()}
+    def stored_cases(self) -> Sequence[Case]:
+        """Runs on the same cases get the same object."""
+        with self._open(Case) as file:
+            text = file.read()
+        try:
+            return _cases_in(text)
+        except ValueError:
+            return tuple(self.read(Case))
+
+    def cases(self) -> list[Case]:
+        """With any corrected answer keys."""
+        corrected = self.regraded().cases
+        return [corrected.get(case.id, case) for case in self.stored_cases()]
+
+    def regraded(self) -> Regraded:
+        with contextlib.suppress(OSError, ValueError):
+            return _UNSAVED.get(self.path) or Regraded.model_validate_json((self.path / REGRADED).read_bytes())
+        return Regraded()
+
+    def write_regraded(self, regraded: Regraded) -> None:
+        try:
+            write_whole(self.path / REGRADED, json.dumps(regraded.given()))
+            _UNSAVED.pop(self.path, None)
+        except OSError:
+            _UNSAVED[self.path] = regraded
+
+    def episodes(self, as_stored: bool = False) -> list[Episode]:
+        """In the order of the cases. `as_stored` leaves the task's scores as they were first given."""
+        places = {case.id: place for place, case in enumerate(self.stored_cases())}
+        latest = {episode.key: episode for episode in self.episode_lines(as_stored=as_stored)}
         return sorted(latest.values(), key=lambda episode: (places.get(episode.case_id, 0), episode.trial))
 
-    def episode_lines(self) -> Iterator[Episode]:
-        """One at a time, as written, superseded ones too; each with its opinions and its mark."""
-        opinions = self.opinions()
+    def episode_lines(self, sheets: Sheets | None = None, as_stored: bool = False) -> Iterator[Episode]:
+        """One at a time, superseded ones too; each with the scores of every scorer, and its mark."""
+        sheets = sheets or self.sheets()
         marks = {(mark.case_id, mark.trial): mark.right for mark in self.read(Mark)}
-        for episode in self.read(Episode):
-            for opinion in opinions.get(episode.key, {}).values():
-                episode = _with_opinion(episode, opinion)
+        for episode in map(sheets.add_to, self.read(Episode) if as_stored else self.graded_lines()):
             yield episode.model_copy(update={"mark": marks[episode.key]}) if episode.key in marks else episode
 
-    def opinions(self) -> dict[tuple[str, int], dict[str, ScoreSheet]]:
-        """For each case and trial, the latest from each source."""
-        found: dict[tuple[str, int], dict[str, ScoreSheet]] = {}
-        for opinion in self.read(ScoreSheet):
-            found.setdefault((opinion.case_id, opinion.trial), {})[opinion.source] = opinion
-        return found
+    def graded_lines(self) -> Iterator[Episode]:
+        """With the latest scores of the task's scorer, and no others."""
+        grades = self.regraded().grades
+        for episode in self.read(Episode):
+            grade = grades.get(f"{episode.trial}/{episode.case_id}") if episode.outcome != "error" else None
+            yield episode.model_copy(update=grade) if grade else episode
+
+    def sheets(self) -> Sheets:
+        return Sheets(self.info(), list(self.read(ScoreSheet)), self.stored_cases(), self.regraded().cases)
 
     def read(self, kind: type[R]) -> Iterator[R]:
-        name = FILES[kind]
-        try:
-            file = (self.path / name).open("rb")
-        except FileNotFoundError:
-            return
-        except OSError as error:
-            raise DamagedRun(f"Run {self.id} has an unreadable {name} ({error.strerror}).") from error
-        with file:
+        with self._open(kind) as file:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip():
                         yield kind.model_validate_json(line)
                 except ValueError as error:
                     if line.endswith(b"\n"):
-                        raise DamagedRun(f"Run {self.id} is damaged at line {number} of {name}.") from error
+                        raise DamagedRun(f"Run {self.id} is damaged at line {number} of {FILES[kind]}.") from error
+
+    def _open(self, kind: type) -> BinaryIO:
+        try:
+            return (self.path / FILES[kind]).open("rb")
+        except FileNotFoundError:
+            return io.BytesIO()
+        except OSError as error:
+            raise DamagedRun(f"Run {self.id} has an unreadable {FILES[kind]} ({error.strerror}).") from error
 
     def append(self, record: Episode | ScoreSheet | Mark) -> None:
         # Through `json`, because half a surrogate pair from a server would stop pydantic's writer.
@@ -146,18 +202,9 @@ class RunFolder:
             return isinstance(error, Timeout)
 
 
-def _with_opinion(episode: Episode, opinion: ScoreSheet) -> Episode:
-    """An opinion never replaces a score: where its name is taken, the evaluator's own name is added to it."""
-    taken = episode.scores.keys() | episode.categories.keys()
-    added = {
-        field: getattr(episode, field)
-        | {
-            f"{name} ({opinion.source})" if name in taken else name: value
-            for name, value in getattr(opinion, field).items()
-        }
-        for field in ("scores", "categories", "explanations")
-    }
-    return episode.model_copy(update=added)
+@lru_cache(maxsize=16)
+def _cases_in(text: bytes) -> tuple[Case, ...]:
+    return tuple(Case.model_validate_json(line) for line in text.split(b"\n") if line.strip())
 
 
 @contextlib.contextmanager

@@ -3,22 +3,37 @@
 import contextlib
 import os
 import statistics
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+from zlib import crc32
 
-from toolboard.files import write_whole
-from toolboard.records import Record
-from toolboard.store.folder import FILES, DamagedRun, RunFolder
+from toolboard.files import builtin_folder, write_whole
+from toolboard.records import JudgeReport, Record, RunInfo
+from toolboard.store.folder import FILES, REGRADED, RunFolder
 
-_SUMMARY_REVISION = 1
-_SOURCES = tuple(FILES.values())
+_SOURCES = (*FILES.values(), "run.json")
+_PER_EPISODE = ("case_ids", "trials", "difficulties", "failures", "marks")
 
 Stamp = list[int]
 
 
 class Summary(Record):
-    """The lists run in step, one entry for each episode that is scored."""
+    """The lists run in step, one entry for each episode that is scored.
+
+    Hashes are joined by spaces: one text is far quicker to load than hundreds, and runs on the same cases share it.
+    """
 
     stamp: Stamp
+    version: str
+    """Only runs that share it are compared."""
+    case_list: str
+    """The hash of each of the run's cases, played or not."""
+    key_list: str
+    """In step with that, the hash of each one's answer key."""
+    keys_as_of: float
+    hash_list: str
+    """For each episode, the hash of its case."""
     case_ids: list[str]
     trials: list[int]
     difficulties: list[int | None]
@@ -26,6 +41,18 @@ class Summary(Record):
     scores: dict[str, list[float | None]]
     categories: dict[str, list[str | None]]
     marks: list[bool | None]
+    close_calls: list[str]
+    """The hashes of the cases on which the grader was unsure."""
+    graded_by: dict[str, str]
+    """For each version of the task's scorer, the hashes of the cases that it graded."""
+    scorers: dict[str, str]
+    """For each score from an evaluator or a judge, that scorer's version."""
+    better: dict[str, str | float]
+    judges: dict[str, JudgeReport]
+    notes: list[str]
+    unfinished: list[str]
+    outdated: str
+    """Why its task's scores are not what they would be today, if they are not."""
     unscored: int
     first_error: str | None
     seconds: float
@@ -33,6 +60,19 @@ class Summary(Record):
     latency: float | None
     """The median seconds of an episode."""
     completion_tokens: int | None
+
+    @property
+    def cases(self) -> frozenset[str]:
+        return _as_set(self.case_list)
+
+    @property
+    def hashes(self) -> list[str]:
+        return _as_list(self.hash_list)
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """From the hash of each case to that of its answer key."""
+        return dict(zip(_as_list(self.case_list), _as_list(self.key_list), strict=True))
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -52,55 +92,80 @@ class Summary(Record):
     def tokens_per_second(self) -> float | None:
         return self.completion_tokens / self.seconds if self.completion_tokens and self.seconds else None
 
+    def scorer_of(self, metric: str) -> frozenset[str]:
+        """Scores are comparable only where this is the same."""
+        if version := self.scorers.get("correct" if metric in ("pass@k", "pass^k") else metric.partition(" = ")[0]):
+            return frozenset([version])
+        if len(self.graded_by) == 1:
+            return frozenset(self.graded_by)
+        return frozenset(version for version, cases in self.graded_by.items() if _as_set(cases) & self.cases)
 
-def stamp_of(folder: RunFolder, names: tuple[str, ...] = _SOURCES) -> Stamp:
-    stamp = [_SUMMARY_REVISION]
-    for name in names:
-        with contextlib.suppress(FileNotFoundError):
-            status = os.stat(f"{folder.path}/{name}")  # noqa: PTH116  (several times quicker, over thousands of runs)
-            stamp += [status.st_size, status.st_mtime_ns]
-    return stamp
+    def on(self, cases: frozenset[str]) -> "Summary":
+        """Cut down to those cases. Speed stays that of the whole run."""
+        kept = [place for place, case in enumerate(self.hashes) if case in cases]
+        keys = self.keys
+
+        def cut(values: list[Any]) -> list[Any]:
+            return [values[place] for place in kept]
+
+        changes: dict[str, Any] = {
+            **{name: getattr(self, name) for name in Summary.model_fields},
+            **{name: cut(getattr(self, name)) for name in _PER_EPISODE},
+            "scores": {name: cut(values) for name, values in self.scores.items()},
+            "categories": {name: cut(values) for name, values in self.categories.items()},
+            "hash_list": " ".join(cut(self.hashes)),
+            "case_list": " ".join(case for case in keys if case in cases),
+            "key_list": " ".join(key for case, key in keys.items() if case in cases),
+        }
+        return Summary.model_construct(**changes)
 
 
-def summarise(folder: RunFolder) -> Summary:
-    stamp, cache = stamp_of(folder), folder.path / ".summary.json"
+def stamp_of(folder: RunFolder, info: RunInfo) -> Stamp:
+    """Changes when the summary might: with the run's files, its file of cases, or the code that grades."""
+    paths = [f"{folder.path}/{name}" for name in _SOURCES]
+    return [_code_stamp(), *_sizes_and_times(*paths, info.settings.cases or "", f"{folder.path}/{REGRADED}")]
+
+
+def summarise(folder: RunFolder, info: RunInfo | None = None) -> Summary:
+    info = info or folder.info()
+    stamp, file = stamp_of(folder, info), folder.path / ".summary.json"
     with contextlib.suppress(OSError, ValueError):
-        if (summary := Summary.model_validate_json(cache.read_bytes())).stamp == stamp:
+        if (summary := Summary.model_validate_json(file.read_bytes())).stamp == stamp:
             return summary
-    summary = _compute(folder, stamp)
+    from toolboard.store.summarising import compute  # which loads the tasks and the graders
+
+    summary = compute(folder)
+    # The rest is from before the files were read, so that an episode which came meanwhile is not missed.
+    summary = summary.model_copy(update={"stamp": [*stamp[:-2], *stamp_of(folder, info)[-2:]]})
     with contextlib.suppress(OSError):  # a read-only folder is merely slower
-        write_whole(cache, summary.model_dump_json())
+        write_whole(file, summary.model_dump_json())
     return summary
 
 
-def _compute(folder: RunFolder, stamp: Stamp) -> Summary:
-    cases = {case.id: (place, case.difficulty) for place, case in enumerate(folder.cases())}
-    latest, tokens = {}, {}
-    for episode in folder.episode_lines():
-        if episode.case_id not in cases:
-            raise DamagedRun(f"Run {folder.id} is damaged: case {episode.case_id!r} is missing from cases.jsonl.")
-        tokens[episode.key] = sum(step.completion_tokens or 0 for step in episode.steps)
-        latest[episode.key] = episode.model_copy(update={"steps": [], "context": [], "explanations": {}})
-    episodes = sorted(latest.values(), key=lambda episode: (cases[episode.case_id][0], episode.trial))
-    scored = [episode for episode in episodes if episode.outcome != "error"]
-    seconds = covered_until = 0.0
-    for episode in sorted(scored, key=lambda episode: episode.started):
-        end = max(covered_until, episode.started + episode.seconds)
-        seconds, covered_until = seconds + end - max(covered_until, episode.started), end
-    names = dict.fromkeys(name for episode in scored for name in episode.scores)
-    labels = dict.fromkeys(name for episode in scored for name in episode.categories)
-    return Summary(
-        stamp=stamp,
-        case_ids=[episode.case_id for episode in scored],
-        trials=[episode.trial for episode in scored],
-        difficulties=[cases[episode.case_id][1] for episode in scored],
-        failures=[episode.failure for episode in scored],
-        scores={name: [episode.scores.get(name) for episode in scored] for name in names},
-        categories={name: [episode.categories.get(name) for episode in scored] for name in labels},
-        marks=[episode.mark for episode in scored],
-        unscored=len(episodes) - len(scored),
-        first_error=next((episode.error for episode in episodes if episode.outcome == "error"), None),
-        seconds=round(seconds, 3),
-        latency=statistics.median(episode.seconds for episode in scored) if scored else None,
-        completion_tokens=sum(tokens[episode.key] for episode in scored) or None,
-    )
+def _sizes_and_times(*paths: str) -> Stamp:
+    stamp = []
+    for path in paths:
+        try:
+            status = os.stat(path)  # noqa: PTH116  (several times quicker, over thousands of runs)
+            stamp += [status.st_size, status.st_mtime_ns]
+        except (OSError, ValueError):
+            stamp += [0, 0]
+    return stamp
+
+
+@cache
+def _code_stamp() -> int:
+    package = Path(__file__).parent.parent
+    folders = [package / "store", package / "scoring", package / "targets", builtin_folder("benchmarks")]
+    files = sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in (".py", ".jsonl"))
+    return crc32(b"".join(file.read_bytes() for file in files))
+
+
+@lru_cache(maxsize=1024)
+def _as_list(hashes: str) -> list[str]:
+    return hashes.split()
+
+
+@lru_cache(maxsize=1024)
+def _as_set(hashes: str) -> frozenset[str]:
+    return frozenset(hashes.split())

@@ -1,8 +1,8 @@
 """What an agent is told before its question: the instructions, and worked examples played through real tools."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
@@ -29,9 +29,17 @@ class Briefing:
     instructions: str
     examples: list[Example]
     schema: dict[str, Any] | None = None
+    spare: Example | None = None
+
+    def for_case(self, case: Case) -> "Briefing":
+        """No case is shown its own solution. So its prompt depends on that case alone, and not on the others chosen."""
+        others = [example for example in (*self.examples, self.spare) if example and example.question != case.question]
+        return replace(self, examples=others[: len(self.examples)])
 
 
-def brief(task: Task, entrant: Entrant, cases: Sequence[Case], variant: Retrieval | None, cancel: Event) -> Briefing:
+def brief(
+    task: Task, entrant: Entrant, variant: Retrieval | None, cancel: Event, avoid: Collection[str] | None = None
+) -> Briefing:
     """A user's system prompt replaces the instructions, which it may quote as `{instructions}`."""
     instructions = f"{task.instructions} {instructions_for(variant.mode)}" if variant else task.instructions
     instructions = (entrant.system_prompt or "{instructions}").replace("{instructions}", instructions.strip())
@@ -45,9 +53,11 @@ def brief(task: Task, entrant: Entrant, cases: Sequence[Case], variant: Retrieva
     if variant:
         examples = [Example(*example) for example in examples_for(variant.mode)[: entrant.shots]]
     else:
-        solved = task.worked_examples(entrant.shots, avoid={case.question for case in cases})
+        solved = task.worked_examples(entrant.shots and entrant.shots + 1, avoid)
         examples = [_play(task, case, cancel) for case in solved]
-    return Briefing(instructions.strip(), examples, task.schema)
+    return Briefing(
+        instructions.strip(), examples[: entrant.shots], task.schema, next(iter(examples[entrant.shots :]), None)
+    )
 
 
 def _play(task: Task, case: Case, cancel: Event) -> Example:

@@ -1,4 +1,4 @@
-"""An attempt's model and tools in LangChain's types, so that any LangChain agent is batched, limited and recorded."""
+"""A session's model and tools in LangChain's types, so that any LangChain agent is batched, limited and recorded."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,15 +13,15 @@ from langchain_core.tools import BaseTool
 from toolboard.llm.chat import Message
 from toolboard.llm.dialects.readers import WrittenCall
 from toolboard.records import ToolSpec
-from toolboard.targets.attempt import Attempt
+from toolboard.targets.agent import AgentSession
 from toolboard.targets.binding import bind
 from toolboard.tasks.environment import spec_of
 
 _BARE_INPUT = "input without a name"
 
 
-class AttemptChatModel(BaseChatModel):
-    attempt: Any
+class SessionChatModel(BaseChatModel):
+    session: Any
 
     @property
     def _llm_type(self) -> str:
@@ -33,61 +33,61 @@ class AttemptChatModel(BaseChatModel):
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
-        attempt: Attempt = self.attempt
+        session: AgentSession = self.session
         tools: list[ToolSpec] = options.get("tools", [])
-        reply = attempt.ask(
+        reply = session.ask(
             [_as_message(message) for message in messages],
             "native" if tools else "plain",
             tools=tools,
             stop=stop or (),
-            constrain_calls=attempt.entrant.constrained,
+            constrain_calls=session.entrant.constrained,
         )
         if not tools:  # the agent reads this text itself, so it may not be the answer
-            attempt.amend(final=None)
+            session.amend(final=None)
         for each in reply.bindings:
             if each.fault == "unknown_tool":  # the agent answers this one itself, so no tool of ours will see it
-                attempt.reject(each.call, each.error or "")
+                session.reject(each.call, each.error or "")
         calls = [
-            {"name": each.call.name, "args": each.call.arguments, "id": f"l{len(attempt.steps):04d}{index:04d}"}
+            {"name": each.call.name, "args": each.call.arguments, "id": f"l{len(session.steps):04d}{index:04d}"}
             for index, each in enumerate(reply.bindings)
         ]
         message = AIMessage(reply.thought if calls else reply.text, tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
-class AttemptTool(BaseTool):
+class SessionTool(BaseTool):
     """Its schema is plain JSON, so LangChain passes on whatever the model wrote, to be judged by our rules."""
 
-    attempt: Any
+    session: Any
 
     def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
         return super().run(tool_input if isinstance(tool_input, dict) else {_BARE_INPUT: tool_input}, *args, **options)
 
     def _run(self, /, **arguments: Any) -> str:
-        attempt: Attempt = self.attempt
+        session: AgentSession = self.session
         bound = bind(
-            WrittenCall(self.name, arguments.get(_BARE_INPUT, arguments)), attempt.toolbox.specs, attempt.single_turn
+            WrittenCall(self.name, arguments.get(_BARE_INPUT, arguments)), session.toolbox.specs, session.single_turn
         )
         if bound.error:
-            attempt.amend(fault=bound.fault, error=bound.error)
-        return (attempt.reject(bound.call, bound.error) if bound.error else attempt.call(bound.call)).observation
+            session.amend(fault=bound.fault, error=bound.error)
+        return (session.reject(bound.call, bound.error) if bound.error else session.call(bound.call)).observation
 
 
 class ExecutorFaults(BaseCallbackHandler):
     """Records what a classic `AgentExecutor` handles without calling any tool of ours."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
+    def __init__(self, session: AgentSession) -> None:
+        self._session = session
 
     def on_agent_action(self, action: Any, **_: Any) -> None:
-        attempt = self._attempt
+        session = self._session
         if action.tool == "_Exception":
-            attempt.amend(fault="unreadable_reply", error="The agent could not read the reply.")
+            session.amend(fault="unreadable_reply", error="The agent could not read the reply.")
             return
-        bound = bind(WrittenCall(action.tool, action.tool_input), attempt.toolbox.specs)
-        if bound.fault == "unknown_tool" and not (attempt.steps and attempt.steps[-1].fault):
-            attempt.amend(fault=bound.fault, error=bound.error)
-            attempt.reject(bound.call, bound.error or "")
+        bound = bind(WrittenCall(action.tool, action.tool_input), session.toolbox.specs)
+        if bound.fault == "unknown_tool" and not (session.steps and session.steps[-1].fault):
+            session.amend(fault=bound.fault, error=bound.error)
+            session.reject(bound.call, bound.error or "")
 
 
 def _as_message(message: BaseMessage) -> Message:

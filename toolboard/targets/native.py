@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from toolboard.llm.chat import Message, call_messages
-from toolboard.targets.attempt import Attempt
+from toolboard.targets.agent import AgentSession
 from toolboard.targets.briefing import Briefing
 
 
-def solve(attempt: Attempt, briefing: Briefing) -> str:
+def solve(session: AgentSession, asked: Sequence[Message]) -> str:
+    briefing = session.briefing
     messages = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
-    messages += conversation(briefing, attempt.case.conversation)
-    tools = attempt.toolbox.specs
+    messages += conversation(briefing, asked)
+    tools = session.toolbox.specs
     while True:
-        reply = attempt.ask(messages, "native", tools=tools, constrain_calls=attempt.entrant.constrained)
+        reply = session.ask(messages, "native", tools=tools, constrain_calls=session.entrant.constrained)
         if reply.final is not None:
             return reply.final
-        if calls := attempt.carry_out(reply):
+        if calls := session.carry_out(reply):
             messages += call_messages(reply.thought, [(call, call.observation) for call in calls], len(messages))
         else:
             messages += [

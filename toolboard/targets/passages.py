@@ -57,19 +57,23 @@ def show(passages: Sequence[Passage]) -> str:
     return "\n\n".join(f"[{each.source}{f', page {each.page}' if each.page else ''}]\n{each.text}" for each in passages)
 
 
+def marked(passages: Sequence[Passage], case: Case) -> list[Passage]:
+    quotes = case.evidence or ([case.reference_text] if case.reference is not None else [])
+    return [
+        each.model_copy(update={"holds_answer": any(mentions(each.text, quote) for quote in quotes)})
+        for each in passages
+    ]
+
+
 class Reading:
     """The passages that one episode has been shown. The mark on the one with the answer never reaches the model."""
 
     def __init__(self, retriever: Retriever, case: Case, on_context: Callable[[list[Passage]], None]) -> None:
         self.passages: list[Passage] = []
-        self._retriever, self._on_context = retriever, on_context
-        self._quotes = case.evidence or ([case.reference_text] if case.reference is not None else [])
+        self._retriever, self._case, self._on_context = retriever, case, on_context
 
     def retrieve(self, query: str) -> list[Passage]:
-        found = [
-            each.model_copy(update={"holds_answer": any(mentions(each.text, quote) for quote in self._quotes)})
-            for each in self._retriever.search(query)
-        ]
+        found = marked(self._retriever.search(query), self._case)
         self.passages = list(dict.fromkeys([*self.passages, *found]))
         self._on_context(self.passages)
         return found

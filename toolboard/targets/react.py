@@ -7,8 +7,8 @@ from typing import Any
 from toolboard.llm.chat import Message
 from toolboard.llm.dialects.grammar import ANY, arguments_rule, without
 from toolboard.records import ToolSpec
-from toolboard.targets.attempt import Attempt
-from toolboard.targets.briefing import Briefing, Example
+from toolboard.targets.agent import AgentSession
+from toolboard.targets.briefing import Example
 from toolboard.targets.react_format import is_complete
 
 FORMAT = """To use a tool, reply in this form, and wait for the Observation:
@@ -23,21 +23,22 @@ SINGLE_TURN = "You have one reply. To make several calls, give the Action a JSON
 REMINDER = 'Reply with Action: {"action": ..., "action_input": {...}} or with Final Answer: ...'
 
 
-def solve(attempt: Attempt, briefing: Briefing) -> str:
-    tools = attempt.toolbox.specs
+def solve(session: AgentSession, asked: Sequence[Message]) -> str:
+    briefing = session.briefing
+    tools = session.toolbox.specs
     parts = [briefing.instructions, "Tools:\n" + "\n".join(map(_describe, tools)), FORMAT]
     messages = [
-        {"role": "system", "content": "\n\n".join(filter(None, [*parts, SINGLE_TURN * attempt.single_turn]))},
-        *(turn for turn in attempt.case.conversation if turn["role"] == "system"),
+        {"role": "system", "content": "\n\n".join(filter(None, [*parts, SINGLE_TURN * session.single_turn]))},
+        *(turn for turn in asked if turn["role"] == "system"),
         *(turn for example in briefing.examples for turn in _turns(example)),
-        *(_in_react_form(turn) for turn in attempt.case.conversation if turn["role"] != "system"),
+        *(_in_react_form(turn) for turn in asked if turn["role"] != "system"),
     ]
-    grammar = react_grammar(tools, attempt.single_turn) if attempt.entrant.constrained else None
+    grammar = react_grammar(tools, session.single_turn) if session.entrant.constrained else None
     while True:
-        reply = attempt.ask(messages, "react", stop=["\nObservation:"], is_complete=is_complete, grammar=grammar)
+        reply = session.ask(messages, "react", stop=["\nObservation:"], is_complete=is_complete, grammar=grammar)
         if reply.final is not None:
             return reply.final
-        calls = attempt.carry_out(reply)
+        calls = session.carry_out(reply)
         observation = calls[0].observation if calls else f"Error: {reply.error} {REMINDER}"
         # Generation stops at the blob's last brace, before the model can close a fence that it opened.
         text = reply.text + "\n```" * (reply.text.count("```") % 2)

@@ -2,13 +2,16 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple
 from functools import cached_property
 from pathlib import Path
 
 from toolboard.errors import InputError
-from toolboard.files import builtin_folder, import_path
+from toolboard.files import builtin_folder
 from toolboard.tasks.task import Task
 from toolboard.tasks.versions import remember_source
+from toolboard.usercode.loading import import_path
+from toolboard.usercode.references import Reference
 
 
 class UnknownTask(InputError, KeyError):
@@ -49,21 +52,19 @@ registry = Registry()
 
 
 def load_tasks(path: Path) -> list[Task]:
-    tasks = [value for value in vars(import_path(path)).values() if isinstance(value, Task)]
+    tasks = {name: value for name, value in vars(import_path(path)).items() if isinstance(value, Task)}
     if not tasks:
         raise InputError(f"{path.name} defines no task; add `task = Task(...)` at its top level.")
-    for task in tasks:
-        remember_source(task, path)
-    return list(dict.fromkeys(tasks))
+    remember_source(tasks, path)
+    return list(dict.fromkeys(tasks.values()))
 
 
 def find_tasks(reference: str) -> dict[str, Task]:
     """For a name, FILE.py or FILE.py:NAME, each task that it means, under a reference that works from anywhere."""
-    file, colon, name = reference.rpartition(".py:")
-    path = Path(f"{file}.py" if colon else reference).expanduser()
+    path, name = astuple(Reference.parse(reference))
     if reference in registry or not (path.suffix == ".py" or (path / "__init__.py").is_file()):
         return {registry[reference].name: registry[reference]}
-    tasks = [task for task in load_tasks(path) if not colon or task.name == name]
+    tasks = [task for task in load_tasks(path) if not name or task.name == name]
     if not tasks:
         raise InputError(f"{path.name} has no task called {name!r}; leave the name out to run them all.")
     if path.is_dir() and len(tasks) > 1:

@@ -16,9 +16,10 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 
 from toolboard.errors import InputError, describe
-from toolboard.files import import_function, read_text
+from toolboard.files import read_text
 from toolboard.tasks.validation import validator_of
 from toolboard.tasks.values import MOST_DEPTH, UnfitValue, plain_value
+from toolboard.usercode.references import Reference
 
 FREE_TEXT = "x-free-text"
 """Marks a field whose wording may vary. It is scored by overlap, and does not decide `correct`."""
@@ -32,8 +33,8 @@ _DEEP = 30
 
 def read_schema(reference: str) -> dict[str, Any]:
     """From FILE.json or FILE.py:MODEL."""
-    if ".py:" in reference:
-        return plain_schema(import_function(reference))
+    if Reference.parse(reference).name:
+        return plain_schema(Reference.parse(reference).load())
     try:
         return plain_schema(json.loads(read_text(Path(reference))))
     except (ValueError, RecursionError) as error:

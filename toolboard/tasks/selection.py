@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from toolboard.errors import InputError
-from toolboard.records import Case, Split, fingerprint
+from toolboard.records import LOG, Case, Settings, Split
+from toolboard.records.identity import set_hash
 from toolboard.tasks.case_files import Player, Reading, read_file
 from toolboard.tasks.task import Task, with_ids
 
@@ -26,8 +27,7 @@ class CaseSet:
 
     @cached_property
     def hash(self) -> str:
-        # Logged outputs are left out, so that a log and a model can be compared on one file.
-        return fingerprint([self.material, *({**case.given(), "output": None} for case in self.cases)])
+        return set_hash(self.material, self.cases)
 
 
 def select_cases(
@@ -36,14 +36,13 @@ def select_cases(
     file: str | None = None,
     limit: int | None = None,
     seed: int = 0,
-    logged: bool = False,
+    player: Player = "model",
     columns: Sequence[str] = (),
     lists: str | None = None,
 ) -> CaseSet:
     reading = None
     if file:
         path = Path(file).expanduser()
-        player: Player = "log" if logged else "rag" if task.documents else "model"
         if task.read_cases:
             reading = Reading(list(task.read_cases(path)), {}, [], [])
         else:
@@ -56,10 +55,17 @@ def select_cases(
     if not cases:
         advice = f"{label} holds no cases." if file else f"{task.name} has no cases of its own; give it --cases FILE."
         raise InputError(advice)
-    return CaseSet(label, _spread(cases, limit), reading=reading)
+    return CaseSet(label, spread(cases, limit), reading=reading)
 
 
-def _spread(cases: Sequence[Case], limit: int | None) -> list[Case]:
+def player_of(settings: Settings, family: str) -> Player:
+    """Who answers decides how a file is read: whether its context is shown, and what its output column is."""
+    if settings.target or settings.model.startswith(LOG):
+        return "target" if settings.target else "log"
+    return "rag" if family == "RAG" else "model"
+
+
+def spread(cases: Sequence[Case], limit: int | None) -> list[Case]:
     """The first of each difficulty, then the second of each, and so on; returned in their own order."""
     seen: Counter[int | None] = Counter()
     turns = []

@@ -78,11 +78,19 @@ class Task:
         return None if self.output_schema is None else plain_schema(self.output_schema)
 
     def create_environment(self, case: Case | None = None) -> Environment:
-        """A fresh world for `case`; with no case, the task's default world."""
+        """A fresh world for `case`; with no case, that of the task's first."""
         if self.environment is None:
             return Environment(self.tools)
         factory: Callable[..., Environment] = self.environment
-        return factory(case or Case(question="?")) if inspect.signature(factory).parameters else factory()
+        return factory(case or self.first_case or Case(question="?")) if self.has_world_per_case else factory()
+
+    @property
+    def has_world_per_case(self) -> bool:
+        return self.environment is not None and bool(inspect.signature(self.environment).parameters)
+
+    @cached_property
+    def first_case(self) -> Case | None:
+        return next(itertools.chain(self.cases, self.examples, self.generated_cases(0) if self.generate else ()), None)
 
     def generated_cases(self, seed: int, levels: int | None = None) -> Iterator[Case]:
         """Distinct cases that cycle through the levels. A level that has run out gives way to a harder one."""
@@ -102,8 +110,9 @@ class Task:
             seen.add(case.question)
             yield case.model_copy(update={"id": f"s{seed}-{index + 1}", "difficulty": level})
 
-    def worked_examples(self, count: int, avoid: Collection[str]) -> list[Case]:
-        """Easy solved cases, none of which asks a question in `avoid`."""
+    def worked_examples(self, count: int, avoid: Collection[str] | None = None) -> list[Case]:
+        """Easy solved cases, none of which asks a question in `avoid`: by default, those of the classic cases."""
+        avoid = {case.question for case in self.cases} if avoid is None else avoid
         source = self.examples or (self.generated_cases(EXAMPLE_SEED, levels=1) if self.generate else ())
         examples: list[Case] = []
         with contextlib.suppress(InputError):  # a generator that runs out gives what it has

@@ -1,50 +1,112 @@
-"""A task's version: a hash of what decides its scores. Runs are compared only within one version."""
+"""A task's versions. Playing is dear and grading is cheap, so they are kept apart.
+
+The play version covers what the model is shown and can do: the instructions, the schema, the worked examples, and the
+tools with all the code behind them. Only runs of one play version are compared. The cases are no part of it, as runs
+are paired case by case; nor is the grader, as stored episodes are graded again.
+"""
 
 import io
 import tokenize
+from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from toolboard.files import read_text, source_of
-from toolboard.records import fingerprint
+from langchain_core.tools import BaseTool
+
+from toolboard.files import read_text
+from toolboard.records import Case, fingerprint
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.task import Task
+from toolboard.tasks.toolbox import tools_of
+from toolboard.usercode.slices import Slice
+from toolboard.usercode.versions import object_version, source_of
 
-SCORING_REVISION = 1
-"""Raise this when a change in `toolboard.scoring` or in the reading of replies can change a score."""
+EXAMPLES_HASHED = 5
+_NOT_PLAY = ("cases", "examples", "generate", "levels", "grade", "same_call", "read_cases", "description", "aliases")
+_DATA = (".json", ".jsonl", ".txt", ".toml")
 
-_SOURCES: WeakKeyDictionary[Task, str] = WeakKeyDictionary()
+
+@dataclass(frozen=True)
+class _Source:
+    """A task's file or folder, as it was when it was loaded."""
+
+    play: str
+    grading: str
+    whole: str
 
 
-def remember_source(task: Task, path: Path) -> None:
-    """For a task that has a file or folder of its own, all the code and data there count."""
+_SOURCES: WeakKeyDictionary[Task, _Source] = WeakKeyDictionary()
+
+
+def remember_source(tasks: dict[str, Task], path: Path) -> None:
+    """`tasks` are by the names that the file gives them."""
+    entry = (path / "__init__.py" if path.is_dir() else path).resolve()
+    play, everything = Slice(_NOT_PLAY), Slice()
+    for name in tasks:
+        play.take_name(entry, name)
+        everything.take_name(entry, name)
     files = sorted(path.rglob("*"), key=Path.as_posix) if path.is_dir() else [path]
-    _SOURCES[task] = fingerprint(
+    # A folder's data counts as play, unless it is named only by code that is not.
+    not_play = everything.texts() - play.texts()
+    data = {file: read_text(file) for file in files if file.suffix in _DATA}
+    played = [text for file, text in data.items() if not any(Path(each).name == file.name for each in not_play)]
+    whole = [data.get(file) or _without_comments(file) for file in files if file.suffix in (".py", *_DATA)]
+    for task in tasks.values():
+        grading = fingerprint([_grading_code(task), list(data.values())]) if _grading_code(task) else ""
+        _SOURCES[task] = _Source(fingerprint([play.shape(), played]), grading, fingerprint(whole))
+
+
+def play_version(task: Task) -> str:
+    source = _SOURCES.get(task)
+    return fingerprint(
         [
-            _without_comments(read_text(file)) if file.suffix == ".py" else read_text(file)
-            for file in files
-            if file.suffix in (".py", ".json", ".jsonl", ".txt", ".toml")
+            task.instructions,
+            task.schema,
+            [spec_of(tool).given() for tool in _tools(task)],
+            [_as_shown(example) for example in task.worked_examples(len(task.examples) or EXAMPLES_HASHED)],
+            source.play if source else object_version((task.environment, *task.tools)),
         ]
     )
 
 
-def task_version(task: Task) -> str:
-    tools = task.create_environment().tools
+def grading_version(task: Task) -> str:
+    """Of the task's own code for grading. Empty if it has none."""
+    return _SOURCES[task].grading if task in _SOURCES else _grading_code(task)
+
+
+def former_version(task: Task) -> str:
+    """As format 1 made it: one hash of play, cases and scoring. Never change this."""
+    tools = _tools(task)
     functions: list[object] = [task.environment, task.generate, task.grade, task.same_call]
     functions += [getattr(tool, "func", None) or type(tool) for tool in tools]
     return fingerprint(
         [
-            SCORING_REVISION,
+            1,
             task.instructions,
             task.schema,
             [spec_of(tool).given() for tool in tools],
             [case.given() for case in (*task.cases, *task.examples)],
-            _SOURCES.get(task) or [source_of(function) for function in functions if function],
+            _SOURCES[task].whole if task in _SOURCES else [source_of(each) for each in functions if each],
         ]
     )
 
 
-def _without_comments(source: str) -> str:
+def _tools(task: Task) -> list[BaseTool]:
+    """None where they depend on the case, and the task has no case of its own."""
+    return [] if task.has_world_per_case and task.first_case is None else tools_of(task)
+
+
+def _grading_code(task: Task) -> str:
+    functions = (task.grade, task.same_call, task.read_cases)
+    return object_version(functions) if any(functions) else ""
+
+
+def _as_shown(example: Case) -> object:
+    return [example.question, [call.given() for call in example.solution or ()], example.reference_text]
+
+
+def _without_comments(file: Path) -> str:
+    source = read_text(file)
     lines = source.split("\n")
     for token in tokenize.generate_tokens(io.StringIO(source).readline):
         if token.type == tokenize.COMMENT:

@@ -10,6 +10,7 @@ from toolboard.analysis.comparison import Comparison, compare_with_each
 from toolboard.analysis.entrants import badges
 from toolboard.errors import InputError
 from toolboard.records import Episode
+from toolboard.store.run import Run
 from toolboard.ui.context import Context
 from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.comparison import differences, side_by_side, verdicts
@@ -33,9 +34,9 @@ def build(context: Context, opened: list[Any]) -> Any:
     def shared(ids: list[str]) -> dict[str, CaseGroup]:
         """The sets of cases that all of them have completed, newest first: so a rematch comes up once it is done."""
         groups = [group for each in case_groups(context.scan()[0]).values() for group in each]
-        groups = [group for group in groups if all((run := group.run_of(each)) and run.complete for each in ids)]
+        groups = [group for group in groups if all((run := group.run_of(each)) and run.played for each in ids)]
         return {
-            group.key: group for group in sorted(groups, key=lambda group: group.runs[0].info.created, reverse=True)
+            group.key: group for group in sorted(groups, key=lambda group: group.holders[0].info.created, reverse=True)
         }
 
     def comparisons(ids: list[str], key: str, name: str) -> list[Comparison]:
@@ -43,12 +44,17 @@ def build(context: Context, opened: list[Any]) -> Any:
         runs = [run for each in ids if (run := group.run_of(each))] if group else []
         return compare_with_each(runs[0], runs[1:], name, context.scan()[0]) if runs else []
 
+    def trials_of(run: Run, shown: str) -> list[Episode]:
+        """A case may have another id in each run."""
+        case_id = run.summary.case_ids[run.summary.hashes.index(shown)]
+        return [episode for episode in context.contents(run)[1] if episode.case_id == case_id]
+
     def offer_entrants(ids: list[str] | None) -> Any:
         runs, _ = context.scan(fresh=True)
-        names = badges(runs)
+        names = badges([run for run in runs if run.info.began])
         # To begin with, the latest two that can be compared.
         pairs = (
-            list(dict.fromkeys(run.entrant_id for run in group.runs if run.complete)) for group in shared([]).values()
+            list(dict.fromkeys(run.entrant_id for run in group.runs if run.played)) for group in shared([]).values()
         )
         ids = [each for each in ids or () if each in names] or next((each[:2] for each in pairs if len(each) > 1), [])
         return gr.update(choices=[(badge.label, key) for key, badge in names.items()], value=ids), gr.update(
@@ -56,7 +62,7 @@ def build(context: Context, opened: list[Any]) -> Any:
         )
 
     def offer_cases(ids: list[str]) -> Any:
-        choices = [(f"{group.runs[0].info.task}: {group.label}", key) for key, group in shared(ids or []).items()]
+        choices = [(f"{group.holders[0].info.task}: {group.label}", key) for key, group in shared(ids or []).items()]
         return gr.update(choices=choices, value=choices[0][1] if choices else None), None
 
     def draw(ids: list[str], key: str, name: str, case: str | None) -> Any:
@@ -77,14 +83,12 @@ def build(context: Context, opened: list[Any]) -> Any:
         by_id, _ = context.contents(first.runs[0])
         case = (
             case
-            if case in by_id
-            else next(iter(first.only_first + first.only_second + first.neither), next(iter(by_id)))
+            if case in first.values
+            else next(iter(first.only_first + first.only_second + first.neither), next(iter(first.values)))
         )
         sides = [(first.labels[0], first.runs[0]), *((each.labels[1], each.runs[1]) for each in found)]
-        episodes = [
-            (label, _typical([each for each in context.contents(run)[1] if each.case_id == case], name))
-            for label, run in sides
-        ]
+        shown = first.runs[0].summary.hashes[first.runs[0].summary.case_ids.index(case)]
+        episodes = [(label, _typical(trials_of(run, shown), name)) for label, run in sides]
         task = next((each for each in context.tasks.values() if each.name == first.runs[0].info.column), None)
         can_settle = bool(not first.gap.significant and task and task.generate and context.access.is_owner)
         return (

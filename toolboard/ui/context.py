@@ -15,6 +15,8 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
+from toolboard.planning.quotas import MOST_QUESTION_CHARACTERS, check_room
+from toolboard.planning.resuming import plan_resuming_all
 from toolboard.planning.settings import several
 from toolboard.planning.sweeps import plan_question, plan_sweep
 from toolboard.records import Case, Episode
@@ -22,12 +24,12 @@ from toolboard.runs.jobs import Job
 from toolboard.runs.queue import RunQueue
 from toolboard.sharing.redaction import Redactor, has_own_cases, has_own_files, redacted, redacted_episodes
 from toolboard.sharing.space import published_ids
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.tasks.registry import registry
 from toolboard.tasks.task import Task
-from toolboard.ui import access as limits
 from toolboard.ui.access import Access
 from toolboard.ui.quota import RUNS
+from toolboard.views.markup import Html
 
 _FRESH_SECONDS = 1.5
 
@@ -35,6 +37,7 @@ _FRESH_SECONDS = 1.5
 class Context:
     def __init__(self, queue: RunQueue, access: Access, tasks: Mapping[str, Task]) -> None:
         self.queue, self.results, self.access = queue, queue.results, access
+        queue.keeps_unbegun_runs = access.is_owner  # a visitor cannot resume one, and could fill the disk with them
         self.tasks: dict[str, Task] = {**tasks, **registry}
         """By reference."""
         self.scratch = tempfile.TemporaryDirectory(prefix="toolboard-")
@@ -137,10 +140,8 @@ class Context:
     ) -> list[Job]:
         reference = self.reference_of(task)
         self.access.check({**options, "model": models}, self.tasks)
-        if not 1 <= len(models) <= 2 or len(question) > limits.MOST_QUESTION_CHARACTERS:
-            raise InputError(
-                f"Choose one or two models, and ask in at most {limits.MOST_QUESTION_CHARACTERS:,} characters."
-            )
+        if not 1 <= len(models) <= 2 or len(question) > MOST_QUESTION_CHARACTERS:
+            raise InputError(f"Choose one or two models, and ask in at most {MOST_QUESTION_CHARACTERS:,} characters.")
         return self.submit(
             [plan_question(model, self.tasks[reference], question, options) for model in models], visitor
         )
@@ -149,15 +150,30 @@ class Context:
         self.access.require_running()
         with self._admission:
             if not self.access.is_owner:
-                owners = [job.owner for job in self.queue.jobs if not job.done.is_set()] + [visitor] * len(plans)
-                if any(len(plan.cases.cases) * plan.settings.trials > limits.MOST_EPISODES for plan in plans):
-                    raise InputError(f"A visitor's run may have at most {limits.MOST_EPISODES} episodes.")
-                if len(owners) > limits.MOST_JOBS or owners.count(visitor) > limits.MOST_JOBS_EACH:
-                    raise InputError("The queue is full; wait for a run to end.")
+                check_room(plans, visitor, [job.owner for job in self.queue.jobs if not job.done.is_set()])
             return self.queue.submit(plans, visitor)
 
+    def resume_all(self, visitor: str) -> list[str]:
+        """Returns why each of the runs that cannot go on cannot."""
+        self.access.require_owner()
+        queued = {job.folder for job in self.stoppable(visitor)}
+        plans, refusals = plan_resuming_all(run for run in self.scan(fresh=True)[0] if run.folder not in queued)
+        if not plans and not refusals:
+            raise InputError("There is nothing to resume.")
+        self.submit(plans, visitor)
+        return refusals
+
+    def stoppable(self, visitor: str) -> list[Job]:
+        return [
+            job for job in self.queue.jobs if not job.done.is_set() and (self.access.is_owner or job.owner == visitor)
+        ]
+
     def stop(self, visitor: str) -> None:
-        self.queue.stop(job for job in self.queue.jobs if self.access.is_owner or job.owner == visitor)
+        self.queue.stop(self.stoppable(visitor))
+
+    def shown(self, html: Html) -> Html:
+        """A job's notes and errors may hold this machine's paths."""
+        return html if self.access.is_owner else Html(Redactor().text(html))
 
     def keep(self, upload: str) -> str:
         """An owner's upload is copied beside the results, so that a run which uses it can be resumed on another day."""

@@ -1,18 +1,21 @@
-"""The controls that say what to run, and how their values become the settings of `toolboard run`."""
+"""The controls that say what to run, and how their values become the options of `toolboard run`."""
 
-import re
-from typing import Any, get_args
+import itertools
+from typing import Any
 
 import gradio as gr
 
-from toolboard.errors import InputError
-from toolboard.records import Mode, Precision, Strategy
+from toolboard.planning.depths import DEPTHS, DEPTHS_IN_WORDS, STANDARD, sweeps_at
+from toolboard.records.fields import SETTINGS
 from toolboard.ui.context import Context
-from toolboard.ui.widgets import model_picker
+from toolboard.ui.fields import control_for, is_short, value_of
+from toolboard.ui.widgets import model_picker, view
+from toolboard.views.markup import tag
 
-QUICK, STANDARD, THOROUGH = "Quick look", "Standard", "Thorough"
-_QUICK_CASES, _THOROUGH_CASES = 8, 200
-_NUMBERS = ("shots", "thinking", "max_tokens", "max_steps", "limit", "seed", "trials", "concurrency", "chunk_size", "k")
+_OWN_TARGET = ("target", "name")
+_ABOUT_TARGETS = (
+    "It is tested in place of the models above. For a file of your own questions, go on to Tasks, Your own cases."
+)
 
 
 class Form:
@@ -28,55 +31,17 @@ class Form:
         self.controls["task"] = gr.Dropdown(
             self.task_choices(), value=["multiverse-math"], multiselect=True, label="Tasks", elem_id="tasks"
         )
-        self.controls["depth"] = gr.Radio(
-            [QUICK, STANDARD, THOROUGH],
-            value=STANDARD,
-            label="Depth",
-            info=f"{_QUICK_CASES} cases, the classic 20 to 44, or {_THOROUGH_CASES} generated ones.",
-        )
+        self.controls["depth"] = gr.Radio(DEPTHS, value=STANDARD, label="Depth", info=DEPTHS_IN_WORDS)
 
     def task_choices(self) -> list[str]:
         return [task.name for task in self._context.tasks.values() if task.cases or task.generate]
 
     def add_advanced(self) -> None:
-        add, owner = self.controls.update, self._context.access.is_owner
-
-        def texts(**labels: tuple[str, str]) -> None:
-            with gr.Row():
-                add(
-                    {
-                        key: gr.Textbox(label=label, placeholder=hint, min_width=110, max_lines=1)
-                        for key, (label, hint) in labels.items()
-                    }
-                )
-
+        with gr.Accordion("Test your own function or service", open=False, visible=self._context.access.is_owner):
+            view(tag("p.tb-caption", _ABOUT_TARGETS))
+            self.controls |= {name: control_for(SETTINGS[name]) for name in _OWN_TARGET}
         with gr.Accordion("Advanced", open=False):
-            add(
-                strategy=gr.CheckboxGroup(
-                    get_args(Strategy), value=["react"], label="Strategies", info="Every combination runs."
-                )
-            )
-            add(precision=gr.CheckboxGroup(get_args(Precision), value=["auto"], label="Precisions"))
-            add(constrained=gr.Checkbox(label="Constrain replies to the tools and schemas"))
-            add(
-                system_prompt=gr.Textbox(
-                    label="System prompt",
-                    lines=3,
-                    info="Replaces the task's own, which is {instructions}. A line of --- separates several.",
-                )
-            )
-            texts(shots=("Examples", "3, or 0 3"), thinking=("Thinking budget", "off, or tokens"))
-            texts(max_tokens=("Tokens a reply", "512"), max_steps=("Steps", "by the case"))
-            texts(limit=("Cases", "by depth"), seed=("Seed", "0"))
-            texts(trials=("Trials", "1"), temperature=("Temperature", "0"))
-            add(retrieval=gr.CheckboxGroup(get_args(Mode), value=["chunks"], label="Retrieval"))
-            texts(chunk_size=("Chunk size", "500, or 250 500"), k=("Passages", "3"))
-            texts(judge=("Judge", "a model"), criteria=("Criteria", "correctness"))
-            with gr.Column(visible=owner):
-                texts(endpoint=("Endpoint", "http://localhost:8000/v1"), judge_endpoint=("Judge's endpoint", ""))
-                texts(agent=("Your agent", "FILE.py:FACTORY"), evaluators=("Evaluators", "FILE.py:NAME"))
-                texts(embedder=("Embedder", "all-MiniLM-L6-v2"), concurrency=("Side by side", "32"))
-                add(trust_remote_code=gr.Checkbox(label="Let these models run their authors' code"))
+            self.controls |= add_controls([name for name in SETTINGS if name not in _OWN_TARGET], self._context)
 
     @property
     def inputs(self) -> list[Any]:
@@ -84,48 +49,31 @@ class Form:
 
     def options(self, values: tuple[Any, ...]) -> dict[str, Any]:
         """Everything but the tasks and the depth. Whatever is left empty is left out."""
-        given = {
-            key: value.strip() if isinstance(value, str) else value
-            for key, value in zip(self.controls, values, strict=True)
-        }
-        options = {key: value for key, value in given.items() if value and key not in ("task", "depth")}
-        for key in options.keys() & {*_NUMBERS, "temperature"}:
-            options[key] = _numbers(key, str(options[key]))
-        for key, between in (("system_prompt", r"(?m)^---+\s*$"), ("criteria", ";"), ("evaluators", ";")):
-            if key in options:
-                parts = [part.strip() for part in re.split(between, str(options[key]))]
-                options[key] = [part for part in parts if part or key == "system_prompt"]
-        for key, default in (("strategy", ["react"]), ("precision", ["auto"]), ("retrieval", ["chunks"])):
-            if options.get(key) == default:
-                del options[key]
-        return options
+        shown = dict(zip(self.controls, values, strict=True))
+        options = options_in({name: shown[name] for name in shown if name not in ("model", "task", "depth")})
+        return options if "target" in options or not shown["model"] else {"model": shown["model"], **options}
 
     def sweeps(self, values: tuple[Any, ...]) -> list[dict[str, Any]]:
-        """One, unless a thorough run has tasks both with and without a generator."""
-        options, given = self.options(values), dict(zip(self.controls, values, strict=True))
-        references = [self._context.reference_of(name) for name in given["task"] or ()]
-        if not references or not options.get("model"):
-            raise InputError("Choose at least one model and one task.")
-        depth = {"limit": _QUICK_CASES} if given["depth"] == QUICK else {}
-        generated = [each for each in references if given["depth"] == THOROUGH and self._context.tasks[each].generate]
-        sweeps = [
-            {
-                "model": options["model"],
-                "task": [each for each in references if each not in generated],
-                **depth,
-                **options,
-            },
-            {"model": options["model"], "task": generated, "split": "generated", "limit": _THOROUGH_CASES, **options},
-        ]
-        return [sweep for sweep in sweeps if sweep["task"]]
+        shown = dict(zip(self.controls, values, strict=True))
+        references = map(self._context.reference_of, shown["task"] or ())
+        return sweeps_at(shown["depth"], {each: self._context.tasks[each] for each in references}, self.options(values))
 
 
-def _numbers(key: str, text: str) -> Any:
-    try:
-        if key == "temperature":
-            return float(text.replace(",", "."))
-        if key in ("shots", "chunk_size", "k"):
-            return [int(word) for word in text.replace(",", " ").split()]
-        return 0 if key == "thinking" and text.lower() == "off" else int(text)
-    except ValueError:
-        raise InputError(f"{text[:30]!r} is not a number, as {key.replace('_', ' ')} must be.") from None
+def add_controls(names: list[str], context: Context, place: str = "option") -> dict[str, Any]:
+    """Under the names of their groups. What a visitor may not set is hidden here, and refused on the server."""
+    controls: dict[str, Any] = {}
+    settings = [SETTINGS[name] for name in names if SETTINGS[name].option.in_form]
+    groups = {group: list(members) for group, members in itertools.groupby(settings, lambda each: each.option.group)}
+    for group, members in groups.items():
+        shown = {each.name: context.access.is_owner or bool(each.option.visitors) for each in members}
+        if len(groups) > 1:
+            view(tag("h4", group))
+        for short, neighbours in itertools.groupby(members, is_short):
+            with gr.Row() if short else gr.Column():
+                controls |= {each.name: control_for(each, shown[each.name], place) for each in neighbours}
+    return controls
+
+
+def options_in(shown: dict[str, Any]) -> dict[str, Any]:
+    values = {name: value_of(SETTINGS[name], value) for name, value in shown.items()}
+    return {name: value for name, value in values.items() if value is not None}

@@ -16,12 +16,13 @@ from starlette.middleware import Middleware
 
 from toolboard.errors import InputError
 from toolboard.files import MAX_FILE_BYTES
+from toolboard.planning.quotas import MOST_UPLOAD_BYTES
 from toolboard.runs.cluster import open_queue
 from toolboard.sharing.mirror import start_mirror
 from toolboard.sharing.space import ZERO_GPU
 from toolboard.store.results import Results
 from toolboard.tasks.registry import find_tasks
-from toolboard.ui.access import MOST_UPLOAD_BYTES, Access
+from toolboard.ui.access import Access
 from toolboard.ui.context import Context
 from toolboard.ui.origins import NoFraming, OwnPageOnly
 from toolboard.ui.quota import UPLOADS, Quota, Scratch

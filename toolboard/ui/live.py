@@ -5,6 +5,7 @@ share one drawing, and a crowd takes turns.
 """
 
 import asyncio
+import contextlib
 import time
 from functools import lru_cache
 from typing import Any
@@ -13,7 +14,8 @@ import gradio as gr
 from pydantic import BaseModel, ValidationError
 
 from toolboard.records import Episode
-from toolboard.runs.jobs import Job, Key
+from toolboard.runs.jobs import Job
+from toolboard.runs.progress import Key
 from toolboard.ui.context import Context
 from toolboard.ui.widgets import QUIET, visitor
 from toolboard.views.markup import Html, empty, join, notices, tag
@@ -30,8 +32,11 @@ _IDLE = empty(
 )
 _ASK = """
 let picked = {}, seen = null;
-element.addEventListener('click', (event) => {
+// On the press, as a redraw may replace the button before a click is complete.
+for (const kind of ['pointerdown', 'click']) element.addEventListener(kind, (event) => {
   const button = event.target.closest('[data-pick]');
+  const stop = event.target.closest('[data-stop]');
+  if (stop) server.stop({ job: Number(stop.dataset.stop), visitor: window.toolboardVisitor });
   if (button) picked = JSON.parse(button.dataset.pick);
 });
 addEventListener('toolboard-started', () => { picked = {}; });
@@ -43,6 +48,8 @@ addEventListener('toolboard-started', () => { picked = {}; });
   setTimeout(() => element.isConnected && ask(), props.pause * 1000);
 })();
 """
+
+Jobs = tuple[Job, ...]
 
 
 class Asking(BaseModel):
@@ -59,9 +66,11 @@ def build(context: Context, page: Any) -> None:
     turn = asyncio.Lock()
 
     @lru_cache(maxsize=16)
-    def drawing(jobs: tuple[Job, ...], job: int | None, key: Key | None, tick: float) -> asyncio.Future[Any]:
+    def drawing(jobs: Jobs, own: Jobs, job: int | None, key: Key | None, tick: float) -> asyncio.Future[Any]:
         marker = _marker(jobs, job, key)  # taken first, so that a change during the drawing is not missed
-        return asyncio.ensure_future(asyncio.to_thread(lambda: {"marker": marker, "html": _draw(jobs, job, key)}))
+        return asyncio.ensure_future(
+            asyncio.to_thread(lambda: {"marker": marker, "html": context.shown(_draw(jobs, own, job, key))})
+        )
 
     async def news(data: Any) -> Any:
         async with turn:
@@ -73,14 +82,20 @@ def build(context: Context, page: Any) -> None:
         jobs, key = tuple(context.jobs(asked.visitor)), None if asked.case is None else (asked.case, asked.trial)
         if not jobs or asked.seen == _marker(jobs, asked.job, key):
             return None
-        return await asyncio.shield(drawing(jobs, asked.job, key, time.monotonic() // PAUSE_SECONDS))
+        own = tuple(context.stoppable(asked.visitor))
+        return await asyncio.shield(drawing(jobs, own, asked.job, key, time.monotonic() // PAUSE_SECONDS))
+
+    def stop(data: Any) -> None:
+        with contextlib.suppress(ValidationError):
+            asked = Asking.model_validate(data)
+            context.queue.stop(job for job in context.stoppable(asked.visitor) if job.id == asked.job)
 
     gr.HTML(
         tag("div", _IDLE, id="status"),
         elem_id="live",
         elem_classes="tb",
         js_on_load=_ASK,
-        server_functions=[news],
+        server_functions=[news, stop],
         apply_default_css=False,
         pause=PAUSE_SECONDS,
     )
@@ -91,26 +106,26 @@ def build(context: Context, page: Any) -> None:
 def episode_log(job: Job, key: Key | None) -> Html:
     if key is None:
         return Html()
-    if live := job.live.get(key):
+    if live := job.progress.live.get(key):
         return tag("div.tb-follow", live_log(live))
-    episode = job.recent.get(key) or (
-        _stored(job, key) if job.cells.get(key) not in (None, "waiting", "running") else None
+    episode = job.progress.recent.get(key) or (
+        _stored(job, key) if job.progress.cells.get(key) not in (None, "waiting", "running") else None
     )
     return tag("div.tb-follow", transcript(episode)) if episode else notices(["This case has not run yet."])
 
 
-def _marker(jobs: tuple[Job, ...], picked: int | None, key: Key | None) -> str:
-    return str(hash((picked, key, *((job.id, job.version) for job in jobs))))
+def _marker(jobs: Jobs, picked: int | None, key: Key | None) -> str:
+    return str(hash((picked, key, *((job.id, job.progress.version) for job in jobs))))
 
 
-def _draw(jobs: tuple[Job, ...], picked: int | None, key: Key | None) -> Html:
+def _draw(jobs: Jobs, own: Jobs, picked: int | None, key: Key | None) -> Html:
     waiting, over = ([job for job in jobs if job.done.is_set() == done] for done in (False, True))
     active = [job for job in waiting if job.status != "queued"]
     job = next((job for job in jobs if job.id == picked), active[0] if active else jobs[-1])
     if job.id != picked or key is None:
-        key = next(iter(list(job.live) or list(job.recent)[::-1]), None)
+        key = next(iter(list(job.progress.live) or list(job.progress.recent)[::-1]), None)
     return join(
-        tag("div", queue_list(waiting + over[::-1], job), progress(job, key), id="status"),
+        tag("div", queue_list(waiting + over[::-1], job, own), progress(job, key), id="status"),
         tag("div", episode_log(job, key), id="log"),
     )
 

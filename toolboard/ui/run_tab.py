@@ -5,12 +5,12 @@ from typing import Any
 import gradio as gr
 
 from toolboard.errors import InputError
-from toolboard.planning.settings import command_line
+from toolboard.planning.commands import command_line
 from toolboard.ui import live
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
 from toolboard.ui.widgets import QUIET, friendly, view, visitor
-from toolboard.views.markup import Html, join, notices, tag
+from toolboard.views.markup import Html, escape, join, notices, tag
 
 
 def build(context: Context, page: Any) -> Form:
@@ -20,6 +20,7 @@ def build(context: Context, page: Any) -> Form:
             with gr.Row():
                 start = gr.Button("Start", variant="primary", min_width=100, scale=2)
                 stop = gr.Button("Stop", min_width=80)
+                resume = gr.Button("Resume all", min_width=120, visible=context.access.is_owner)
             form.add_advanced()
             command = view(name="command")
         with gr.Column(scale=4, min_width=340):
@@ -30,6 +31,10 @@ def build(context: Context, page: Any) -> Form:
 
     def end(request: gr.Request) -> None:
         context.stop(visitor(request))
+
+    def go_on(request: gr.Request) -> None:
+        for refusal in context.resume_all(visitor(request)):
+            gr.Warning(str(escape(refusal)), title="Not resumed", duration=20)
 
     def show_command(*values: Any) -> Html:
         try:
@@ -49,6 +54,7 @@ def build(context: Context, page: Any) -> Form:
         **QUIET,
     )
     started = start.click(friendly(begin), form.inputs, api_name="start", show_progress="hidden")
-    started.success(None, js=live.FOLLOW_THE_NEWEST)
+    for queued in (started, resume.click(friendly(go_on), api_name="resume_all", show_progress="hidden")):
+        queued.success(None, js=live.FOLLOW_THE_NEWEST)
     stop.click(end, api_name="stop", queue=False)
     return form

@@ -11,11 +11,13 @@ import gradio as gr
 
 from toolboard.analysis.entrants import badges
 from toolboard.errors import InputError
-from toolboard.planning.grading import plan_rescoring
-from toolboard.planning.sweeps import plan_resume
+from toolboard.planning.resuming import plan_extension, plan_rescoring, plan_resume
 from toolboard.records import Episode
+from toolboard.records.fields import SETTINGS, names_in
 from toolboard.sharing.redaction import copy_run
 from toolboard.ui.context import Context
+from toolboard.ui.fields import value_of
+from toolboard.ui.form import add_controls, options_in
 from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.markup import join, notices
 from toolboard.views.runs import episode_list, run_details, runs_table
@@ -45,14 +47,12 @@ def build(context: Context, opened: list[Any]) -> Handles:
             download = gr.Button("Download", size="sm")
             delete = gr.Button("Delete", size="sm", visible=owner)
         archive = gr.File(visible=False, label="The run's folder", elem_id="archive")
-        with gr.Accordion("Rescore", open=False, visible=owner), gr.Row(equal_height=True):
-            hints = {
-                "Evaluators": "FILE.py:NAME",
-                "Judge": "a model",
-                "Judge's endpoint": "",
-                "Criteria": "correctness",
-            }
-            graders = [gr.Textbox(label=label, placeholder=hint, max_lines=1) for label, hint in hints.items()]
+        with gr.Accordion("More cases", open=False, visible=owner), gr.Row(equal_height=True):
+            limit = gr.Textbox(label="Cases in all", info="Only the new ones are played.", max_lines=1, scale=2)
+            extend = gr.Button("Extend this run")
+        with gr.Accordion("Rescore", open=False, visible=owner):
+            view(notices(["With no evaluator and no judge, the run's own scorers go over it as they are now."]))
+            graders = add_controls(names_in("Grading"), context, "rescore")
             rescore = gr.Button("Add scores")
         with gr.Row():
             with gr.Column(scale=2, min_width=280):
@@ -80,8 +80,7 @@ def build(context: Context, opened: list[Any]) -> Handles:
             run
             for run in runs
             if all(
-                word in f"{names[run.entrant_id].label} {run.info.column} {run.id}".lower()
-                for word in text.lower().split()
+                word in f"{names[run.entrant_id].label} {run.column} {run.id}".lower() for word in text.lower().split()
             )
         ]
         run = next((run for run in runs if run.id == wanted), listed[0] if listed else None)
@@ -124,14 +123,16 @@ def build(context: Context, opened: list[Any]) -> Handles:
         context.access.require_owner()
         context.submit([plan_resume(context.find(wanted))], visitor(request))
 
-    def add_scores(request: gr.Request, wanted: str, evaluators: str, judge: str, endpoint: str, criteria: str) -> None:
+    def add_cases(request: gr.Request, wanted: str, typed: str) -> None:
         context.access.require_owner()
-        files, questions = (
-            [part.strip() for part in text.split(";") if part.strip()] for text in (evaluators, criteria)
-        )
-        context.submit(
-            [plan_rescoring(context.find(wanted), files, judge.strip(), endpoint.strip(), questions)], visitor(request)
-        )
+        if (count := value_of(SETTINGS["limit"], typed)) is None:
+            raise InputError("Say how many cases the run is to have in all.")
+        context.submit([plan_extension(context.find(wanted), count)], visitor(request))
+
+    def add_scores(request: gr.Request, wanted: str, *values: Any) -> None:
+        context.access.require_owner()
+        options = options_in(dict(zip(graders, values, strict=True)))
+        context.submit([plan_rescoring(context.find(wanted), **options)], visitor(request))
 
     def remove(wanted: str) -> None:
         context.access.require_owner()
@@ -176,10 +177,11 @@ def build(context: Context, opened: list[Any]) -> Handles:
     download.click(friendly(pack), run_id, archive, api_name="download")
     queued = [
         resume.click(friendly(go_on), run_id, None, api_name="resume"),
-        rescore.click(friendly(add_scores), [run_id, *graders], None, api_name="rescore"),
+        rescore.click(friendly(add_scores), [run_id, *graders.values()], None, api_name="rescore"),
+        extend.click(friendly(add_cases), [run_id, limit], None, api_name="extend"),
     ]
     return Handles(run_id, queued, timer)
 
 
 def _kinds(episode: Episode) -> list[str]:
-    return [ALL, result_of(episode)[0], *filter(None, [episode.failure])]
+    return [ALL, result_of(episode)[0], *filter(None, [episode.failure, "close_calls" if episode.close_call else None])]

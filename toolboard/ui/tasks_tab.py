@@ -107,11 +107,13 @@ def _playground(context: Context, form: Form, task: Any) -> None:
             tag(
                 "div",
                 tag("h4", job_name(job)),
-                episode_log(job, ("1", 0)) if job.live or job.recent else notices([job.message or job.status]),
+                episode_log(job, ("1", 0))
+                if job.progress.live or job.progress.recent
+                else notices([job.message or job.status]),
             )
             for job in jobs
         )
-        return tag("div.tb-columns.narrow", sides), gr.skip() if active else gr.Timer(active=False)
+        return context.shown(tag("div.tb-columns.narrow", sides)), gr.skip() if active else gr.Timer(active=False)
 
     question.submit(
         friendly(ask),

@@ -39,15 +39,9 @@ def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
         *(head(name, FIGURES[name]) for name in FIGURES if name in extras),
     ]
     unranked = len(board.rows) - len(board.ranked)
-    runs = [run for row in board.rows for run in row.runs]
-    mixed = [
-        f"The {name} scores come from different judges, and are not comparable."
-        for name in (board.metric, *added)
-        if len({report.model for run in runs if (report := run.info.judges.get(name))}) > 1
-    ]
     return join(
         table("board", heads, (_row(board, row, place, extras) for place, row in enumerate(board.rows))),
-        notices((f"⚠ {warning}" for warning in board.warnings + mixed), "warning"),
+        notices((f"⚠ {warning}" for warning in board.warnings), "warning"),
         tag(
             "p.tb-caption",
             "Small figures are 95% intervals. Click a score to see its episodes. ",
@@ -155,7 +149,9 @@ def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
         "tr",
         tag("td.rank", rank_text(row), data_sort=place if row.overall else None),
         tag(
-            "td.name", entrant(row.badge), reference and tag("span.tb-tag", "reference", title="Shipped with Toolboard")
+            "td.name",
+            entrant(row.badge),
+            reference and tag("span.tb-tag", "reference", title="From a reference folder"),
         ),
         tag(
             "td.number.overall",

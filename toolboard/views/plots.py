@@ -8,7 +8,7 @@ from typing import Any
 from toolboard.analysis.board import Board, Row
 from toolboard.analysis.entrants import PALETTE
 from toolboard.analysis.intervals import Estimate, estimate
-from toolboard.analysis.metrics import FAILURES, LOWER_IS_BETTER, case_values
+from toolboard.analysis.metrics import FAILURES, case_values
 from toolboard.analysis.variants import variant_rows
 
 Figure = dict[str, Any]
@@ -169,10 +169,10 @@ def _trade_off(
         for row in rows
         if (x := cost(row)) and row.overall and row.hardware == board.hardware
     ]
-    sign = -1 if board.metric in LOWER_IS_BETTER else 1
+    merit = board.measure.merit
     front: list[tuple[float, float]] = []
-    for x, y, _ in sorted(points, key=lambda point: (-point[0] if more_is_better else point[0], -sign * point[1])):
-        if not front or sign * y > sign * front[-1][1]:
+    for x, y, _ in sorted(points, key=lambda point: (-point[0] if more_is_better else point[0], -merit(point[1]))):
+        if not front or merit(y) > merit(front[-1][1]):
             front.append((x, y))
     line = {
         "type": "scatter",

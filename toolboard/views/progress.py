@@ -1,10 +1,13 @@
 """The queue, and one job's progress with a cell for each case."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from toolboard.analysis.entrants import short_name
-from toolboard.runs.jobs import Job, Key
+from toolboard.records.fields import SETTINGS
+from toolboard.runs.jobs import Job
+from toolboard.runs.progress import Key
 from toolboard.text import duration, excerpt, rate
+from toolboard.usercode.references import IN_CODE
 from toolboard.views.markup import Html, join, notices, pick, tag
 
 MOST_CELLS = 400
@@ -14,53 +17,59 @@ _SIGNS = {"waiting": "", "running": "•", "right": "✓", "wrong": "✗", "ungr
 def job_name(job: Job) -> str:
     settings = job.plan.settings
     changed = settings.given()
+    shown = [name for name, each in SETTINGS.items() if each.option.repeats and each.option.group != "Retrieval"]
+    forms = {"precision": "{}", "strategy": "{}", "shots": "{}-shot", "temperature": "T {:g}"}
     extras = [
-        changed.get("precision"),
-        changed.get("strategy"),
-        "shots" in changed and f"{settings.shots}-shot",
-        settings.system_prompt and f"prompt {excerpt(settings.system_prompt, 24)}",
+        f"prompt {excerpt(changed[name], 24)}"
+        if name == "system_prompt"
+        else forms.get(name, name.replace("_", " ") + " {}").format(changed[name])
+        for name in shown
+        if name in changed and name not in ("model", "target", "task")
     ]
-    return " · ".join([short_name(settings.model), *(str(each) for each in extras if each), job.plan.title])
+    who = settings.name or short_name(settings.model or (settings.target or "").removeprefix(IN_CODE))
+    return " · ".join([who, *extras, job.plan.title])
 
 
 def status_line(job: Job) -> str:
-    left, speed = job.seconds_left, job.tokens_per_second
+    left, speed = job.progress.seconds_left, job.progress.tokens_per_second
     facts = [
         job.status != "failed" and job.message,
-        f"{job.finished} of {len(job.cells)} episodes",
+        f"{job.progress.finished} of {len(job.progress.cells)} episodes",
         left is not None and f"about {duration(left)} left",
         speed and f"{rate(speed)} tokens/s",
     ]
     return " · ".join(str(fact) for fact in facts if fact)
 
 
-def queue_list(jobs: Sequence[Job], followed: Job | None) -> Html:
-    return tag(
-        "div.tb-queue",
-        (
-            pick(
-                f"tb-job.{job.status}" + ".chosen" * (job is followed),
-                tag("span.tb-status", job.status),
-                tag("span.name", job_name(job)),
-                tag("span.count", f"{job.count('right')} right · {job.finished}/{len(job.cells)}"),
-                job.status == "failed" and tag("span.why", job.message),
-                job=job.id,
-            )
-            for job in jobs
-        ),
-    )
+def queue_list(jobs: Sequence[Job], followed: Job | None, stoppable: Collection[Job] = ()) -> Html:
+    def line(job: Job) -> Html:
+        progress = job.progress
+        shown = pick(
+            f"tb-job.{job.status}" + ".chosen" * (job is followed),
+            tag("span.tb-status", job.status),
+            tag("span.name", job_name(job)),
+            tag("span.count", f"{progress.count('right')} right · {progress.finished}/{len(progress.cells)}"),
+            job.status == "failed" and tag("span.why", job.message),
+            job=job.id,
+        )
+        stop = job in stoppable and tag(
+            "button.tb-stop", "Stop", type="button", aria_label=f"Stop {job_name(job)}", data_stop=job.id
+        )
+        return tag("div.tb-queued", shown, stop)
+
+    return tag("div.tb-queue", map(line, jobs))
 
 
 def progress(job: Job, followed: Key | None) -> Html:
-    cells = list(job.cells.items())
+    cells = list(job.progress.cells.items())
     # Of a long run, the stretch that is going on.
-    start = max(0, min(job.finished - MOST_CELLS // 2, len(cells) - MOST_CELLS)) // 100 * 100
+    start = max(0, min(job.progress.finished - MOST_CELLS // 2, len(cells) - MOST_CELLS)) // 100 * 100
     return join(
         tag(
             "div.tb-bar",
-            tag("i", style=f"width:{job.finished / len(cells):.1%}"),
+            tag("i", style=f"width:{job.progress.finished / len(cells):.1%}"),
             role="progressbar",
-            aria_valuenow=job.finished,
+            aria_valuenow=job.progress.finished,
             aria_valuemax=len(cells),
         ),
         tag("p.tb-caption", status_line(job)),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from toolboard.analysis.entrants import Badge
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
-from toolboard.analysis.metrics import case_values, is_share, meaning, metrics_of
+from toolboard.analysis.metrics import case_values, meaning, metric_of, metrics_of
 from toolboard.records import Episode
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.text import duration, excerpt
 from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, number, pick, score, table, tag
 from toolboard.views.transcript import result_of
@@ -33,7 +33,7 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
                 run.info.variant and run.info.variant.given() and f" ({run.info.variant.label})",
             ),
             tag("td", f"{run.info.case_set}, {len(run.summary.case_ids)}/{run.total}"),
-            tag("td", run.status, run.is_reference and tag("span.tb-tag", "reference")),
+            tag("td", status_of(run), run.is_reference and tag("span.tb-tag", "reference")),
             tag(
                 "td.number",
                 number(run.metrics["correct"]) if "correct" in run.metrics else "–",
@@ -49,11 +49,17 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
     return join(tag("div.tb-short", table("runs", heads, rows)), more)
 
 
+def status_of(run: Run) -> str:
+    if not run.info.began:
+        return "not begun"
+    return f"{run.status}, scoring unfinished" if run.info.unfinished else run.status
+
+
 def run_details(run: Run, badge: Badge) -> Html:
     info = run.info
     tiles = []
     for name in metrics_of(run):
-        values, share = list(case_values(run, name).values()), is_share(name, [run])
+        values, share = list(case_values(run, name).values()), metric_of(name, [run]).is_share
         graded = len(values) < len(set(run.summary.case_ids)) and tag("em", f"on {len(values)} cases")
         tiles.append(
             tag(
@@ -64,6 +70,10 @@ def run_details(run: Run, badge: Badge) -> Html:
                 title=meaning(name),
             )
         )
+    tiles += [
+        tag("div.tb-tile", tag("span", name), tag("div", tag("b", number(value, False))), title="Of the whole run.")
+        for name, value in info.summary_scores.items()
+    ]
     facts = {
         **info.entrant.model_dump(exclude_none=True),
         "task version": info.task_version,
@@ -72,13 +82,13 @@ def run_details(run: Run, badge: Badge) -> Html:
         **info.libraries,
     }
     return join(
-        tag("h3", entrant(badge), f" on {info.column}"),
+        tag("h3", entrant(badge), f" on {run.column}"),
         tag(
             "p.tb-caption",
-            f"{run.id} · {run.status} · {len(run.summary.case_ids)} of {run.total} episodes · "
+            f"{run.id} · {status_of(run)} · {len(run.summary.case_ids)} of {run.total} episodes · "
             f"{duration(run.summary.seconds)}",
         ),
-        notices([run.error], "warning"),
+        notices([run.error, *run.warnings], "warning"),
         tag("div.tb-tiles", tiles),
         (
             notices([describe_judge(name, report)], "note" if report.beats_chance else "warning")
@@ -100,7 +110,7 @@ def episode_list(episodes: Sequence[Episode], chosen: Episode | None) -> Html:
     items = (
         pick(
             f"tb-item.{result_of(episode)[0]}" + ".chosen" * (episode is chosen),
-            tag("b", result_of(episode)[1]),
+            tag("b", result_of(episode)[1], episode.close_call and " ?"),
             tag("span", excerpt(episode.question, 70)[1:-1], episode.trial > 0 and f" (trial {episode.trial + 1})"),
             case=episode.case_id,
             trial=episode.trial,

@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from toolboard.analysis.judges import judge_warning
 from toolboard.analysis.metrics import FAILURES, meaning
-from toolboard.records import Case, Episode, Passage, Step
-from toolboard.runs.jobs import Live
+from toolboard.records import Case, Episode, Passage, Step, ToolCall, as_text
+from toolboard.runs.progress import Live
 from toolboard.scoring.extraction import compare_fields
 from toolboard.scoring.failures import show_call
-from toolboard.store.results import Run
+from toolboard.store.run import Run
 from toolboard.views.markup import Html, fold, join, notices, tag
 
 _LABEL = re.compile(r"(?m)^(Thought|Action|Final Answer):[ \t]*")
@@ -42,6 +43,7 @@ def transcript(
     texts = episode.prompts if case and prompts else [None] * len(episode.steps)
     return tag(
         "div.tb-log",
+        case and (_line(turn["role"].capitalize(), _said(turn)) for turn in (case.messages or [])[:-1]),
         _line("Question", episode.question),
         _passages(episode.context),
         (
@@ -56,6 +58,9 @@ def transcript(
             )
             for number, (step, prompt) in enumerate(zip(episode.steps, texts, strict=True), 1)
         ),
+        len(episode.outputs) > 1
+        and fold("All that it returned", tag("pre", json.dumps(episode.outputs, indent=1, ensure_ascii=False))),
+        episode.traceback and tag("pre", episode.traceback),
         _result(episode),
         case and _expected(case, episode),
         case and _scores(episode, run),
@@ -66,8 +71,18 @@ def result_of(episode: Episode) -> tuple[str, str]:
     """A class, and a few words."""
     correct = episode.scores.get("correct")
     if correct is None:
-        return ("unscored", "! not scored") if episode.error else ("ungraded", episode.outcome.replace("_", " "))
+        return (
+            ("unscored", "! not scored")
+            if episode.outcome == "error"
+            else ("ungraded", episode.outcome.replace("_", " "))
+        )
     return ("right", "✓ right") if correct else ("wrong", f"✗ {(episode.failure or 'wrong').replace('_', ' ')}")
+
+
+def _said(turn: dict[str, Any]) -> str:
+    """A turn of the conversation that came with the case."""
+    calls = [show_call(ToolCall(**call["function"]), 2000) for call in turn.get("tool_calls", ())]
+    return "\n".join(filter(None, [turn["content"], *calls]))
 
 
 def _line(label: str, text: object) -> Html:
@@ -139,6 +154,7 @@ def _result(episode: Episode) -> Html:
         f"div.tb-result.{kind}",
         tag("b", words, title=FAILURES.get(episode.failure or "")),
         reason and f" · {reason}",
+        episode.close_call and tag("span.tb-tag", "close call", title="The grader was unsure. Check it, and mark it."),
         mark,
     )
 
@@ -161,6 +177,7 @@ def _expected(case: Case, episode: Episode) -> Html:
     calls = [show_call(call) for call in case.solution or ()] or case.expected_steps
     facts = {
         "Expected answer": case.reference_text,
+        "Also right": "\n".join(map(as_text, case.answers)),
         "Expected calls": calls and "\n".join(calls) + "\n(in any order)" * (not case.order_matters and len(calls) > 1),
         "Rules": case.rules.given() and json.dumps(case.rules.given(), ensure_ascii=False),
     }

@@ -1,31 +1,17 @@
-"""One episode while it runs. Every strategy asks the model and calls tools through this, under its limits."""
+"""A model under a strategy, as a target."""
 
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from threading import Event
+from dataclasses import dataclass
 from typing import Any
 
 from toolboard.errors import Cancelled, ToolboardError
-from toolboard.llm.chat import Channel, ChatModel, Message, Request
-from toolboard.records import Case, Entrant, Outcome, Passage, PlayedCall, Step, ToolCall, fingerprint
+from toolboard.llm.chat import ChatModel, Message, ModelInfo, Request
+from toolboard.records import Case, Entrant, PlayedCall, Step, ToolCall, fingerprint
+from toolboard.targets.briefing import Briefing
 from toolboard.targets.replies import Form, Reply, read_reply
-from toolboard.tasks.toolbox import Toolbox
-
-
-class Ended(BaseException):
-    """A limit was reached. Not an `Exception`, so that an agent's own error handling cannot swallow it."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome: Outcome = outcome
-
-
-@dataclass(frozen=True)
-class Watcher:
-    on_text: Callable[[Channel, str], None] = lambda channel, piece: None
-    on_steps: Callable[[list[Step]], None] = lambda steps: None
-    on_context: Callable[[list[Passage]], None] = lambda passages: None
+from toolboard.targets.session import Ended, Session, Stage
 
 
 def step_limit(entrant: Entrant, case: Case) -> int:
@@ -35,19 +21,47 @@ def step_limit(entrant: Entrant, case: Case) -> int:
     return entrant.max_steps or len(case.expected_steps) * 3 // 2 + 4
 
 
-@dataclass
-class Attempt:
+Strategy = Callable[["AgentSession", Sequence[Message]], str]
+
+
+@dataclass(frozen=True)
+class Agent:
     model: ChatModel
     entrant: Entrant
-    case: Case
-    toolbox: Toolbox
-    seed: str
-    cancel: Event
-    watcher: Watcher
-    steps: list[Step] = field(default_factory=list)
-    fault: ToolboardError | None = None
-    """Kept as well as raised, in case a user's agent catches it."""
-    _prompt: str = ""
+    strategy: Strategy
+    briefing: Briefing
+
+    @property
+    def info(self) -> ModelInfo:
+        return self.model.info
+
+    def open(self, stage: Stage) -> "AgentSession":
+        return AgentSession(stage, self)
+
+    def peak_memory(self) -> int | None:
+        return self.model.peak_memory()
+
+
+class AgentSession(Session):
+    """Every strategy asks the model and calls tools through this, under the entrant's limits."""
+
+    def __init__(self, stage: Stage, agent: Agent) -> None:
+        super().__init__(stage)
+        self.model, self.entrant, self._strategy = agent.model, agent.entrant, agent.strategy
+        self.briefing = agent.briefing.for_case(stage.case)
+        self._fault: ToolboardError | None = None
+        """Kept as well as raised, in case a user's agent catches it."""
+        self._prompt = ""
+
+    def respond(self, messages: Sequence[Message]) -> str:
+        try:
+            answer = self._strategy(self, messages)
+        except Ended:
+            if not self._fault:
+                raise
+        if self._fault:
+            raise self._fault
+        return answer
 
     @property
     def single_turn(self) -> bool:
@@ -65,7 +79,7 @@ class Attempt:
             messages=list(messages),
             max_tokens=self.entrant.max_tokens,
             thinking=self.entrant.thinking,
-            temperature=self.entrant.temperature,
+            sampling=self.entrant.sampling,
             seed=int(fingerprint([self.seed, len(self.steps)]), 16),
             on_text=self.watcher.on_text,
             cancel=self.cancel,
@@ -115,11 +129,6 @@ class Attempt:
             return [self.call(call) for call in reply.calls]
         return [self.reject(each.call, each.error or "Not run, as another call was faulty.") for each in reply.bindings]
 
-    def amend(self, **changes: Any) -> None:
-        """Changes the latest step. An agent that calls a tool before it asks the model gets an empty step."""
-        self.steps[-1:] = [(self.steps[-1] if self.steps else Step(text="")).model_copy(update=changes)]
-        self.watcher.on_steps(list(self.steps))
-
     def _add(self, call: PlayedCall) -> PlayedCall:
         self.amend(calls=[*(self.steps[-1].calls if self.steps else ()), call])
         return call
@@ -128,5 +137,5 @@ class Attempt:
         try:
             return work()
         except ToolboardError as error:
-            self.fault = error
+            self._fault = error
             raise

@@ -1,23 +1,26 @@
 """One run on another machine: what is sent there, and what comes back."""
 
-import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.llm.holder import ModelHolder
 from toolboard.llm.presets import Preset
+from toolboard.planning.entrants import pinned_preset, plan_entrant
 from toolboard.planning.plan import Plan
-from toolboard.planning.settings import in_code, several
-from toolboard.planning.sweeps import plan_again, preset_of
+from toolboard.planning.resuming import subject_again
+from toolboard.planning.settings import several
 from toolboard.records import Entrant, Episode, RunInfo, Settings
-from toolboard.runs.jobs import Job, Key, Live
-from toolboard.runs.runner import describe_run, play_all, prepare
+from toolboard.runs.jobs import Job
+from toolboard.runs.playing import describe_run, play_all, prepare
+from toolboard.runs.progress import Key, Live
 from toolboard.tasks.registry import registry
 from toolboard.tasks.selection import CaseSet
+from toolboard.usercode.imports import modules_of
+from toolboard.usercode.references import Reference, in_code
 
 _FILE_SETTINGS = ("task", "agent", "output_schema", "documents")
 
@@ -31,35 +34,29 @@ class Order:
     cases: CaseSet
     task_version: str
     waiting: list[Key]
+    no_examples_of: Collection[str] | None
 
     @classmethod
     def of(cls, plan: Plan, waiting: list[Key], entrant: Entrant | None) -> "Order":
         files: dict[str, bytes] = {}
 
         def pack(reference: str) -> str:
-            """A file goes with the modules beside it that it imported, and a folder goes whole."""
+            """A file goes with the user's modules that it imports, and a folder goes whole."""
             if in_code(reference):
                 raise InputError("A task or an agent that was made in code cannot go to a cluster; put it in a file.")
-            file, colon, name = reference.rpartition(".py:")
-            path, place = Path(f"{file}.py" if colon else reference), f"{len(files)}/"
-            loaded = {
-                Path(each)
-                for module in list(sys.modules.values())
-                if (each := getattr(module, "__dict__", {}).get("__file__"))
-            }
-            beside = {each for each in loaded if each.parent == path.parent and path.suffix == ".py"}
-            for each in path.rglob("*") if path.is_dir() else {path, *beside}:
-                if each.is_file():
-                    files[place + each.relative_to(path.parent).as_posix()] = each.read_bytes()
-            return place + path.name + f":{name}" * bool(colon)
+            found, place = Reference.parse(reference), f"{len(files)}/"
+            path = found.path
+            own = (each for each in (path.rglob("*") if path.is_dir() else [path]) if each.is_file())
+            sent = {each.relative_to(path.parent).as_posix(): each for each in own}
+            for module, file in (modules_of(path) if path.suffix == ".py" else {}).items():
+                sent[module.replace(".", "/") + ("/__init__.py" if file.name == "__init__.py" else ".py")] = file
+            files.update({place + name: file.read_bytes() for name, file in sent.items()})
+            return str(Reference(Path(place, path.name), found.name))
 
+        preset = pinned_preset(plan.settings, entrant) if entrant else plan.preset
+        assert preset
         return cls(
-            _moved(plan.settings, pack),
-            files,
-            preset_of(entrant) if entrant else plan.preset,
-            plan.cases,
-            plan.task_version,
-            waiting,
+            _moved(plan.settings, pack), files, preset, plan.cases, plan.subject.version, waiting, plan.no_examples_of
         )
 
 
@@ -95,7 +92,7 @@ class Worker:
         if job is None or info is None:
             return Update(job.message if job else "Starting a worker", error=error)
         episodes = [self._episodes.pop(0) for _ in range(len(self._episodes))]
-        return Update("", info, dict(job.live), job.tokens, episodes, self._peak, done, error)
+        return Update("", info, dict(job.progress.live), job.progress.tokens, episodes, self._peak, done, error)
 
     def _work(self, order: Order) -> None:
         try:
@@ -104,15 +101,17 @@ class Worker:
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).write_bytes(content)
             settings = _moved(order.settings, lambda reference: str(root / reference))
-            plan = plan_again(settings, order.cases, order.preset, order.task_version, order.cases.hash)
+            subject = subject_again(settings, None, order.task_version)
+            entrant = plan_entrant(settings, preset=order.preset)
+            plan = Plan(settings, subject, order.cases, entrant, no_examples_of=order.no_examples_of)
             job = self._job = Job(plan)
-            job.cells = dict.fromkeys(order.waiting, "waiting")
-            model = ModelHolder().get(plan.preset, settings.trust_remote_code, job.report, job.cancel)
-            player = prepare(job, plan, model)
+            job.progress.cells = dict.fromkeys(order.waiting, "waiting")
+            models, trust = ModelHolder(), settings.trust_remote_code
+            player = prepare(job, plan, lambda agent: models.get(agent.preset, trust, job.report, job.cancel))
             self._info = describe_run(job, plan, player)
-            for episode in play_all(job, player):
-                self._peak = model.peak_memory()
-                job.record(episode)
+            for episode in play_all(job, plan, player):
+                self._peak = player.target.peak_memory()
+                job.progress.record(episode)
                 self._episodes.append(episode)
         except Exception as error:
             self._error = (InputError if isinstance(error, InputError) else ToolboardError)(describe(error))

@@ -1,0 +1,57 @@
+"""What a visitor to a public app may ask for. Whatever is not known to be harmless is refused."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from toolboard.errors import InputError
+from toolboard.llm.presets import presets
+from toolboard.planning.grading import Rescoring
+from toolboard.planning.plan import Plan
+from toolboard.planning.settings import several
+from toolboard.records.fields import SETTINGS, Setting
+from toolboard.usercode.references import Reference
+
+MOST_JOBS = 12
+MOST_JOBS_EACH = 4
+MOST_EPISODES = 200
+MOST_UPLOAD_BYTES = 5_000_000
+MOST_QUESTION_CHARACTERS = 4000
+
+
+def check_options(options: Mapping[str, Any], tasks: Collection[str]) -> None:
+    """The paths of cases, documents and a schema must have come from the app's upload route."""
+    given = {name: several(value) for name, value in options.items() if value not in (None, "", [])}
+    for name, values in given.items():
+        _check_values(SETTINGS[name], values)
+    open_models = [name for name, preset in presets().items() if not (preset.endpoint or preset.needs_remote_code)]
+    if any(model not in open_models for model in given.get("model", []) + given.get("judge", [])):
+        raise InputError("Visitors can run only the preset models.")
+    if any(task not in tasks for task in given.get("task", ())):
+        raise InputError("Visitors can run only the tasks that are listed.")
+    if any(not str(each).endswith(".json") or Reference.parse(each).name for each in given.get("output_schema", ())):
+        raise InputError("Visitors can give a schema only as a .json file.")
+    runs = math.prod(len(values) for name, values in given.items() if not SETTINGS[name].is_list)
+    if runs > MOST_JOBS_EACH or len(given.get("criteria", ())) > MOST_JOBS_EACH:
+        raise InputError(f"Visitors can queue at most {MOST_JOBS_EACH} runs at a time, with as many criteria.")
+
+
+def check_room(plans: Sequence[Plan | Rescoring], visitor: str, waiting: Sequence[str | None]) -> None:
+    """`waiting` are the owners of the jobs that have not ended."""
+    owners = [*waiting, *[visitor] * len(plans)]
+    if any(len(plan.cases.cases) * plan.settings.trials > MOST_EPISODES for plan in plans):
+        raise InputError(f"A visitor's run may have at most {MOST_EPISODES} episodes.")
+    if len(owners) > MOST_JOBS or owners.count(visitor) > MOST_JOBS_EACH:
+        raise InputError("The queue is full; wait for a run to end.")
+
+
+def _check_values(setting: Setting, values: list[Any]) -> None:
+    label, most = setting.option.label, setting.option.visitors
+    if most is False:
+        raise InputError(f"Visitors cannot set {label}.")
+    if most is True:
+        return
+    if setting.kind is str and sum(len(str(text)) for text in values) > most:
+        raise InputError(f"For visitors, {label} may have at most {most:,} characters.")
+    if setting.kind is not str and any(not isinstance(value, int | float) or value > most for value in values):
+        raise InputError(f"For visitors, {label} is at most {most}.")

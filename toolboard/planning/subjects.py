@@ -1,0 +1,99 @@
+"""What a run is about: its task with any schema and documents that the user brought, its versions, and its cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toolboard.errors import InputError, describe
+from toolboard.rag.documents import Corpus
+from toolboard.records import Case, Settings, fingerprint
+from toolboard.records.identity import case_hashes, material_hash
+from toolboard.scoring.episodes import is_gradable
+from toolboard.scoring.grading import scorer_of
+from toolboard.scoring.task_scorer import TaskScorer
+from toolboard.store.format_1 import BUILT_IN
+from toolboard.store.regrading import grader_of
+from toolboard.tasks.case_files import read_rows
+from toolboard.tasks.registry import registry
+from toolboard.tasks.schemas import read_schema
+from toolboard.tasks.selection import CaseSet, player_of, select_cases, spread
+from toolboard.tasks.task import Task, with_ids
+from toolboard.tasks.toolbox import ToolFault, tools_of
+from toolboard.tasks.versions import EXAMPLES_HASHED, former_version, play_version
+
+
+@dataclass(frozen=True)
+class Subject:
+    task: Task
+    version: str
+    former_version: str
+    corpus: Corpus | None
+    scorer: TaskScorer
+
+    @classmethod
+    def of(cls, task: Task, settings: Settings) -> "Subject":
+        try:
+            version = play_version(task)
+            former = "" if settings.task in registry else former_version(task)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"The tools or the cases of {task.name} could not be made ({describe(error)}).") from error
+        if settings.task not in registry and task.name in registry and version != play_version(registry[task.name]):
+            raise InputError(f"A built-in task is already called {task.name}; give yours another name.")
+        if settings.output_schema or settings.documents:
+            if task.family == "tool use" or task.grade or not settings.cases:
+                raise InputError(
+                    "Your own schema or documents need your own --cases, and a task with no tools, such as qa."
+                )
+            schema = read_schema(settings.output_schema) if settings.output_schema else None
+            task = replace(
+                task, output_schema=schema, documents=settings.documents, generate=None, examples=(), instructions=""
+            )
+        if task.documents and task.schema:
+            raise InputError("A task takes documents or a schema, not both.")
+        corpus = Corpus.find(task.documents) if task.documents else None
+        return cls(task, version, former, corpus, scorer_of(task, grader_of(settings)))
+
+    @property
+    def material(self) -> str:
+        return material_hash(self.task.schema, self.corpus.hash if self.corpus else None)
+
+    @property
+    def examples(self) -> list[str]:
+        return [fingerprint(case.question) for case in self.task.worked_examples(EXAMPLES_HASHED)]
+
+    def had_version(self, version: str) -> bool:
+        """In this format, or in the first."""
+        return version in (self.version, self.former_version) or BUILT_IN.get(version) == self.version
+
+    def check(self, cases: CaseSet, has_other_scorers: bool) -> CaseSet:
+        """Refuses cases that could not be played or graded."""
+        task = self.task
+        if not has_other_scorers and (
+            case := next((case for case in cases.cases if not is_gradable(task, case)), None)
+        ):
+            raise InputError(
+                f"Case {case.id} of {task.name if cases.label == 'classic' else cases.label} ({case.question[:40]!r}) "
+                "cannot be graded; give it a reference or a rule, or add an evaluator or a judge."
+            )
+        if task.has_world_per_case and task.first_case is None:
+            try:
+                tools_of(task, cases.cases[0])
+            except ToolFault as error:
+                raise InputError(f"The tools of {task.name} could not be made ({error}).") from error
+        return replace(cases, material=self.material)
+
+
+def cases_of(task: Task, settings: Settings, rows: Sequence[Any] | None = None) -> CaseSet:
+    """`rows` are cases that were passed in code."""
+    player = player_of(settings, task.family)
+    if rows is None:
+        chosen = settings.model_dump(include={"split", "limit", "seed", "columns", "lists"})
+        return select_cases(task, file=settings.cases, player=player, **chosen)
+    is_read = all(isinstance(row, Case) for row in rows)
+    if not (
+        cases := with_ids(rows if is_read else read_rows(rows, task.schema, player, settings.columns, settings.lists))
+    ):
+        raise InputError("The data holds no cases.")
+    return CaseSet(f"data {fingerprint(sorted(case_hashes(cases, task.family)))[:4]}", spread(cases, settings.limit))

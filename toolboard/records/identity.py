@@ -1,0 +1,48 @@
+"""What makes two cases the same: what the model is shown. The answer key is hashed apart, as it may be corrected."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from toolboard.records.base import fingerprint
+from toolboard.records.cases import Case
+
+NO_KEY = "-"
+_SHOWN = {"question", "messages", "tools"}
+_NO_PART_OF_THE_KEY = {*_SHOWN, "id", "difficulty", "output"}
+
+
+def case_hashes(cases: Iterable[Case], family: str) -> list[str]:
+    """A case that is asked twice gets two. Where tools run, metadata counts, as the environment may be made from it."""
+    seen: Counter[str] = Counter()
+    hashes = []
+    for case in cases:
+        has_world = family == "tool use" and case.tools is None
+        world = {key: value for key, value in case.metadata.items() if has_world and key not in ("inputs", "outputs")}
+        shown = fingerprint([case.conversation, [tool.given() for tool in case.tools or ()], world])
+        seen[shown] += 1
+        hashes.append(shown if seen[shown] == 1 else fingerprint([shown, seen[shown]]))
+    return hashes
+
+
+def material_hash(schema: object, documents: str | None) -> str:
+    """Of what cases are about: their schema, and the hash of their documents."""
+    return fingerprint([schema, documents])
+
+
+def set_hash(material: str, cases: Iterable[Case]) -> str:
+    """Of whole cases and of what they are about, as format 1 made it. Never change this."""
+    return fingerprint([material, *({**case.given(), "output": None} for case in cases)])
+
+
+def key_hash(case: Case) -> str:
+    key = {name: value for name, value in case.given().items() if name in _key_fields(case)}
+    return fingerprint(key) if key else NO_KEY
+
+
+def with_key_of(case: Case, newer: Case) -> Case:
+    return case.model_copy(update={name: getattr(newer, name) for name in _key_fields(case) & _key_fields(newer)})
+
+
+def _key_fields(case: Case) -> set[str]:
+    """A log's other columns describe its own answer, so they are no part of the key."""
+    return set(Case.model_fields) - _NO_PART_OF_THE_KEY - (set() if case.output is None else {"metadata"})

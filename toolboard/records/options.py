@@ -1,0 +1,186 @@
+"""Every option of a run, declared once.
+
+The flag, the keyword, the field of the form, the shown command, what a visitor may set and the wording of an error all
+come from here. An option that `Entrant` has too is part of the entrant.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from toolboard.records.base import Record
+
+Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"]
+Strategy = Literal["react", "native", "langchain"]
+Grader = Literal["auto", "rules"]
+Split = Literal["classic", "generated"]
+Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
+Group = Literal["Entrant", "Agent", "Sampling", "Cases", "Retrieval", "Grading", "Process"]
+
+
+@dataclass(frozen=True)
+class Option:
+    group: Group
+    label: str
+    """Its name in the app."""
+    help: str
+    flags: tuple[str, ...] = ()
+    """By default, its own name."""
+    metavar: str | None = None
+    hint: str = ""
+    """What an empty field shows, where that is not the default."""
+    repeats: bool = False
+    """It takes several values, and every combination runs."""
+    is_path: bool = False
+    visitors: bool | int = False
+    """Whether a visitor to a public app may set it. A number is the most that they may give, or the longest text."""
+    in_form: bool = True
+    """False where the app has a control for it elsewhere."""
+    zero: str | None = None
+    """A word that stands for 0."""
+
+
+# fmt: off
+class Sampling(Record):
+    """How a token is chosen. The engine gets this whole, and a server gets each value under its name."""
+
+    temperature: Annotated[float | None, Field(ge=0, le=2), Option(
+        "Sampling", "Temperature", "Default: 0, or 0.7 with trials.", hint="0, or 0 0.7", repeats=True, visitors=True,
+    )] = None
+
+
+class Settings(Sampling):
+    """What the user asked for. The fields are the arguments of `toolboard.run` and the flags of `toolboard run`."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    model: Annotated[str, Option(
+        "Entrant", "Models", "A preset, Hub id or folder.", ("-m", "--model"), repeats=True, visitors=True,
+        in_form=False,
+    )] = ""
+    target: Annotated[str | None, Option(
+        "Entrant", "Your function or service", "What to test, in place of a model.", metavar="FILE.py:FUNCTION|URL",
+        hint="FILE.py:FUNCTION, or a URL", repeats=True, is_path=True,
+    )] = None
+    name: Annotated[str | None, Field(max_length=80), Option(
+        "Entrant", "Name", "What to call the entrant on the board.", metavar="LABEL", hint="on the board",
+    )] = None
+    endpoint: Annotated[str | None, Option(
+        "Entrant", "Endpoint", "An OpenAI-compatible server.", metavar="URL", hint="http://localhost:8000/v1",
+    )] = None
+    precision: Annotated[Precision, Option(
+        "Entrant", "Precisions", "Of the weights.", repeats=True, visitors=True,
+    )] = "auto"
+    trust_remote_code: Annotated[bool, Option(
+        "Entrant", "Let these models run their authors' code", "Only for the models that need it.",
+    )] = False
+
+    strategy: Annotated[Strategy, Option(
+        "Agent", "Strategies", "How the model is asked to use tools.", repeats=True, visitors=True,
+    )] = "react"
+    agent: Annotated[str | None, Option(
+        "Agent", "Your agent", "Your own LangChain agent.", metavar="FILE.py:FACTORY", is_path=True,
+    )] = None
+    system_prompt: Annotated[str | None, Field(max_length=100_000), Option(
+        "Agent", "System prompt", "Replaces the task's own, which is {instructions}.", ("--system-text",),
+        repeats=True, visitors=4000,
+    )] = None
+    shots: Annotated[int, Field(ge=0, le=50), Option(
+        "Agent", "Examples", "Worked examples. An agent of your own gets none by default.", hint="3, or 0 3",
+        repeats=True, visitors=5,
+    )] = 3
+    constrained: Annotated[bool, Option(
+        "Agent", "Constrain replies to the tools and schemas", "Through a grammar.", visitors=True,
+    )] = False
+    max_steps: Annotated[int | None, Field(ge=1, le=1000), Option(
+        "Agent", "Steps", "The most replies in an episode. Default: grows with the case.", hint="by the case",
+        visitors=30,
+    )] = None
+
+    sample_seed: Annotated[int | None, Field(ge=0), Option(
+        "Sampling", "Sampling seed", "For sampling alone. Default: the seed of the cases.", hint="as the cases'",
+        visitors=True,
+    )] = None
+    thinking: Annotated[int | None, Field(ge=0), Option(
+        "Sampling", "Thinking budget", "A reasoning budget in tokens.", metavar="N|off", hint="off, or tokens",
+        visitors=1024, zero="off",
+    )] = None
+    max_tokens: Annotated[int, Field(ge=1), Option(
+        "Sampling", "Tokens a reply", "For each reply.", visitors=1024,
+    )] = 512
+
+    task: Annotated[str, Field(min_length=1), Option(
+        "Cases", "Tasks", "A task's name or file.", ("-t", "--task"), repeats=True, visitors=True, in_form=False,
+    )]
+    split: Annotated[Split | None, Option(
+        "Cases", "Split", "Which of a task's cases.", visitors=True, in_form=False,
+    )] = None
+    cases: Annotated[str | None, Option(
+        "Cases", "File of cases", "Your own cases: a file, or langsmith:NAME.", metavar="FILE", is_path=True,
+        visitors=True, in_form=False,
+    )] = None
+    columns: Annotated[tuple[str, ...], Option(
+        "Cases", "Columns", "What a column of that file is for.", ("--column",), metavar="ROLE=HEADER", visitors=2000,
+        in_form=False,
+    )] = ()
+    lists: Annotated[Literal["any", "all"] | None, Option(
+        "Cases", "Lists", "How much of a list of answers is needed.", visitors=True, in_form=False,
+    )] = None
+    output_schema: Annotated[str | None, Option(
+        "Cases", "Schema", "To extract into.", ("--schema",), metavar="FILE.json|FILE.py:MODEL", is_path=True,
+        visitors=True, in_form=False,
+    )] = None
+    limit: Annotated[int | None, Field(ge=1, le=100_000), Option(
+        "Cases", "Cases", "How many cases, spread over difficulty.", hint="by depth", visitors=200,
+    )] = None
+    seed: Annotated[int, Field(ge=0), Option("Cases", "Seed", "For generated cases.", visitors=True)] = 0
+    trials: Annotated[int, Field(ge=1, le=100), Option("Cases", "Trials", "Attempts at each case.", visitors=5)] = 1
+
+    documents: Annotated[tuple[str, ...], Option(
+        "Retrieval", "Documents", "Your own documents.", metavar="PATH", is_path=True, visitors=True, in_form=False,
+    )] = ()
+    retrieval: Annotated[Mode | None, Option(
+        "Retrieval", "Retrieval", "How documents reach the model. Default: chunks.", repeats=True, visitors=True,
+    )] = None
+    chunk_size: Annotated[int | None, Field(ge=50, le=20_000), Option(
+        "Retrieval", "Chunk size", "In characters. Default: 500.", hint="500, or 250 500", repeats=True, visitors=True,
+    )] = None
+    chunk_overlap: Annotated[int | None, Field(ge=0), Option(
+        "Retrieval", "Chunk overlap", "In characters. Default: 50.", hint="50", repeats=True, visitors=200,
+    )] = None
+    k: Annotated[int | None, Field(ge=1, le=100), Option(
+        "Retrieval", "Passages", "Passages to retrieve. Default: 3.", ("--k", "-k"), hint="3", repeats=True,
+        visitors=10,
+    )] = None
+    embedder: Annotated[str | None, Option(
+        "Retrieval", "Embedder", "A sentence-transformers model.", hint="all-MiniLM-L6-v2", repeats=True,
+    )] = None
+
+    grader: Annotated[Grader, Option(
+        "Grading", "Grader", "For free text in your own cases. rules needs no model.", visitors=True,
+    )] = "auto"
+    evaluators: Annotated[tuple[str, ...], Option(
+        "Grading", "Evaluators", "A LangSmith-style evaluator.", ("--evaluator",), metavar="FILE.py:NAME", is_path=True,
+    )] = ()
+    judge: Annotated[str | None, Option(
+        "Grading", "Judge", "A model that judges, in a second pass.", metavar="MODEL", hint="a model", visitors=True,
+    )] = None
+    criteria: Annotated[tuple[str, ...], Option(
+        "Grading", "Criteria", "A preset or your own words. Default: correctness.", ("--criterion",),
+        hint="correctness", visitors=300,
+    )] = ()
+    judge_endpoint: Annotated[str | None, Option(
+        "Grading", "Judge's endpoint", "The judge's server.", metavar="URL",
+    )] = None
+    judge_key_env: Annotated[str | None, Field(pattern=r"^[A-Z_][A-Z0-9_]*$"), Option(
+        "Grading", "Judge's key variable", "The environment variable that holds that server's key.", metavar="NAME",
+    )] = None
+
+    concurrency: Annotated[int | None, Field(ge=1, le=256), Option(
+        "Process", "Side by side", "Episodes side by side.", hint="32", visitors=32,
+    )] = None
+    trace: Annotated[bool, Option(
+        "Process", "Let LangChain send traces to LangSmith", "Without it none is sent, whatever the environment says.",
+    )] = False
+# fmt: on

@@ -1,0 +1,138 @@
+"""Carries out one job: plays its episodes side by side, scores them, and stores each as it ends."""
+
+import contextlib
+import platform
+from collections.abc import Callable, Iterator
+from importlib import metadata
+
+from toolboard.errors import InputError, ModelError, describe
+from toolboard.llm.chat import ChatModel
+from toolboard.planning.entrants import AgentPlan, entrant_of
+from toolboard.planning.plan import Plan
+from toolboard.planning.preview import case_warnings
+from toolboard.rag.retriever import open_retriever
+from toolboard.records import Case, Episode, RunInfo
+from toolboard.runs.jobs import Job
+from toolboard.runs.player import Player
+from toolboard.runs.progress import Key
+from toolboard.scoring.grading import graded
+from toolboard.scoring.task_scorer import TaskScorer
+from toolboard.store.summary import summarise
+from toolboard.targets.agent import Agent
+from toolboard.targets.briefing import brief
+from toolboard.threads import abandonable, side_by_side
+
+MOST_MODEL_FAULTS = 8
+"""In a row. By then the model is gone, and every further episode would only wait to find that out."""
+
+_LIBRARIES = ("toolboard", "torch", "transformers", "bitsandbytes", "llguidance", "langchain")
+_NO_ANSWER = (
+    "The target returned several keys, and none is called `answer` or `output`, so only evaluators can grade it."
+)
+
+Load = Callable[[AgentPlan], ChatModel]
+
+
+def carry_out(job: Job, plan: Plan, load: Load) -> None:
+    """Raises `Cancelled` on Stop, and `ToolboardError` if the run cannot go on."""
+    player = prepare(job, plan, load)
+    episodes = play_all(job, plan, player)
+    if plan.scored:
+        store(job, describe_run(job, plan, player), episodes, player.target.peak_memory)
+    else:
+        for episode in episodes:
+            job.progress.record(episode)
+
+
+def prepare(job: Job, plan: Plan, load: Load) -> Player:
+    settings, task, variant, planned = plan.settings, plan.task, plan.variant, plan.entrant
+    seed = settings.seed if settings.sample_seed is None else settings.sample_seed
+    if plan.scored:  # first, so that a grader which cannot be had costs no wait for a model
+        plan.subject.scorer.prepare(plan.cases.cases, job.report)
+        job.notes += abandonable(lambda report: case_warnings(plan), job.report, job.cancel)
+    model = load(planned) if isinstance(planned, AgentPlan) else None
+    retriever = open_retriever(plan.corpus, variant, job.report) if plan.corpus and variant else None
+    job.notes += retriever.notes if retriever else []
+    if not isinstance(planned, AgentPlan):
+        return Player(planned, task, seed, job.cancel, retriever)
+    assert model
+    job.report("Preparing the prompt")
+    entrant = entrant_of(settings, planned, model.info)
+    briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of)
+    has_tools = task.family == "tool use" or (variant is not None and variant.mode == "agentic")
+    has_tools = has_tools or any(case.tools for case in plan.cases.cases)
+    job.notes += model.prepare(uses_tools=has_tools and entrant.strategy != "react")
+    if has_tools and len(briefing.examples) < entrant.shots:
+        job.notes.append(f"{task.name} has {len(briefing.examples)} of the {entrant.shots} worked examples asked for.")
+    if settings.trials > 1 and not entrant.temperature:
+        job.notes.append("At temperature 0 the trials of a case are all alike.")
+    return Player(Agent(model, entrant, planned.strategy, briefing), task, seed, job.cancel, retriever)
+
+
+def store(job: Job, described: RunInfo, episodes: Iterator[Episode], peak_memory: Callable[[], int | None]) -> None:
+    """`episodes` must be lazy: it is to play only what the job's cells show as waiting, once those are up to date."""
+    folder = job.folder
+    assert folder
+    with folder.locked():
+        info = folder.info()
+        if not info.began:
+            folder.write_info(info := described.model_copy(update={"created": info.created}))
+        if info.entrant != described.entrant:
+            raise InputError(f"The model or agent has changed since run {folder.id} began; start a new run.")
+        job.progress.mark_played(summarise(folder))
+        error = None
+        try:
+            for episode in episodes:
+                folder.append(episode)
+                job.progress.record(episode)
+                if (
+                    episode.outputs
+                    and episode.output is None
+                    and _NO_ANSWER not in job.notes
+                    and episode.outcome == "answered"
+                ):
+                    job.notes.append(_NO_ANSWER)
+        except Exception as fault:
+            error = describe(fault)
+            raise
+        finally:
+            peak = max(info.peak_memory or 0, peak_memory() or 0) or None
+            folder.update_info(error=error, peak_memory=peak, notes=list(dict.fromkeys([*info.notes, *job.notes])))
+
+
+def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode]:
+    """The episodes that the job still waits for, scored, as they end."""
+    cases = {case.id: case for case in plan.cases.cases}
+
+    def play(key: Key) -> tuple[Episode, BaseException | None]:
+        case, trial = cases[key[0]], key[1]
+        episode, fault = player.play(case, trial, job.progress.watch(case, trial))
+        return (_score(plan.subject.scorer, case, episode) if plan.scored else episode), fault
+
+    job.report("", status="running")
+    waiting = [key for key, cell in job.progress.cells.items() if cell == "waiting"]
+    faults = 0
+    for episode, fault in side_by_side(
+        play, waiting, plan.settings.concurrency or player.target.info.concurrency, job.cancel
+    ):
+        yield episode
+        faults = faults + 1 if isinstance(fault, ModelError) else 0
+        if fault and faults >= MOST_MODEL_FAULTS:
+            raise fault
+
+
+def _score(scorer: TaskScorer, case: Case, episode: Episode) -> Episode:
+    if episode.outcome != "error":
+        try:
+            return graded(scorer, case, episode)
+        except (Exception, SystemExit) as error:
+            episode = episode.model_copy(update={"outcome": "error", "error": f"Grading failed: {describe(error)}"})
+    return episode.model_copy(update={"scores": {"correct": None}})
+
+
+def describe_run(job: Job, plan: Plan, player: Player) -> RunInfo:
+    libraries = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            libraries[name] = metadata.version(name)
+    return plan.describe(player.target.info).model_copy(update={"libraries": libraries, "notes": list(job.notes)})

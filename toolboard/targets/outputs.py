@@ -1,0 +1,77 @@
+"""What a function or a service returned: the answer in it, any passages, and the rest for evaluators."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import BaseMessage
+from pydantic import BaseModel, JsonValue
+
+from toolboard.records import Case, Passage
+from toolboard.targets.passages import marked
+from toolboard.targets.replies import answer_in
+from toolboard.targets.session import Ended, Session
+from toolboard.tasks.langchain_values import packed
+from toolboard.tasks.values import plain_value
+
+_ANSWERS = ("answer", "output", "response", "result", "text", "content", "reply", "messages")
+_PASSAGES = ("context", "contexts", "retrieved_contexts", "documents", "source_documents", "docs")
+
+
+def take_result(session: Session, result: Any) -> str | None:
+    """Records it in the session, and returns the answer in it: None if it has several keys and none is known to be."""
+    result = (
+        dict(result) if isinstance(result, BaseModel) and not isinstance(result, BaseMessage | Document) else result
+    )
+    outputs = result if isinstance(result, dict) and result else {"output": result}
+    stored = plain_value(packed(outputs), "What the target returned")
+    assert isinstance(stored, dict)
+    session.outputs = stored
+    session.context = marked(_passages(outputs), session.case)
+    session.watcher.on_context(session.context)
+    text = _answer(outputs, stored, session.case)
+    if text is None:
+        session.amend(text=json.dumps(stored, ensure_ascii=False))
+        return None
+    return take_text(session, text)
+
+
+def take_text(session: Session, text: str) -> str:
+    """Reasoning is split off, as it is from a model's reply."""
+    reasoning, answer = answer_in(text)
+    session.amend(text=text, reasoning=reasoning, final=answer)
+    if answer is None:
+        session.amend(fault="cut_off", error="The reasoning was cut off before any reply.")
+        raise Ended("cut_off")
+    return answer
+
+
+def _answer(outputs: dict[Any, Any], stored: dict[str, JsonValue], case: Case) -> str | None:
+    """Never the whole of several keys: the reference might be found in the context that came with a wrong answer."""
+    if isinstance(case.reference, dict) and not outputs.keys() & set(_ANSWERS) - case.reference.keys():
+        return json.dumps(stored, ensure_ascii=False)  # the fields of an extraction
+    expected = [key for key, value in case.example_part("outputs").items() if value == case.reference]
+    others = [key for key in outputs if key not in _PASSAGES]
+    key = next((key for key in (*expected, *_ANSWERS, *(others if len(others) == 1 else ())) if key in outputs), None)
+    if key is None:
+        return None
+    value = outputs[key][-1] if key == "messages" and isinstance(outputs[key], list) and outputs[key] else outputs[key]
+    if isinstance(value, BaseMessage):
+        return str(value.text)
+    if key == "messages" and isinstance(value, dict):
+        return str(value.get("content") or "")
+    plain = stored[str(key)]
+    return "" if plain is None else plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def _passages(outputs: dict[Any, Any]) -> Sequence[Passage]:
+    found = next((outputs[key] for key in _PASSAGES if key in outputs), None)
+    passages = []
+    for each in found if isinstance(found, list | tuple) else [found]:
+        fields = {"text": each.page_content, **each.metadata} if isinstance(each, Document) else each
+        fields = fields if isinstance(fields, dict) else {"text": each}
+        text = next((fields[key] for key in ("text", "page_content", "content") if key in fields), None)
+        if isinstance(text, str) and text:
+            passages.append(Passage(text=text, source=str(fields.get("source") or "its own context")))
+    return passages
