@@ -110,6 +110,7 @@ def _read(folder: RunFolder, info: RunInfo, index: _Index, scorer: TaskScorer | 
         seconds=round(_busy_seconds(scored), 3),
         latency=statistics.median(episode.seconds for episode in scored) if scored else None,
         completion_tokens=sum(tokens[episode.key] for episode in scored) or None,
+        latencies=sorted(episode.seconds for episode in scored),
     )
     return summary, outdated
 

@@ -58,8 +58,14 @@ class Summary(Record):
     seconds: float
     """While at least one episode was running: no loading, and no pause before a resume."""
     latency: float | None
-    """The median seconds of an episode."""
+    """The median seconds of an episode, as it was played."""
     completion_tokens: int | None
+    latencies: list[float] = []
+    """The seconds that each episode would take alone, in rising order. With none timed alone, those that it took."""
+    timed_alone: int = 0
+    first_token: float | None = None
+    memory: int | None = None
+    """Bytes, for the model and one conversation."""
 
     @property
     def cases(self) -> frozenset[str]:
