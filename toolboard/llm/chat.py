@@ -64,6 +64,8 @@ class ModelInfo:
     endpoint: str | None = None
     precision: Precision | None = None
     parameters: int | None = None
+    quantisation: str | None = None
+    file_size: int | None = None
 
 
 class ChatModel(Protocol):

@@ -73,6 +73,7 @@ def plan_entrant(
 def entrant_of(settings: Settings, planned: AgentPlan | Target, info: ModelInfo) -> Entrant:
     """Every option that `Entrant` has a field for is part of it."""
     found = {"model": info.name, "revision": info.revision, "endpoint": info.endpoint, "precision": info.precision}
+    found["quantisation"] = info.quantisation
     if settings.target:
         return Entrant.model_validate({**found, "name": settings.name, "target": info.engine})
     chosen = settings.model_dump(include=set(Entrant.model_fields))

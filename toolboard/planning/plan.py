@@ -92,6 +92,7 @@ class Plan:
             cases_hash=self.cases.hash,
             case_count=len(self.cases.cases),
             parameters=info.parameters,
+            file_size=info.file_size,
             engine=info.engine,
             concurrency=self.settings.concurrency or info.concurrency,
             hardware=info.hardware,

@@ -1,5 +1,6 @@
 """A run: what was asked for, who the entrant turned out to be, and where it ran."""
 
+import re
 from datetime import datetime
 from typing import Any, Literal
 
@@ -35,8 +36,9 @@ class Entrant(Sampling):
     """Everything about a target that can change a reply. Equal entrants share a leaderboard row."""
 
     model: str
-    """Or the name of a function, a service or a log."""
+    """Or the name of a function, a service or a log. For a GGUF file, the name in its metadata."""
     revision: str | None = None
+    """For a GGUF file, a hash of its content, `+`, and the build of llama-server."""
     endpoint: str | None = None
     precision: Precision | None = None
     strategy: Strategy = "react"
@@ -53,6 +55,13 @@ class Entrant(Sampling):
     sample_seed: int | None = None
     name: str | None = None
     target: Literal["function", "service"] | None = None
+    quantisation: str | None = None
+    """Of a GGUF file, such as Q4_K_M. It then has no `precision`."""
+
+    @property
+    def lineage(self) -> str:
+        """The same for a checkpoint and for the GGUF files that were made from it and still bear its name."""
+        return re.sub(r"[\W_]", "", re.split(r"[/\\]", self.model.rstrip("/\\"))[-1].casefold())
 
     @property
     def sampling(self) -> Sampling:
@@ -111,6 +120,8 @@ class RunInfo(Record):
     cases_hash: str
     case_count: int
     parameters: int | None = None
+    file_size: int | None = None
+    """Bytes of a GGUF file, with all its parts."""
     engine: str
     concurrency: int
     hardware: str
