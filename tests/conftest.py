@@ -1,15 +1,18 @@
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.server import ScriptedServer
 from tests.support import unavailable
+from toolboard.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=120, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -92,3 +95,18 @@ def unpack_wheel(pytestconfig):
         return folder / prefix
 
     return unpack
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOOLBOARD_RESULTS", str(tmp_path / "results"))
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, *more):
+        with pytest.raises(SystemExit) as ended:
+            main([*line.split(), *more])
+        out, err = capsys.readouterr()
+        rows = [json.loads(line) for line in out.splitlines()] if out.startswith("{") else []
+        return SimpleNamespace(status=ended.value.code, out=out, err=err, rows=rows)
+
+    return call

@@ -1,29 +1,11 @@
-import json
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.support import TINY, solver
 from toolboard import registry
-from toolboard.cli import main
 
 CASES = registry["multiverse-math"].cases
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.setenv("TOOLBOARD_RESULTS", str(tmp_path / "results"))
-    monkeypatch.chdir(tmp_path)
-
-    def call(line, *more):
-        with pytest.raises(SystemExit) as ended:
-            main([*line.split(), *more])
-        out, err = capsys.readouterr()
-        rows = [json.loads(line) for line in out.splitlines()] if out.startswith("{") else []
-        return SimpleNamespace(status=ended.value.code, out=out, err=err, rows=rows)
-
-    return call
 
 
 @pytest.fixture

@@ -5,9 +5,13 @@ import pytest
 
 from tests.support import finish, in_turn, play, scripted_queue, solver, wait_for
 from toolboard import InputError, registry
+from toolboard.analysis.board import build_board
 from toolboard.errors import ModelError
-from toolboard.planning.resuming import plan_resume
+from toolboard.llm.holder import ModelHolder
+from toolboard.planning.resuming import plan_resume, plan_resuming_all
 from toolboard.planning.sweeps import plan_question, plan_sweep
+from toolboard.runs.queue import RunQueue
+from toolboard.store.results import Results
 from toolboard.store.run import Run
 
 RIGHT = solver(registry["typewriter-1"].cases)
@@ -113,3 +117,31 @@ def test_a_long_run_keeps_only_its_latest_episodes_in_memory(tmp_path):
         256,
         {},
     )
+
+
+def test_queued_runs_outlive_stop_and_are_all_resumed(tmp_path):
+    release = threading.Event()
+    queue = scripted_queue(tmp_path, a=lambda messages: release.wait(60) and RIGHT(messages))
+    jobs = queue.submit(plans(shots=[0, 1, 2, 3]))
+    wait_for(lambda: jobs[0].status == "running")
+    queue.stop(jobs[2:3])
+    assert [job.status for job in jobs] == ["running", "queued", "stopped", "queued"]
+    queue.close()
+    release.set()
+    runs, _ = Results(tmp_path).scan()
+    assert ([run.status for run in runs], len(build_board(runs).rows)) == (["incomplete"] * 4, 1)
+    again, refusals = plan_resuming_all(runs)
+    finish(scripted_queue(tmp_path, a=RIGHT), again)
+    runs, _ = Results(tmp_path).scan()
+    assert ({run.id for run in runs if run.metrics["correct"] == 1}, refusals) == ({job.folder.id for job in jobs}, [])
+    assert len(build_board(runs).ranked) == 4
+
+
+def test_runs_outlive_a_dead_server_but_a_mistyped_model_leaves_nothing(tmp_path):
+    def load(preset, *_):
+        raise ModelError("The server is down.") if preset.model == "org/a" else InputError("There is no such model.")
+
+    finish(RunQueue(Results(tmp_path), ModelHolder(load)), plans(["org/a", "org/typo"], shots=[0, 1]))
+    assert [(run.info.entrant.model, run.error) for run in Results(tmp_path).scan()[0]] == [
+        ("org/a", "The server is down.")
+    ] * 2

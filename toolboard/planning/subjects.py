@@ -75,7 +75,7 @@ class Subject:
         ):
             raise InputError(
                 f"Case {case.id} of {task.name if cases.label == 'classic' else cases.label} ({case.question[:40]!r}) "
-                "cannot be graded; give it a reference or a rule, or add an evaluator or a judge."
+                f"cannot be graded; give it a reference or a rule, or add an evaluator or a judge.{_unused(cases)}"
             )
         if task.has_world_per_case and task.first_case is None:
             try:
@@ -97,3 +97,11 @@ def cases_of(task: Task, settings: Settings, rows: Sequence[Any] | None = None) 
     ):
         raise InputError("The data holds no cases.")
     return CaseSet(f"data {fingerprint(sorted(case_hashes(cases, task.family)))[:4]}", spread(cases, settings.limit))
+
+
+def _unused(cases: CaseSet) -> str:
+    if not (cases.reading and cases.reading.ignored):
+        return ""
+    return (
+        f" If the answer is in {' or '.join(map(repr, cases.reading.ignored[:5]))}, say so: --column reference=HEADER."
+    )

@@ -145,6 +145,11 @@ class Episode(Record):
         return self.case_id, self.trial
 
     @property
+    def has_no_known_answer(self) -> bool:
+        """A function or a service returned several things, and none of them is known to be its answer."""
+        return self.outcome == "answered" and self.output is None and bool(self.outputs)
+
+    @property
     def calls(self) -> list[PlayedCall]:
         return [call for step in self.steps for call in step.calls]
 

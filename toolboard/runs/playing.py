@@ -85,12 +85,7 @@ def store(job: Job, described: RunInfo, episodes: Iterator[Episode], peak_memory
             for episode in episodes:
                 folder.append(episode)
                 job.progress.record(episode)
-                if (
-                    episode.outputs
-                    and episode.output is None
-                    and _NO_ANSWER not in job.notes
-                    and episode.outcome == "answered"
-                ):
+                if episode.has_no_known_answer and _NO_ANSWER not in job.notes:
                     job.notes.append(_NO_ANSWER)
         except Exception as fault:
             error = describe(fault)

@@ -25,7 +25,7 @@ def graded(scorer: TaskScorer, case: Case, episode: Episode) -> Episode:
     played = episode.model_copy(
         update={"scores": {}, "explanations": {}, "failure": None, "failure_step": None, "close_call": False}
     )
-    if episode.outputs and episode.output is None:  # it returned several things, and none is known to be the answer
+    if episode.has_no_known_answer:
         return played.model_copy(update={"graded_by": graded_by(scorer, case)})
     scored = score_episode(scorer, case, played)
     if episode.outcome == "raised" and "correct" in scored.scores:

@@ -26,8 +26,9 @@ class Slice:
         if node in self._taken.setdefault(file, []):
             return
         self._taken[file].append(node)
+        local = _local_uses(node)
         for part in self._walk(node):
-            if isinstance(part, ast.Name):
+            if isinstance(part, ast.Name) and part not in local:
                 self.take_name(file, part.id)
             elif isinstance(part, Import):
                 for alias in part.names:
@@ -109,6 +110,20 @@ def _statements(file: Path) -> list[ast.stmt]:
         if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
         and not (isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'")
     ]
+
+
+@lru_cache(maxsize=4096)
+def _local_uses(node: ast.AST) -> frozenset[ast.Name]:
+    """Where a function's body uses one of its own arguments or variables, whatever the file has by that name."""
+    uses: set[ast.Name] = set()
+    for function in (each for each in ast.walk(node) if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)):
+        body = [part for statement in function.body for part in ast.walk(statement)]
+        own = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+        assigned = (target for each in function.body if isinstance(each, ast.Assign) for target in each.targets)
+        own |= {each.id for each in assigned if isinstance(each, ast.Name)}
+        own -= {name for each in body if isinstance(each, ast.Global) for name in each.names}
+        uses |= {each for each in body if isinstance(each, ast.Name) and each.id in own}
+    return frozenset(uses)
 
 
 @lru_cache(maxsize=4096)

@@ -94,11 +94,20 @@ def _describe(value: Any, code: Slice, seen: dict[int, object], depth: int = 0) 
 def _source(function: FunctionType, code: Slice) -> str:
     if (file := _file_of(function)) is None:
         return source_of(function) if _was_typed(function) else function.__qualname__
-    for node in ast.walk(parse(file)):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-            if first == function.__code__.co_firstlineno:
-                code.take(file, node)
+    compiled = function.__code__
+    found = [
+        node
+        for node in ast.walk(parse(file))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+        if min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) == compiled.co_firstlineno
+    ]
+    # Several lambdas may start on one line.
+    starts = {(line, column) for line, _, column, _ in compiled.co_positions()}
+    exact = [
+        node for node in found if isinstance(node, ast.Lambda) and (node.body.lineno, node.body.col_offset) in starts
+    ]
+    for node in exact or found:
+        code.take(file, node)
     return function.__name__
 
 
