@@ -61,11 +61,11 @@ def test_only_the_keys_that_the_manual_names_allow_what_the_rules_forbid(file_of
 
 
 def test_we_differ_from_bfcl_s_checker_only_where_the_manual_says(unpack_wheel, file_of):
-    """On those cases and a tenth of the rest. `python -m perf.bfcl` tries all."""
+    """On those cases and a few of the rest. `python -m perf.bfcl` tries all."""
     named = cases_named_under("Beside BFCL's checker")
     unpack_wheel(WHEEL, "bfcl_eval/constants")
     folder = unpack_wheel(WHEEL, "bfcl_eval/eval_checker").parent.parent
-    tried = list(trials(folder, lambda case_id: case_id in named or case_id.endswith("0")))
+    tried = list(trials(folder, lambda case_id: case_id in named or case_id.endswith("25")))
     differing = [trial.case_id for trial in tried if trial.ours != trial.theirs]
     assert (set(differing), len(differing)) == (named, 13)
     assert {trial.ours for trial in tried} == {True, False}

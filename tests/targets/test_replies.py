@@ -130,6 +130,7 @@ def test_the_work_grows_in_line_with_the_text(piece, strategy):
     [
         ('Thought 1: x\nAction 1: add\nAction Input 1: {"a": -1, "b": 0}', "react", [{"a": -1, "b": 0}]),
         (action("add", a=1, b=2) + "\nObservation: 3\nFinal Answer: 3", "react", [{"a": 1, "b": 2}]),
+        ("Thought: a sum.\nAction: add(a: 1, b: 2)", "react", [{"a": 1, "b": 2}]),
         (action("add", a="1", b="2.5"), "react", [{"a": 1, "b": 2.5}]),
         (action("type_letter", letter=""), "react", [{"letter": ""}]),
         (action("type_letter", letter="007"), "react", [{"letter": "007"}]),

@@ -10,7 +10,7 @@ NAME = re.compile(r"[^\W\d][\w.-]{0,127}")
 FENCE = re.compile(r"\s*```[a-zA-Z_]*")
 ARGUMENT_KEYS = ("arguments", "parameters", "args")
 
-_KEYWORD = re.compile(r"\s*([^\W\d]\w*)\s*=")
+_KEYWORD = re.compile(r"\s*([^\W\d]\w*)\s*([=:])")
 _KEY = re.compile(r"[^<]+")
 _NEXT_JSON = re.compile(r'\s*[;,]?\s*(?=\{\s*(?:"|$))')
 _NEXT_PYTHON = re.compile(rf"\s*[;,]?\s*(?={NAME.pattern}\()")
@@ -67,6 +67,8 @@ def python_call(scanner: Scanner) -> WrittenCall:
     for _ in scanner.items(")"):
         if keyword := scanner.match(_KEYWORD):
             scanner.put(keywords, keyword[1], scanner.value())
+            if keyword[2] == ":":  # as in the signatures that `react` shows
+                scanner.repairs["colon for ="] = None
         else:
             positional.append(scanner.value())
     return WrittenCall(name, keywords, tuple(positional))
