@@ -34,12 +34,14 @@ def test_the_queue_goes_on_after_a_run_that_cannot_start(tmp_path):
     assert [job.status for job in jobs] == ["failed", "complete"]
 
 
+@pytest.mark.slow
 def test_fifty_queued_runs_all_finish(tmp_path):
     queue = scripted_queue(tmp_path, a=RIGHT)
     finish(queue, [plan for seed in range(50) for plan in plans(seed=seed, limit=1)])
     assert [run.status for run in queue.results.scan()[0]] == ["complete"] * 50
 
 
+@pytest.mark.slow
 def test_starting_and_stopping_over_and_over_leaves_every_run_resumable(tmp_path):
     queue, work, jobs = scripted_queue(tmp_path, a=RIGHT), plans(limit=6), []
     for round_ in range(30):

@@ -25,6 +25,7 @@ def resumed(run):
     return job
 
 
+@pytest.mark.slow
 def test_an_episode_file_cut_at_any_byte_opens_and_can_be_added_to(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     folder = typed(tmp_path).folder
