@@ -51,6 +51,8 @@ class Completion:
     cached_tokens: int | None = None
     completion_tokens: int | None = None
     reasoning_tokens: int | None = None
+    passes: int | None = None
+    drafted: int | None = None
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ Reasoning and the reply are two requests to the engine, the second continuing th
 grammar never applies to reasoning, and a budget can close it.
 """
 
+import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -16,6 +17,7 @@ from toolboard.llm.constraints import GrammarMask, Vocabulary
 from toolboard.llm.dialects.grammar import literal, native_grammar
 from toolboard.llm.dialects.reasoning import Style
 from toolboard.llm.engine.sampling import Sampler
+from toolboard.llm.engine.scheduler import work_alone
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.llm.template import Prompt, Template, TextStream
 
@@ -23,7 +25,9 @@ from toolboard.llm.template import Prompt, Template, TextStream
 class Generator(Protocol):
     def generate(self, sequence: Sequence) -> None: ...
 
-    def reset(self) -> None: ...
+    def reset(self, keep: Collection[int] = ()) -> None: ...
+
+    def cache_bytes(self) -> tuple[int, int]: ...
 
     def close(self) -> None: ...
 
@@ -36,6 +40,7 @@ class _Thinking:
     generated: int = 0
     cached_tokens: int | None = None
     finished: bool = True
+    sequence: Sequence | None = None
 
 
 @dataclass
@@ -48,16 +53,28 @@ class LocalModel:
     vocabulary_size: int
     notes: list[str] = field(default_factory=list)
     _peak: hardware.PeakMemory = field(default_factory=hardware.PeakMemory)
+    _earlier_peak: int = 0
 
     def prepare(self, uses_tools: bool) -> list[str]:
         # So that a run's speed and memory do not depend on what ran before it.
-        self.engine.reset()
-        hardware.release_memory()
-        self._peak = hardware.PeakMemory()
+        self._start_afresh(keep=())
+        self._earlier_peak = 0
         return [*self.notes, *self.template.notes(uses_tools)]
 
     def peak_memory(self) -> int:
-        return self._peak.sample()
+        return max(self._earlier_peak, self._peak.sample())
+
+    def memory_alone(self) -> tuple[int, int]:
+        """The most bytes in use apart from the cache, and the bytes that each token adds to that."""
+        cache, per_token = self.engine.cache_bytes()
+        return self._peak.sample() - cache, per_token
+
+    def forget_all_but_start_of(self, requests: Iterable[Request]) -> None:
+        """Leaves the model as a user would find it: with what different conversations share, and nothing of one."""
+        prompts = {tuple(self.template.prompt(request).tokens) for request in requests}
+        shared = os.path.commonprefix(list(prompts)) if len(prompts) > 1 else ()  # noqa: RUF071  (tokens, not paths)
+        self._earlier_peak = self.peak_memory()
+        self._start_afresh(keep=shared)
 
     def close(self) -> None:
         self.engine.close()
@@ -80,6 +97,7 @@ class LocalModel:
             )
         full = finish == "length" and len(tokens) + len(generated) >= self.context
         self._peak.sample()
+        work = [work_alone(each) for each in (thinking.sequence, reply) if each and self.info.engine == "batched"]
         return Completion(
             text=text,
             finish="context_full" if full else finish,
@@ -90,7 +108,14 @@ class LocalModel:
             cached_tokens=reply.cached_tokens if reply and thinking.cached_tokens is None else thinking.cached_tokens,
             completion_tokens=thinking.generated + len(generated),
             reasoning_tokens=thinking.generated,
+            passes=sum(passes for passes, _ in work) if work else None,
+            drafted=sum(drafted for _, drafted in work) if work else None,
         )
+
+    def _start_afresh(self, keep: Collection[int]) -> None:
+        self.engine.reset(keep)
+        hardware.release_memory()
+        self._peak = hardware.PeakMemory()
 
     def _answer(self, request: Request, tokens: list[int]) -> tuple[str, Sequence]:
         stream = TextStream(self.template)
@@ -123,12 +148,12 @@ class LocalModel:
         budget = UNBUDGETED_THINKING_TOKENS if request.thinking is None else request.thinking
         sequence = self._generate(request, prompt.tokens, budget + len(self.template.encode(opening)), on_token)
         if not stream.text.lstrip().startswith(opening):
-            return _Thinking(cached_tokens=sequence.cached_tokens)
+            return _Thinking(cached_tokens=sequence.cached_tokens, sequence=sequence)
         text, closed, _ = stream.text.lstrip().removeprefix(opening).partition(style.closing)
         out_of_budget = not closed and request.thinking is not None and sequence.finish == "length"
         tokens = sequence.generated + (self.template.encode(style.closing) if out_of_budget else [])
         finished = bool(closed) or out_of_budget
-        return _Thinking(text.strip(), tokens, len(sequence.generated), sequence.cached_tokens, finished)
+        return _Thinking(text.strip(), tokens, len(sequence.generated), sequence.cached_tokens, finished, sequence)
 
     def _generate(
         self,

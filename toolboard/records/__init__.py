@@ -13,6 +13,7 @@ from toolboard.records.episodes import (
     Score,
     ScoreSheet,
     Step,
+    Timing,
 )
 from toolboard.records.options import Grader, Mode, Precision, Sampling, Settings, Split, Strategy
 from toolboard.records.runs import (
@@ -55,6 +56,7 @@ __all__ = [
     "Step",
     "StoredScorer",
     "Strategy",
+    "Timing",
     "ToolCall",
     "ToolSpec",
     "as_text",

@@ -60,6 +60,9 @@ class Step(Record):
     cached_tokens: int | None = None
     completion_tokens: int | None = None
     reasoning_tokens: int | None = None
+    passes: int | None = None
+    drafted: int | None = None
+    """How many passes Toolboard's engine needs to write this reply alone, and how many guessed tokens they check."""
     seconds: float = 0
     # Each prompt mostly repeats the one before, so only the difference is stored: see `Episode.prompts`.
     prompt_kept: int = 0
@@ -109,6 +112,21 @@ class Mark(Record):
     case_id: str
     trial: int = 0
     right: bool | None
+
+
+class Timing(Record):
+    """An episode had its target to itself: as it was played, or when its requests were sent again."""
+
+    case_id: str
+    trial: int = 0
+    replayed: list[Step] = []
+    """Only their counts and seconds. There may be fewer than the episode has."""
+    cold: bool = False
+    """It came first, so its model had yet to read the instructions."""
+    first_token: float | None = None
+    memory: int | None = None
+    bytes_per_token: int = 0
+    """What a conversation's cache adds to `memory`."""
 
 
 class Episode(Record):

@@ -11,7 +11,7 @@ from typing import Any
 
 from toolboard.errors import Cancelled, InputError, ToolboardError, describe
 from toolboard.planning.plan import Plan
-from toolboard.records import Episode
+from toolboard.records import Episode, Timing
 from toolboard.runs.jobs import Job
 from toolboard.runs.playing import store
 from toolboard.runs.queue import RunQueue
@@ -84,7 +84,7 @@ class ClusterQueue(RunQueue):
             latest[:] = [self._ask(job, worker.poll.remote())]
             return latest[0]
 
-        def episodes() -> Iterator[Episode]:
+        def episodes() -> Iterator[Episode | Timing]:
             job.report("", "running")
             while True:
                 yield from (update := latest[0]).episodes

@@ -2,16 +2,18 @@
 
 import contextlib
 import platform
+import time
 from collections.abc import Callable, Iterator
 from importlib import metadata
 
 from toolboard.errors import InputError, ModelError, describe
-from toolboard.llm.chat import ChatModel
+from toolboard.llm.chat import ChatModel, Request
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
 from toolboard.planning.preview import case_warnings
 from toolboard.rag.retriever import open_retriever
-from toolboard.records import Case, Episode, RunInfo
+from toolboard.records import Case, Episode, RunInfo, Timing
+from toolboard.runs import timing
 from toolboard.runs.jobs import Job
 from toolboard.runs.player import Player
 from toolboard.runs.progress import Key
@@ -41,6 +43,7 @@ def carry_out(job: Job, plan: Plan, load: Load) -> None:
         store(job, describe_run(job, plan, player), episodes, player.target.peak_memory)
     else:
         for episode in episodes:
+            assert isinstance(episode, Episode)
             job.progress.record(episode)
 
 
@@ -69,7 +72,9 @@ def prepare(job: Job, plan: Plan, load: Load) -> Player:
     return Player(Agent(model, entrant, planned.strategy, briefing), task, seed, job.cancel, retriever)
 
 
-def store(job: Job, described: RunInfo, episodes: Iterator[Episode], peak_memory: Callable[[], int | None]) -> None:
+def store(
+    job: Job, described: RunInfo, episodes: Iterator[Episode | Timing], peak_memory: Callable[[], int | None]
+) -> None:
     """`episodes` must be lazy: it is to play only what the job's cells show as waiting, once those are up to date."""
     folder = job.folder
     assert folder
@@ -84,6 +89,8 @@ def store(job: Job, described: RunInfo, episodes: Iterator[Episode], peak_memory
         try:
             for episode in episodes:
                 folder.append(episode)
+                if isinstance(episode, Timing):
+                    continue
                 job.progress.record(episode)
                 if episode.has_no_known_answer and _NO_ANSWER not in job.notes:
                     job.notes.append(_NO_ANSWER)
@@ -95,25 +102,50 @@ def store(job: Job, described: RunInfo, episodes: Iterator[Episode], peak_memory
             folder.update_info(error=error, peak_memory=peak, notes=list(dict.fromkeys([*info.notes, *job.notes])))
 
 
-def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode]:
-    """The episodes that the job still waits for, scored, as they end."""
-    cases = {case.id: case for case in plan.cases.cases}
+def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]:
+    """The episodes that the job still waits for, scored, as they end; and a timing of each that ran alone."""
+    cases, target = {case.id: case for case in plan.cases.cases}, player.target
+    waiting = [key for key, cell in job.progress.cells.items() if cell == "waiting"]
+    concurrency = min(plan.settings.concurrency or target.info.concurrency, len(waiting))
+    times = plan.scored and target.info.engine != "log"
+    recorded: dict[Key, tuple[Episode, list[Request]]] = {}
+    to_record: list[Key] = []
+    alone: list[Key] = []
+    if times and concurrency == 1:
+        alone = waiting
+    elif times and timing.replayable(target):
+        to_record = timing.to_record(waiting)
+    elif times:
+        alone = timing.to_hold_back(waiting, concurrency)
 
-    def play(key: Key) -> tuple[Episode, BaseException | None]:
-        case, trial = cases[key[0]], key[1]
-        episode, fault = player.play(case, trial, job.progress.watch(case, trial))
-        return (_score(plan.subject.scorer, case, episode) if plan.scored else episode), fault
+    def play(key: Key) -> tuple[Episode, BaseException | None, timing.Stopwatch]:
+        case, trial, stopwatch = cases[key[0]], key[1], timing.Stopwatch()
+        episode, fault = player.play(case, trial, stopwatch.around(job.progress.watch(case, trial)))
+        return (_score(plan.subject.scorer, case, episode) if plan.scored else episode), fault, stopwatch
 
     job.report("", status="running")
-    waiting = [key for key, cell in job.progress.cells.items() if cell == "waiting"]
-    faults = 0
-    for episode, fault in side_by_side(
-        play, waiting, plan.settings.concurrency or player.target.info.concurrency, job.cancel
-    ):
-        yield episode
-        faults = faults + 1 if isinstance(fault, ModelError) else 0
-        if fault and faults >= MOST_MODEL_FAULTS:
-            raise fault
+    started, faults = time.perf_counter(), 0
+    # The other trials of a case that is played alone come after it, so that it finds nothing of theirs in a cache.
+    held, lone = {case_id for case_id, _ in alone}, set(alone)
+    first = [key for key in waiting if key[0] not in held]
+    last = [key for key in waiting if key[0] in held and key not in lone]
+    for keys, threads in ((first, concurrency), (alone, 1), (last, concurrency)):
+        for episode, fault, stopwatch in side_by_side(play, keys, threads, job.cancel):
+            yield episode
+            if episode.key in lone and episode.outcome != "error":
+                cold = not first and episode.key == alone[0]
+                yield timing.timing_of(target, episode.key, stopwatch).model_copy(update={"cold": cold})
+            elif episode.key in to_record and episode.outcome != "error" and episode.steps:
+                recorded[episode.key] = episode, stopwatch.requests
+            faults = faults + 1 if isinstance(fault, ModelError) else 0
+            if fault and faults >= MOST_MODEL_FAULTS:
+                raise fault
+    if recorded:
+        job.report("Timing a few episodes alone", status="grading")
+        with contextlib.suppress(ModelError):  # the run is whole without it
+            yield from list(
+                timing.replay(target, list(recorded.values()), timing.SHARE * (time.perf_counter() - started))
+            )
 
 
 def _score(scorer: TaskScorer, case: Case, episode: Episode) -> Episode:

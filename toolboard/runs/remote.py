@@ -13,7 +13,7 @@ from toolboard.planning.entrants import pinned_preset, plan_entrant
 from toolboard.planning.plan import Plan
 from toolboard.planning.resuming import subject_again
 from toolboard.planning.settings import several
-from toolboard.records import Entrant, Episode, RunInfo, Settings
+from toolboard.records import Entrant, Episode, RunInfo, Settings, Timing
 from toolboard.runs.jobs import Job
 from toolboard.runs.playing import describe_run, play_all, prepare
 from toolboard.runs.progress import Key, Live
@@ -66,7 +66,7 @@ class Update:
     info: RunInfo | None = None
     live: dict[Key, Live] = field(default_factory=dict)
     tokens: int = 0
-    episodes: list[Episode] = field(default_factory=list)
+    episodes: list[Episode | Timing] = field(default_factory=list)
     """Those that ended since the last update."""
     peak_memory: int | None = None
     done: bool = False
@@ -77,7 +77,7 @@ class Worker:
     def __init__(self) -> None:
         self._job: Job | None = None
         self._info: RunInfo | None = None
-        self._episodes: list[Episode] = []
+        self._episodes: list[Episode | Timing] = []
         self._peak: int | None = None
         self._done = False
         self._error: ToolboardError | None = None
@@ -111,7 +111,8 @@ class Worker:
             self._info = describe_run(job, plan, player)
             for episode in play_all(job, plan, player):
                 self._peak = player.target.peak_memory()
-                job.progress.record(episode)
+                if isinstance(episode, Episode):
+                    job.progress.record(episode)
                 self._episodes.append(episode)
         except Exception as error:
             self._error = (InputError if isinstance(error, InputError) else ToolboardError)(describe(error))

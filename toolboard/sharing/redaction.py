@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from toolboard.errors import InputError
 from toolboard.llm.presets import read_preset
-from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, Settings
+from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, Settings, Timing
 from toolboard.records.identity import key_hash
 from toolboard.sharing.secrets import KEY, Secrets
 from toolboard.store.folder import FILES
@@ -129,6 +129,7 @@ def copy_run(run: Run, results: Path) -> Path:
             redactor.record(sheet.model_copy(update={"key": key_hash(cases[sheet.case_id])})) for sheet in current
         ),
         Mark: map(redactor.record, folder.read(Mark)),
+        Timing: map(redactor.record, folder.read(Timing)),
     }
     target.mkdir(parents=True, exist_ok=True)
     for kind, records in contents.items():

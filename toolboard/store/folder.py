@@ -20,7 +20,7 @@ from pydantic import BaseModel
 
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import write_whole
-from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, StoredScorer
+from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, StoredScorer, Timing
 from toolboard.store.sheets import Sheets
 
 R = TypeVar("R", bound=BaseModel)
@@ -29,6 +29,7 @@ FILES: dict[type, str] = {
     Episode: "episodes.jsonl",
     ScoreSheet: "opinions.jsonl",
     Mark: "marks.jsonl",
+    Timing: "timings.jsonl",
 }
 
 
@@ -163,7 +164,7 @@ class RunFolder:
         except OSError as error:
             raise DamagedRun(f"Run {self.id} has an unreadable {FILES[kind]} ({error.strerror}).") from error
 
-    def append(self, record: Episode | ScoreSheet | Mark) -> None:
+    def append(self, record: Episode | ScoreSheet | Mark | Timing) -> None:
         # Through `json`, because half a surrogate pair from a server would stop pydantic's writer.
         line = json.dumps(record.model_dump(), ensure_ascii=False).encode(errors="replace") + b"\n"
         with _writing(self.path), (self.path / FILES[type(record)]).open("a+b") as file:

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from toolboard.records import Case, Episode, RunInfo
+from toolboard.records import Case, Episode, RunInfo, Timing
 from toolboard.records.identity import case_hashes, key_hash
 from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.store.folder import DamagedRun, RunFolder
 from toolboard.store.format_1 import version_of
+from toolboard.store.latency import Played, estimate_alone
 from toolboard.store.regrading import follow_source, is_read_differently, known_scorer, regrade_if_free
 from toolboard.store.summary import Summary
 
@@ -60,11 +61,12 @@ def _index(cases: Sequence[Case], family: str) -> _Index:
 def _read(folder: RunFolder, info: RunInfo, index: _Index, scorer: TaskScorer | None) -> tuple[Summary, int]:
     """Also how many episodes have outdated scores."""
     sheets, regraded = folder.sheets(), folder.regraded()
-    latest, tokens, misread = {}, {}, 0
+    latest, tokens, played, misread = {}, {}, {}, 0
     for episode in folder.episode_lines(sheets):
         if episode.case_id not in index.cases:
             raise DamagedRun(f"Run {folder.id} is damaged: case {episode.case_id!r} is missing from cases.jsonl.")
         tokens[episode.key] = sum(step.completion_tokens or 0 for step in episode.steps)
+        played[episode.key] = Played.of(episode, [] if info.entrant.target else episode.steps)
         misread += is_read_differently(info, index.cases[episode.case_id], episode)
         latest[episode.key] = episode.model_copy(update={"steps": [], "context": [], "explanations": {}, "outputs": {}})
     places = {name: place for place, name in enumerate(index.cases)}
@@ -83,6 +85,7 @@ def _read(folder: RunFolder, info: RunInfo, index: _Index, scorer: TaskScorer | 
         outdated and f"{outdated} of its episodes were graded by an earlier grader or answer key; rescore the run.",
         misread and f"{misread} of its answers would now be read in another way; run it again.",
     ]
+    alone = estimate_alone([played[episode.key] for episode in scored], folder.read(Timing))
     summary = Summary(
         stamp=[],
         version=version_of(info, folder.stored_cases()),
@@ -110,7 +113,10 @@ def _read(folder: RunFolder, info: RunInfo, index: _Index, scorer: TaskScorer | 
         seconds=round(_busy_seconds(scored), 3),
         latency=statistics.median(episode.seconds for episode in scored) if scored else None,
         completion_tokens=sum(tokens[episode.key] for episode in scored) or None,
-        latencies=sorted(episode.seconds for episode in scored),
+        latencies=alone.latencies,
+        timed_alone=alone.timed,
+        first_token=alone.first_token,
+        memory=alone.memory,
     )
     return summary, outdated
 

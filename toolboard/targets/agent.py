@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolboard.errors import Cancelled, ToolboardError
-from toolboard.llm.chat import ChatModel, Message, ModelInfo, Request
+from toolboard.llm.chat import ChatModel, Completion, Message, ModelInfo, Request
 from toolboard.records import Case, Entrant, PlayedCall, Step, ToolCall, fingerprint
 from toolboard.targets.briefing import Briefing
 from toolboard.targets.replies import Form, Reply, read_reply
@@ -19,6 +19,12 @@ def step_limit(entrant: Entrant, case: Case) -> int:
     if case.expected_steps is None:
         return entrant.max_steps or 10
     return entrant.max_steps or len(case.expected_steps) * 3 // 2 + 4
+
+
+def counts_of(completion: Completion) -> dict[str, Any]:
+    """As fields of a step."""
+    names = ("prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens", "passes", "drafted")
+    return {name: getattr(completion, name) for name in names}
 
 
 Strategy = Callable[["AgentSession", Sequence[Message]], str]
@@ -85,6 +91,7 @@ class AgentSession(Session):
             cancel=self.cancel,
             **options,
         )
+        self.watcher.on_request(request)
         started = time.perf_counter()
         completion = self._guard(lambda: self.model.chat(request))
         reply = read_reply(completion, request.tools or self.toolbox.specs, form, self.single_turn)
@@ -101,10 +108,7 @@ class AgentSession(Session):
                 fault=reply.fault,
                 error=reply.error,
                 repairs=reply.repairs,
-                prompt_tokens=completion.prompt_tokens,
-                cached_tokens=completion.cached_tokens,
-                completion_tokens=completion.completion_tokens,
-                reasoning_tokens=completion.reasoning_tokens,
+                **counts_of(completion),
                 seconds=round(time.perf_counter() - started, 3),
                 prompt_kept=kept,
                 prompt_added=completion.prompt[kept:],

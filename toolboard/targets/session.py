@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from pydantic import JsonValue
 
-from toolboard.llm.chat import Channel, Message, ModelInfo
+from toolboard.llm.chat import Channel, Message, ModelInfo, Request
 from toolboard.records import Case, Outcome, Passage, Step
 from toolboard.tasks.toolbox import Toolbox
 
@@ -26,6 +26,7 @@ class Watcher:
     on_text: Callable[[Channel, str], None] = lambda channel, piece: None
     on_steps: Callable[[list[Step]], None] = lambda steps: None
     on_context: Callable[[list[Passage]], None] = lambda passages: None
+    on_request: Callable[[Request], None] = lambda request: None
 
 
 @dataclass(frozen=True)

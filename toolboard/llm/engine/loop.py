@@ -1,6 +1,7 @@
 """The one thread that owns the weights, and batches whoever is waiting."""
 
 import threading
+from collections.abc import Collection
 from queue import SimpleQueue
 from typing import Any
 
@@ -21,10 +22,26 @@ class Engine:
         self._arrivals: SimpleQueue[Sequence | None] = SimpleQueue()
         self._start()
 
-    def reset(self) -> None:
-        """Cancels whatever is going on, and empties the cache."""
+    def reset(self, keep: Collection[int] = ()) -> None:
+        """Cancels whatever is going on, and empties the cache of all but the start of a prompt."""
         self._stop()
+        slots = self.scheduler.cache.hold_path(keep, only_cached=True)
+        kept = {name: tensor[:, slots] for name, tensor in self.pool.tensors.items() if slots}
+        self.pool.tensors.clear()
         self._start()
+        cache = self.scheduler.cache
+        cache.release(slots := cache.hold_path(list(keep)[: len(slots)]))
+        self.pool.reserve(len(slots))
+        with torch.inference_mode():
+            for name, states in kept.items():
+                self.pool.write(name, torch.tensor(slots, device=states.device), states)
+
+    def cache_bytes(self) -> tuple[int, int]:
+        """What the cache takes now, and what it takes for each token."""
+        per_token = self.pool.bytes_per_slot if self.pool.tensors else 0
+        return per_token * (
+            self.scheduler.cache.used if self._model.device.type == "cpu" else self.pool.size
+        ), per_token
 
     def generate(self, sequence: Sequence) -> None:
         if sequence.max_length > self.pool.capacity:
@@ -37,6 +54,7 @@ class Engine:
 
     def close(self) -> None:
         self._stop()
+        self.pool.tensors.clear()
         self._model = None
 
     def _start(self) -> None:
@@ -49,7 +67,6 @@ class Engine:
     def _stop(self) -> None:
         self._arrivals.put(None)
         self._thread.join()
-        self.pool.tensors.clear()
 
     def _serve(self) -> None:
         scheduler = self.scheduler

@@ -1,6 +1,7 @@
 """One request at a time through `generate`, for models that the engine cannot serve. Replies follow the same rules."""
 
 import threading
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -56,8 +57,11 @@ class PlainEngine:
         sequence.done.set()
         sequence.wait()
 
-    def reset(self) -> None:
+    def reset(self, keep: Collection[int] = ()) -> None:
         """It keeps nothing between requests."""
+
+    def cache_bytes(self) -> tuple[int, int]:
+        return 0, 0
 
     def close(self) -> None:
         with self._lock:

@@ -6,7 +6,7 @@ so a slot is always evicted before its parent.
 """
 
 from collections import OrderedDict
-from collections.abc import Reversible
+from collections.abc import Iterable, Reversible
 
 ROOT = -1
 
@@ -22,6 +22,20 @@ class PrefixCache:
     @property
     def available(self) -> int:
         return self.capacity - len(self._edges) + len(self._idle)
+
+    @property
+    def used(self) -> int:
+        """How many slots have ever been written."""
+        return len(self._edges)
+
+    def hold_path(self, tokens: Iterable[int], only_cached: bool = False) -> list[int]:
+        """The slots of a sequence's start, or of as much of it as is cached."""
+        path = [ROOT]
+        for token in tokens:
+            if only_cached and not self.has(path[-1], token):
+                break
+            path.append(self.hold(path[-1], token))
+        return path[1:]
 
     def has(self, parent: int, token: int) -> bool:
         return (parent, token) in self._slots

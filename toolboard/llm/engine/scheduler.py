@@ -104,5 +104,19 @@ class Scheduler:
         del sequence.slots[position:]
 
 
+def work_alone(sequence: Sequence) -> tuple[int, int]:
+    """The passes and drafted tokens that a finished sequence would have needed with the engine to itself."""
+    tokens, written, passes, drafted = sequence.tokens, sequence.prompt_length, 0, 0
+    while written < len(tokens):
+        guess = draft(tokens[:written], min_chance=1 / (1 + PASS_COST))[: sequence.max_length - written - 1]
+        passes, drafted = passes + 1, drafted + len(guess)
+        for token in guess:
+            if written == len(tokens) or tokens[written] != token:
+                break
+            written += 1
+        written += 1
+    return passes, drafted
+
+
 def _tip(sequence: Sequence) -> int:
     return sequence.slots[-1] if sequence.slots else ROOT
