@@ -20,7 +20,7 @@ from toolboard.store.run import Run
 
 def play(arguments: str, results: str) -> Run:
     command = [sys.executable, "-m", "toolboard", "run", *arguments.split(), "--json", "--results", results]
-    output = subprocess.run(command, capture_output=True, check=True).stdout
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     return Results(results).find(json.loads(output)["run_id"])
 
 

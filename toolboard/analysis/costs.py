@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolboard.store.run import Run
+from toolboard.text import gigabytes
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,26 @@ def cost_of(runs: Sequence[Run]) -> Cost:
         measured=sum(each.timed_alone for each in summaries),
         under_load=not all(each.timed_alone for each in summaries),
     )
+
+
+def describe_cost(cost: Cost) -> str:
+    if not cost.latency:
+        return ""
+    figures = [
+        f"median {_seconds(cost.latency)}",
+        cost.latency_p95 and f"95th percentile {_seconds(cost.latency_p95)}",
+        cost.first_token and f"first token {_seconds(cost.first_token)}",
+        cost.memory and f"memory {gigabytes(cost.memory)}",
+    ]
+    listed = ", ".join(str(figure) for figure in figures if figure)
+    if cost.under_load:
+        return f"Under load, as no episode was timed alone: {listed}."
+    episodes = "1 episode" if cost.measured == 1 else f"{cost.measured} episodes"
+    return f"For one user, from {episodes} timed alone: {listed}."
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
 
 
 def _quantile(ordered: list[float], share: float) -> float:

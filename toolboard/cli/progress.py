@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import typer
 from rich.live import Live
 from rich.text import Text
 
+from toolboard.analysis.costs import cost_of, describe_cost
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_judge
 from toolboard.analysis.metrics import case_values
@@ -64,7 +66,7 @@ def follow(
 
 def report(run: Run, as_json: bool) -> None:
     if as_json:
-        return show_json(run.report())
+        return show_json({**run.report(), "cost": asdict(cost_of([run]))})
     scores = [
         f"{name} {value:.2f}"
         for name, value in run.metrics.items()
@@ -80,6 +82,8 @@ def report(run: Run, as_json: bool) -> None:
     )
     for line in (", ".join(scores), *(describe_judge(name, each) for name, each in run.info.judges.items())):
         show(f"  {line}")
+    if cost := describe_cost(cost_of([run])):
+        show(f"  {cost}")
     for warning in run.warnings:
         say(warning, "yellow")
     return None

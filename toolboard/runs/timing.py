@@ -18,7 +18,7 @@ from toolboard.targets.session import Target, Watcher
 
 SHARE = 0.15
 """Of the time that the episodes took, how much more may go on timing a few alone."""
-FEWEST_TO_TIME = 3
+_FEWEST_TO_REPLAY = 3
 """In a smaller run, one episode more or less is much of the wait."""
 _MOST_HELD_BACK = 20
 _MOST_RECORDED = 48
@@ -61,20 +61,21 @@ class Stopwatch:
 
 
 def replayable(target: Target) -> Replayable | None:
-    return target.model if isinstance(target, Agent) and isinstance(target.model, Replayable) else None
+    """Its model, if that runs in this process."""
+    model = target.model if isinstance(target, Agent) and target.info.engine in ("batched", "generate") else None
+    return model if isinstance(model, Replayable) else None
 
 
 def to_hold_back(waiting: Sequence[Key], concurrency: int) -> list[Key]:
     """Those to play alone. Each takes the time in which a whole batch could have been played."""
-    if len(waiting) < FEWEST_TO_TIME:
-        return []
-    affordable = round(SHARE * len(waiting) / (concurrency - 1))
-    return _spread(waiting, min(_MOST_HELD_BACK, max(affordable, 1 if len(waiting) < 16 else 2)))
+    affordable = max(2, round(SHARE * len(waiting) / (concurrency - 1)))
+    # A run that fits in one batch would take twice as long.
+    return _spread(waiting, min(affordable, (len(waiting) - 1) // concurrency, _MOST_HELD_BACK))
 
 
 def to_record(waiting: Sequence[Key]) -> list[Key]:
     """Those from which the ones to replay are chosen."""
-    return _spread(waiting, _MOST_RECORDED) if len(waiting) >= FEWEST_TO_TIME else []
+    return _spread(waiting, _MOST_RECORDED) if len(waiting) >= _FEWEST_TO_REPLAY else []
 
 
 def timing_of(target: Target, key: Key, stopwatch: Stopwatch) -> Timing:

@@ -38,7 +38,8 @@ class Played:
 
     @classmethod
     def of(cls, episode: Episode, steps: Sequence[Step]) -> "Played":
-        work, before, longest = [], 0, 0
+        work: list[tuple[Work, float]] = []
+        before = longest = 0
         for step in steps:
             if step.prompt_tokens is None:
                 read = len(step.prompt_added) // _CHARACTERS_PER_TOKEN

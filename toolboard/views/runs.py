@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from toolboard.analysis.costs import cost_of, describe_cost
 from toolboard.analysis.entrants import Badge
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
@@ -90,6 +91,7 @@ def run_details(run: Run, badge: Badge) -> Html:
         ),
         notices([run.error, *run.warnings], "warning"),
         tag("div.tb-tiles", tiles),
+        tag("p.tb-caption", describe_cost(cost_of([run]))),
         (
             notices([describe_judge(name, report)], "note" if report.beats_chance else "warning")
             for name, report in info.judges.items()
