@@ -48,6 +48,7 @@ ANSWERED = {
     "math": ({"solution": r"First $\boxed{2}$, so $\boxed{\frac{1}{2}}$.", "level": "Level 3"}, [r"\frac{1}{2}"]),
     "a heading": ({"answer": "Steps\n#### Mill it\nThen bake."}, ["Steps\n#### Mill it\nThen bake."]),
     "an interval": ({"answer": "[0, 1]"}, ["[0, 1]"]),
+    "a list as the very answer": ({"ideal": "[1, 2]"}, ["[1, 2]"]),
     "natural questions": ({"answer": ["rye", "winter rye"]}, ["rye", "winter rye"]),
     "squad": ({"answers": {"text": ["rye", "rye", "grain"], "answer_start": [1, 1, 2]}}, ["rye", "grain"]),
     "trivia qa": ({"answer": {"value": "Rye", "aliases": ["Secale"], "type": "x"}}, ["Rye", "Secale"]),
@@ -173,6 +174,17 @@ def test_ragas_columns_may_each_be_a_list(tmp_path):
     assert cases[0].metadata["context"] == f"{MILL}\n\nMore."
 
 
+def test_beside_ragas_contexts_a_log_s_answer_is_its_output():
+    case = one({"question": "q", "contexts": [MILL], "answer": "oats"}, player="log")
+    assert (case.output, case.reference) == ("oats", None)
+
+
+def test_a_common_word_in_a_header_may_mean_something_else():
+    extra = {"article": "A-100", "history": "new", "functions": ["sum"], "conversation": 7, "vars": {"a": 1}}
+    case = one({"question": "q", "answer": "a", **extra})
+    assert case.given() == {"question": "q", "reference": "a", "metadata": extra}
+
+
 CHAT = [turn("system", "Be brief."), turn("user", "Hi"), turn("assistant", "Hello"), turn("user", "Ground?")]
 SHARED = [{"from": who, "value": text} for who, text in (("human", "Hi"), ("gpt", "Hello"), ("human", "Ground?"))]
 EXAMPLES = [{**turn("system", each["content"]), "name": f"example_{each['role']}"} for each in CHAT[1:3]]
@@ -231,6 +243,9 @@ def test_a_chat_that_ends_in_a_call_is_graded_on_that_call(tmp_path, row):
         ({"input": "a", "prompt": "b"}, {"expected": "x", "target": "y"}, "input: a\nprompt: b", None),
         ({"ask": {"n": 1}}, {"query": "SELECT 1"}, '{"n": 1}', "SELECT 1"),
         ({"question": "q"}, {"answer": "a", "context": MILL}, "q", "a"),
+        ({"question": "q"}, {"a": 1, "b": 2, "match": True}, "q", None),
+        ({"question": "q", "options": {"hot": 1}}, {"answer": "a"}, 'options: {"hot": 1}\nquestion: q', "a"),
+        ({"question": "Ground?", **dict(zip("ABCD", OPTIONS, strict=True))}, {"answer": "rye"}, LISTED, "B"),
         ({"question": "q", "context": MILL}, {}, f"Context:\n{MILL}\n\nQuestion: q", None),
     ],
 )

@@ -79,6 +79,17 @@ def test_what_a_rounded_cell_stores_is_right_too(tmp_path):
     assert [passes(case, answer) for answer in ("12%", "12.345%", "13%")] == [True, True, False]
 
 
+def test_formatted_cells_may_be_options_and_notes(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["question", "A", "B", "answer", "share"])
+    book.active.append(["q", 1 / 3, 2 / 3, 2 / 3, 1 / 3])
+    for cell in book.active[2]:
+        cell.number_format = "0%"
+    book.save(saved := io.BytesIO())
+    [case] = read(tmp_path, saved.getvalue(), "a.xlsx")
+    assert (case.choices, case.reference, case.metadata) == (["33%", "67%"], "B", {"share": "33%"})
+
+
 def test_a_merged_cell_belongs_to_every_row_that_it_spans(tmp_path):
     rows = [
         ["Title"],
@@ -134,6 +145,7 @@ BOMBS = {
     "deep.yaml": lambda: "[" * 100_000,
     "deep.json": lambda: '{"question": "q", "a": ' + "[" * 400 + "]" * 400 + "}",
     "prompt.yaml": lambda: json.dumps({"prompts": ["{{a}}" * 9000], "tests": [{"vars": {"a": "x" * 9000}}]}),
+    "ragged.csv": lambda: ",".join(["question", *map(str, range(16_000))]) + "\nq" * 90_000,
     "passage.json": lambda: json.dumps({"context": "x" * 500_000, "qas": [{"question": "q"}] * 5000}),
 }
 

@@ -6,7 +6,8 @@ From a file to rows (rows.py):
     decimals.py  decimal commas and thousands marks
 From a row to a case:
     columns.py   what the columns may be called
-    cells.py     sorts a row's cells by role, and makes the case of them
+    cells.py     sorts a row's cells by role into a draft, and makes the case of that
+    conventions.py  what only the whole file can tell
     prompts.py   what the model is shown, with chats.py and choices.py
     answers.py   what is right, with assertions.py
 """
@@ -19,6 +20,7 @@ from typing import Any
 
 from toolboard.errors import InputError, describe
 from toolboard.records import Case
+from toolboard.tasks.case_files.answers import unpack_reference
 from toolboard.tasks.case_files.cells import sort_cells, to_case
 from toolboard.tasks.case_files.columns import Columns
 from toolboard.tasks.case_files.conventions import Player, conventions_of
@@ -104,6 +106,7 @@ def _read(
     for row in table.rows:
         with _at(name, row.place):
             drafts.append(sort_cells(row, columns, schema))
+            unpack_reference(drafts[-1], table.delimiter is not None, lists)
     if drafts and not any(draft.headers.keys() & {"question", "messages", "variable"} for draft in drafts):
         raise NoQuestion(name, headers)
     conventions = conventions_of(drafts, player, lists)

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from toolboard.tasks.case_files.chats import is_chat, last_text
+from toolboard.tasks.case_files.columns import is_plural
 from toolboard.tasks.case_files.conventions import Conventions, holds_alternatives, is_unanswerable, separators
 from toolboard.tasks.case_files.draft import Draft
 from toolboard.tasks.case_files.lists import parsed, split
@@ -16,7 +17,7 @@ def settle_answers(draft: Draft, conventions: Conventions) -> None:
     if is_unanswerable(draft):
         del fields["reference"]
         fields["rules"]["must_refuse"] = True
-    others = [each for cell in fields.pop("answers", ()) for each in _items(cell)]
+    others = [each for cell in fields.pop("answers", ()) for each in items_of(cell)]
     given = fields.pop("reference", None)
     right = [] if given is None else _right(draft, given, conventions)
     if not right and conventions.lists == "all" and len(others) > 1:
@@ -51,27 +52,37 @@ def _right(draft: Draft, given: Any, conventions: Conventions) -> list[Any]:
         return [str(given), given.stored]
     if is_chat(given):
         given = last_text(given)
-    if draft.fields["rules"].get("match") == "exact" and isinstance(given, str) and not conventions.lists:
-        return [given]
-    value = parsed(given)
-    if (spans := _spans(value)) is not None:
-        return [spans] if conventions.lists == "all" else spans
-    alternatives = conventions.any_of or holds_alternatives(draft.header("reference"))
     if isinstance(given, str):
+        if draft.fields["rules"].get("match") == "exact" and not conventions.lists:
+            return [given]
         if result := result_of(given):
             draft.rest["working"] = given
             return [result]
-        # Text such as [0, 1] may be an interval, so it is a list only where one is looked for.
-        if not isinstance(value, list) or not (alternatives or conventions.lists):
-            value = split(given, separators(draft, conventions.lists))
-            if len(value) == 1:
-                return list(value)
-    if not isinstance(value, list):
-        return [value]
-    return value if conventions.lists == "any" or (alternatives and not conventions.lists) else [value]
+        between = separators(draft, conventions.lists)
+        if not between or len(given := split(given, between)) == 1:
+            return given if isinstance(given, list) else [given]
+    if (spans := _spans(given)) is not None:
+        return [spans] if conventions.lists == "all" else spans
+    any_of = (
+        conventions.lists == "any"
+        if conventions.lists
+        else conventions.any_of or holds_alternatives(draft.header("reference"))
+    )
+    return given if any_of and isinstance(given, list) else [given]
 
 
-def _items(cell: Any) -> list[Any]:
+def unpack_reference(draft: Draft, is_table: bool, lists: str | None) -> None:
+    """Reads a list or an object that is kept as text. Text such as [0, 1] may also be the very answer."""
+    given = draft.fields.get("reference")
+    if not isinstance(given, str) or draft.fields.get("match") or not isinstance(value := parsed(given), list | dict):
+        return
+    is_texts = is_table and isinstance(value, list) and value and all(isinstance(each, str) for each in value)
+    wanted = isinstance(value, list) and (lists or is_plural(draft.header("reference")))
+    if is_texts or wanted or _spans(value) is not None:
+        draft.fields["reference"] = value
+
+
+def items_of(cell: Any) -> list[Any]:
     value = parsed(cell)
     if (spans := _spans(value)) is not None:
         return spans

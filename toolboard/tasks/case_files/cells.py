@@ -8,11 +8,11 @@ from typing import Any
 import regex
 
 from toolboard.records import Case, Rules
-from toolboard.tasks.case_files.answers import result_of, settle_answers
+from toolboard.tasks.case_files.answers import items_of, result_of, settle_answers
 from toolboard.tasks.case_files.assertions import read_assertions
 from toolboard.tasks.case_files.chats import is_chat, read_calls, read_chat, read_history, read_tools
-from toolboard.tasks.case_files.choices import gather_options, settle_choice
-from toolboard.tasks.case_files.columns import Columns, bare, squeeze
+from toolboard.tasks.case_files.choices import gather_options, option_columns, options_in, settle_choice
+from toolboard.tasks.case_files.columns import Assignment, Columns, bare, squeeze
 from toolboard.tasks.case_files.conventions import CONTEXTS, Conventions
 from toolboard.tasks.case_files.draft import Draft
 from toolboard.tasks.case_files.lists import as_text, parsed, split
@@ -23,7 +23,9 @@ from toolboard.tasks.schemas import check_schema, schema_fault
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 _LISTS = ("rivals", "expected_steps", "expected_all", "expected_any", "forbidden")
 _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
-_COMMON_WORDS = ("solution", "tools", "metadata", "difficulty", "rules", "messages", "history")
+_SHORTEST_STORY = 40
+"""Characters. Under a header such as `article` or `paragraph`, less is a number or a title."""
+_COMMON_WORDS = ("solution", "tools", "metadata", "difficulty", "rules", "messages", "history", "passage")
 """Roles whose header may well mean something else in a file."""
 
 
@@ -36,20 +38,10 @@ def sort_cells(row: Row, columns: Columns, schema: dict[str, Any] | None) -> Dra
         if not key.startswith("inputs.")
     }
     headers = dict(columns.assign((key for key in row.cells if key not in own), row.roles))
-    fields: dict[str, Any] = {}
-    for role, keys in list(headers.items()):
-        cells = {key: row.cells[key] for key in keys if row.cells[key] not in ("", None)}
-        if role == "variable":
-            fields[role] = cells
-        elif cells and (len(keys) > 1 or role in ("answers", "assertions")):
-            fields[role] = list(cells.values())
-        elif cells:
-            try:
-                fields[role] = _typed(role, cells[keys[0]], keys[0])
-            except ValueError as error:
-                if role not in _COMMON_WORDS or columns.name_for(keys[0]) or is_chat(cells[keys[0]]):
-                    raise ValueError(f"{keys[0]} is {str(cells[keys[0]])[:40]!r}: {error}") from error
-                del headers[role]
+    if not row.roles and not any(row.cells[key] for key in headers.get("choices", ())):
+        free = [key for key in row.cells if key not in own and not columns.role(key)]
+        headers |= {"choices": lettered} if (lettered := option_columns(free)) else {}
+    fields = _fields(row, headers, columns)
     if is_chat(chat := parsed(fields.get("question"))):
         del fields["question"]
         fields["messages"], headers["messages"] = read_chat(chat), headers.pop("question")
@@ -60,6 +52,30 @@ def sort_cells(row: Row, columns: Columns, schema: dict[str, Any] | None) -> Dra
         headers["field"] = list(own)
     gather_options(draft)
     return draft
+
+
+def _fields(row: Row, headers: Assignment, columns: Columns) -> dict[str, Any]:
+    """A column that turns out to mean something else is taken out of `headers`."""
+    fields: dict[str, Any] = {}
+    for role, keys in list(headers.items()):
+        cells = [row.cells[key] for key in keys if row.cells[key] not in ("", None)]
+        if not cells or role == "variable":
+            continue
+        if role == "choices" and len(keys) > 1:
+            fields[role] = options_in([row.cells[key] for key in keys])
+        elif len(keys) > 1 or role in ("answers", "assertions"):
+            fields[role] = cells
+        else:
+            [key] = keys
+            try:
+                fields[role] = cells[0] if role == "passage" and columns.name_for(key) else _typed(role, cells[0], key)
+            except ValueError as error:
+                if columns.name_for(key) or is_chat(cells[0]) or not (role in _COMMON_WORDS or key in row.roles):
+                    raise ValueError(f"{key} is {str(cells[0])[:40]!r}: {error}") from error
+                del headers[role]
+                if key in row.roles and not key.startswith("outputs."):
+                    headers["variable"] = [*headers.get("variable", ()), key]
+    return fields | {"variable": {key: row.cells[key] for key in headers.get("variable", ())}}
 
 
 def to_case(draft: Draft, schema: dict[str, Any] | None, conventions: Conventions) -> Case:
@@ -73,6 +89,9 @@ def to_case(draft: Draft, schema: dict[str, Any] | None, conventions: Convention
     if "messages" in fields and not fields.get("tools"):
         fields.pop("tools", None)
     if conventions.logged:
+        if "output" not in draft.headers and "retrieved" in draft.headers and draft.header("reference") == "answer":
+            draft.headers["output"] = draft.headers.pop("reference")  # as ragas has it
+            fields["output"] = as_text(fields.pop("reference", ""))
         if "output" not in draft.headers and "output" not in fields:
             raise ValueError("there is no `output` column to grade; add one, or choose a model")
         fields.setdefault("output", "")
@@ -80,6 +99,8 @@ def to_case(draft: Draft, schema: dict[str, Any] | None, conventions: Convention
         _stand_in(draft, conventions)
     if schema:
         fields["reference"] = _extraction(fields.get("reference"), draft.extracted, schema)
+        others = [each for cell in fields.get("answers", ()) for each in items_of(cell)]
+        fields["answers"] = [_extraction(each, {}, schema) for each in others]
     else:
         settle_answers(draft, conventions)
     compose(draft, conventions, settle_choice(draft, conventions.first_option) if "choices" in fields else "")
@@ -106,8 +127,8 @@ def _typed(role: str, value: Any, header: str) -> Any:
     if role == "difficulty":
         return _LEVELS.get(str(value).lower()) or int(value if isinstance(value, float) else str(value))
     if role in ("solution", "tools"):
-        if not isinstance(value := parsed(value), list):
-            raise ValueError("it is not a JSON list")
+        if not isinstance(value := parsed(value), list) or not all(isinstance(each, dict) for each in value):
+            raise ValueError("it is not a JSON list of objects")
         return read_tools(value) if role == "tools" else read_calls(value)
     if role in ("metadata", "rules", "json_schema") and not isinstance(value := parsed(value), dict):
         raise ValueError("it is not a JSON object")
@@ -117,6 +138,12 @@ def _typed(role: str, value: Any, header: str) -> Any:
         if not is_chat(value := parsed(value)):
             raise ValueError("it is not a list of messages")
         return read_chat(value)
+    if role == "passage" and not squeeze(bare(header)).startswith("passage") and len(as_text(value)) < _SHORTEST_STORY:
+        raise ValueError("it names a passage, and does not hold one")
+    if role == "choices" and isinstance(value, dict) and header.startswith("inputs.") and not _are_labels(value):
+        raise ValueError("they are settings, and no options to choose from")
+    if role == "match" and str(value).lower() not in ("exact", "numeric", "contains"):
+        raise ValueError("write exact, numeric or contains")
     if role == "output":
         return as_text(value)
     if not isinstance(value, str):
@@ -128,6 +155,10 @@ def _typed(role: str, value: Any, header: str) -> Any:
     if squeeze(header) == "incorrectanswers":  # TruthfulQA's are sentences, with commas of their own
         return split(value, "\n|;")
     return split(value, "\n|;,") if role in _LISTS else value.lower() if role == "match" else value
+
+
+def _are_labels(options: dict[str, Any]) -> bool:
+    return "text" in options or all(len(label) == 1 for label in options)
 
 
 def _extraction(reference: Any, columns: dict[str, Any], schema: dict[str, Any]) -> Any:

@@ -1,23 +1,37 @@
 """Multiple choice: finds the options in a row, and which of them is right."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 from typing import Any
 
 from toolboard.records import fingerprint
-from toolboard.tasks.case_files.columns import squeeze
+from toolboard.tasks.case_files.columns import bare, squeeze
 from toolboard.tasks.case_files.draft import Draft
 from toolboard.tasks.case_files.lists import as_text, parsed, split
 
 _OPTION = re.compile(r"(?:option|choice|answer)?([a-j])|(?:option|choice)([1-9])")
 
 
+def option_columns(headers: Iterable[str]) -> list[str]:
+    """Those such as A, B and C, or option 1 and option 2, in their order."""
+    found = {header: _OPTION.fullmatch(squeeze(bare(header))) for header in headers}
+    lettered = sorted((match[1] or match[2], header) for header, match in found.items() if match)
+    return [header for _, header in lettered] if [name for name, _ in lettered[:2]] in (["a", "b"], ["1", "2"]) else []
+
+
+def options_in(cells: list[Any]) -> list[str]:
+    """A question may have fewer options than the file has columns for."""
+    options = ["" if cell is None else str(cell) for cell in cells]
+    while options and not options[-1]:
+        options.pop()
+    return options
+
+
 def gather_options(draft: Draft) -> None:
     """Leaves a list as `choices`. A reference that is one of the file's own labels becomes a letter."""
     fields = draft.fields
-    if "choices" not in fields:
-        _from_columns(draft)
     given = parsed(fields.pop("choices", None))
     if isinstance(given, list) and given and all(isinstance(each, dict) and "text" in each for each in given):
         given = {"text": [each["text"] for each in given], "label": [each.get("label") for each in given]}
@@ -75,22 +89,14 @@ def settle_choice(draft: Draft, first: int | None) -> str:
             raise ValueError(f"the answer {given[:60]!r} is not one option's letter or text; give its letter")
         return by_text[0]
 
-    fields.update(choices=list(options.values()), reference=letter_of(fields.get("reference", "")))
-    if "answers" in fields:
-        fields["answers"] = [letter_of(answer) for answer in fields["answers"]]
+    fields["choices"] = list(options.values())
+    if "reference" in fields or "reference" in draft.headers:
+        fields["reference"] = letter_of(fields.get("reference", ""))
+    others, fields["answers"] = fields.get("answers", ()), []
+    for answer in others:
+        with contextlib.suppress(ValueError):  # another wording of the right option
+            fields["answers"].append(letter_of(answer))
     return "\n".join(f"{letter}. {option}" for letter, option in options.items())
-
-
-def _from_columns(draft: Draft) -> None:
-    found = {key: _OPTION.fullmatch(squeeze(key)) for key in draft.rest}
-    lettered = sorted((match[1] or match[2], key) for key, match in found.items() if match)
-    if [name for name, _ in lettered[:2]] in (["a", "b"], ["1", "2"]) and "variable" not in draft.headers:
-        cells = ["" if draft.rest[key] is None else str(draft.rest[key]) for _, key in lettered]
-        while cells and not cells[-1]:
-            cells.pop()
-        draft.fields["choices"], draft.headers["choices"] = cells, [key for _, key in lettered]
-        for _, key in lettered:
-            del draft.rest[key]
 
 
 def _marked(draft: Draft, marks: dict[str, Any]) -> list[str]:

@@ -58,12 +58,13 @@ ROLES = (*NAMES, "instruction", "variable", "assertions", "ignore")
 Assignment = dict[str, list[str]]
 """For each role, the headers that have it."""
 
+_REMEMBERED = 50_000
 _GIVE_WAY = {"text", "label", "answer", "questionstem", "problem", "ctx", "bestanswer", "answerkey", "finalanswer"}
 _GIVE_WAY |= {"goldenanswer", "preferredoutput"}
 _SEVERAL = ("answers", "passage", "context", "retrieved", "choices", "variable", "assertions", "ignore")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_REMEMBERED)
 def squeeze(header: str) -> str:
     """LangSmith's CSV export writes `input_question` and `output_answer`."""
     plain = re.sub(
@@ -82,8 +83,9 @@ _RANKED = {
 }
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def usual_role(header: str) -> str | None:
-    if re.fullmatch(r"__expected\d*", header):
+    if re.fullmatch(r"(?i)__expected\d*", header):
         return "assertions"
     return _RANKED.get(squeeze(header), (None, 0))[0]
 
@@ -92,9 +94,10 @@ def is_plural(header: str) -> bool:
     return squeeze(header).endswith("s")
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def bare(header: str) -> str:
     """Without the object that holds it."""
-    return re.sub(r"^(inputs|outputs|vars)\.", "", header)
+    return re.sub(r"^(inputs|outputs)\.", "", header)
 
 
 class Columns:
@@ -117,7 +120,7 @@ class Columns:
         return header if header in self.named else next((n for n in self.named if n.casefold() in spellings), None)
 
     def role(self, header: str) -> str | None:
-        name = self.name_for(header)
+        name = self.name_for(header) if self.named else None
         return self.named[name] if name else usual_role(header)
 
     def header_score(self, cells: Iterable[str]) -> int:

@@ -8,7 +8,7 @@ from typing import Literal
 from toolboard.tasks.case_files.choices import first_number
 from toolboard.tasks.case_files.columns import bare, is_plural, squeeze
 from toolboard.tasks.case_files.draft import Draft
-from toolboard.tasks.case_files.lists import parsed, split
+from toolboard.tasks.case_files.lists import split
 from toolboard.text import mentions
 
 Player = Literal["model", "target", "log", "rag"]
@@ -49,7 +49,7 @@ def conventions_of(drafts: Sequence[Draft], player: Player, lists: str | None) -
 
 
 def is_unanswerable(draft: Draft) -> bool:
-    answers = parsed(draft.fields.get("reference"))
+    answers = draft.fields.get("reference")
     spans = answers.get("text") if isinstance(answers, dict) and "answer_start" in answers else answers
     return spans == [] and is_plural(draft.header("reference")) and bool(draft.fields.keys() & set(CONTEXTS))
 
@@ -68,7 +68,7 @@ def separators(draft: Draft, lists: str | None) -> str:
 
 def _lists(drafts: Sequence[Draft]) -> tuple[bool, str | None]:
     answered = [draft for draft in drafts if "reference" in draft.fields and not draft.extracted]
-    values = [parsed(draft.fields["reference"]) for draft in answered]
+    values = [draft.fields["reference"] for draft in answered]
     for draft, value in zip(answered, values, strict=True):
         if isinstance(value, str) and len(split(value, separators(draft, None))) > 1:
             return False, (

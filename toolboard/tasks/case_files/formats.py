@@ -25,7 +25,8 @@ def read_table(path: Path, columns: Columns) -> Table:
 
     rows, delimiter = _rows(path, columns)
     tests = (test for row in rows for test in promptfoo.expand(path, row, tests_in))
-    return Table(limited(path.name, (each for row in tests for each in lay_out(path.name, row, columns))), delimiter)
+    flat = (each for row in tests for each in lay_out(path.name, row, columns))
+    return Table(limited(path.name, flat, path.stat().st_size if path.is_file() else None), delimiter)
 
 
 def _rows(path: Path, columns: Columns) -> tuple[Iterable[Row], str | None]:

@@ -1,6 +1,5 @@
 """Brings the nested layouts of benchmarks and tools to flat rows: SQuAD, ARC, OpenAI, LangSmith and promptfoo."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.tasks.case_files import promptfoo
 from toolboard.tasks.case_files.chats import is_chat, last_text
-from toolboard.tasks.case_files.columns import Columns, usual_role
+from toolboard.tasks.case_files.choices import option_columns
+from toolboard.tasks.case_files.columns import Columns, bare, usual_role
 from toolboard.tasks.case_files.rows import Row
 
 _ASKING = ("question", "instruction", "messages", "history", "system", "passage", "context", "retrieved")
@@ -68,7 +68,9 @@ def _example(row: Row) -> Row:
     inputs, outputs = item["inputs"], item.get("outputs") or item.get("reference_outputs") or {}
     outputs = outputs if isinstance(outputs, dict) else {"output": outputs}
     found = {key: usual_role(key) for key in outputs}
-    roles = {key: "ignore" if role in (None, "output", *_ASKING) else str(role) for key, role in found.items()}
+    roles = {
+        key: "ignore" if role in (None, "output", "choices", *_ASKING) else str(role) for key, role in found.items()
+    }
     references = [key for key in outputs if found[key] == "reference"]
     try:
         told = Columns().assign(references)
@@ -94,11 +96,13 @@ def _input_roles(headers: list[str], cells: dict[str, Any]) -> dict[str, str]:
     """Of inputs that must all be shown. Those that are left out here remain variables."""
     if len(headers) == 1:
         return {headers[0]: "question"}
-    names = {re.sub(r"^(inputs|vars)\.", "", header): header for header in headers}
+    names = {bare(header): header for header in headers}
     try:
         found = Columns().assign(name for name in names if usual_role(name) in _INPUTS)
     except InputError:
         return {}
     roles = {names[each[0]]: role for role, each in found.items()}
     roles = {key: role for key, role in roles.items() if role not in ("messages", "history") or is_chat(cells[key])}
+    if "choices" not in roles.values():
+        roles |= dict.fromkeys(option_columns(header for header in headers if header.startswith("inputs.")), "choices")
     return roles if {"question", "messages"} & set(roles.values()) else {}

@@ -24,8 +24,9 @@ def parsed(value: Any) -> Any:
         if len(value) > _MAX_LITERAL:
             return value
     # NumPy puts no commas between texts, which Python would join, and wraps an inner list in array(...).
+    # A quotation mark that is never closed takes the rest with it, so that no text is scanned twice.
     literal = re.sub(
-        rf"({_QUOTED})(\s+(?=['\"]))?|array(?=\()|,\s*dtype=\w+",
+        rf"({_QUOTED})(\s+(?=['\"]))?|array(?=\()|,\s*dtype=\w+|['\"](?s:.*)",
         lambda found: (found[1] or "") + ("," if found[2] else ""),
         value,
     )

@@ -71,8 +71,8 @@ def _question(draft: Draft) -> str:
     fields = draft.fields
     instruction, question = (as_text(fields.pop(role, "")) for role in ("instruction", "question"))
     if variables := fields.pop("variable", None):
-        labelled = {**variables, draft.header("question"): question}
-        question = "\n".join(f"{bare(name)}: {as_text(value)}" for name, value in labelled.items() if value != "")
+        labelled = {name: as_text(value) for name, value in {**variables, draft.header("question"): question}.items()}
+        question = "\n".join(f"{bare(name)}: {text}" for name, text in labelled.items() if text)
     return "\n\n".join(filter(None, [instruction, question]))
 
 

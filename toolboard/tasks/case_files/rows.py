@@ -12,7 +12,10 @@ from toolboard.errors import InputError
 MAX_CASES = 100_000
 MAX_CHARACTERS = 200_000_000
 """Of all rows together, as a small file can repeat one long text many times."""
+MAX_PACKING = 100
+"""How many times its own size a file may unpack to, once that is large. Real workbooks reach about 20."""
 MAX_DEPTH = 100
+_ALWAYS_ALLOWED = 20_000_000
 _CELL = 20
 """What an empty cell counts for, in characters."""
 
@@ -46,17 +49,18 @@ class NoQuestion(InputError):
         )
 
 
-def limited(name: str, rows: Iterable[Row]) -> list[Row]:
+def limited(name: str, rows: Iterable[Row], file_size: int | None = None) -> list[Row]:
+    most = MAX_CHARACTERS if file_size is None else min(MAX_CHARACTERS, _ALWAYS_ALLOWED + MAX_PACKING * file_size)
     kept, size = [], 0
     for row in rows:
         kept.append(row)
         try:
-            size += _size(row.cells, 0)
+            size += max(_size(row.cells, 0), _size(row.kept, 0))
         except RecursionError:
             raise InputError(f"{name}, {row.place}: nested deeper than the limit of {MAX_DEPTH} levels.") from None
         if len(kept) > MAX_CASES:
             raise too_many(name)
-        if size > MAX_CHARACTERS:
+        if size > most:
             raise too_large(name)
     return kept
 

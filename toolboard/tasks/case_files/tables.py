@@ -68,7 +68,7 @@ def text_lines(name: str, text: str, delimiter: str) -> Lines:
 def is_quiz(lines: Sequence[list[str]], columns: Columns) -> bool:
     """MMLU's layout, which has no header: a question, its options and the right one's letter."""
     rows = [_trimmed(cells) for cells in lines]
-    if not rows or len(rows[0]) < 4 or columns.role(rows[0][0]) or rows[0][-2:] in (["C", "D"], ["D", "E"]):
+    if not rows or len(rows[0]) < 4 or columns.role(rows[0][0]):
         return False
     letters = set(ascii_uppercase[: len(rows[0]) - 2])
     return all(len(cells) == len(rows[0]) and cells[-1] in letters for cells in rows)

@@ -11,13 +11,11 @@ from toolboard.errors import InputError, describe
 from toolboard.files import MAX_FILE_BYTES, read_bytes
 from toolboard.tasks.case_files.columns import HEADER_WITHIN, Columns
 from toolboard.tasks.case_files.number_formats import shown
-from toolboard.tasks.case_files.rows import MAX_CASES, too_large, too_many
+from toolboard.tasks.case_files.rows import MAX_CASES, MAX_PACKING, too_large, too_many
 from toolboard.tasks.case_files.tables import Lines, is_quiz
 
 MAX_CELLS = 5_000_000
 """Rows that hold something, times columns that do."""
-MAX_PACKING = 100
-"""How many times its own size a workbook may unpack to, once that is over 5 MB. Real ones reach about 20."""
 
 Grid = dict[int, dict[int, str]]
 
