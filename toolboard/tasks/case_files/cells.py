@@ -1,11 +1,8 @@
 """From one row to one case. Raises `ValueError` with the cause, for the caller to add the file and the row."""
 
 import json
-import math
 import re
 from typing import Any
-
-import regex
 
 from toolboard.records import Case, Rules
 from toolboard.tasks.case_files.answers import items_of, result_of, settle_answers
@@ -18,6 +15,7 @@ from toolboard.tasks.case_files.draft import Draft
 from toolboard.tasks.case_files.lists import as_text, parsed, split
 from toolboard.tasks.case_files.prompts import compose, take_reply
 from toolboard.tasks.case_files.rows import Row
+from toolboard.tasks.patterns import compile_pattern
 from toolboard.tasks.schemas import check_schema, schema_fault
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
@@ -195,10 +193,5 @@ def _field(value: Any, schema: dict[str, Any]) -> Any:
 def _check_rules(rules: Rules) -> None:
     if rules.json_schema is not None:
         check_schema(rules.json_schema)
-    # The regex library unrolls a counted repeat as it compiles, before any time-out applies.
-    if math.prod(max(1, int(count)) for count in re.findall(r"\{(\d{1,9})", rules.regex or "")) > 10**6:
-        raise ValueError("the regex repeats too much; use + or * in place of large counts")
-    try:
-        regex.compile(rules.regex or "")
-    except regex.error as error:
-        raise ValueError(f"the regex is not valid ({error})") from error
+    if rules.regex is not None:
+        compile_pattern(rules.regex)
