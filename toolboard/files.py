@@ -22,6 +22,10 @@ def builtin_folder(name: str) -> Path:
     return packaged if packaged.is_dir() else package.parent / name
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "toolboard"
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:

@@ -31,8 +31,8 @@ def find_device(model: torch.nn.Module | None = None) -> Device:
         return Device("cuda", sum(by_gpu), torch.cuda.is_bf16_supported(including_emulation=False), by_gpu)
     if torch.backends.mps.is_available():
         free = torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
-        return Device("mps", min(free, _free_ram()), torch.backends.mps.is_macos_or_newer(14, 0))
-    return Device("cpu", _free_ram())
+        return Device("mps", min(free, free_ram()), torch.backends.mps.is_macos_or_newer(14, 0))
+    return Device("cpu", free_ram())
 
 
 def describe_hardware() -> str:
@@ -74,7 +74,7 @@ def release_memory() -> None:
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
-def _free_ram() -> int:
+def free_ram() -> int:
     """A container's limit counts, where it is lower than the host's."""
     free = int(psutil.virtual_memory().available)
     for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):

@@ -35,7 +35,7 @@ class Checkpoint:
 
     def fetch_weights(self, report: Report) -> None:
         if missing := [file for file in self.weights if not (self.folder / file).exists()]:
-            _download(self.name, self.revision, missing, report)
+            download(self.name, self.revision, missing, report)
 
     def read_json(self, file: str) -> dict[str, Any] | None:
         path = self.folder / file
@@ -55,7 +55,7 @@ def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoi
                 snapshot_download(name, revision=revision, local_files_only=True, allow_patterns="config.json")
             )
         except Exception:
-            raise _explain(name, error) from error
+            raise explain(name, error) from error
         return Checkpoint(name, folder, folder.name)
     files = [sibling.rfilename for sibling in info.siblings or ()]
     if not {"config.json", "adapter_config.json"} & set(files):
@@ -64,7 +64,7 @@ def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoi
     top = [file for file in files if re.fullmatch(r"(additional_chat_templates/|\d_\w+/)?[^/]+", file)]
     weights = [file for file in top if file.endswith(".safetensors") and not file.startswith("consolidated")]
     weights = weights or [file for file in top if file.endswith(".bin") and "model" in file]
-    folder = _download(name, str(info.sha), [file for file in top if file.endswith(_SMALL_FILES)], report)
+    folder = download(name, str(info.sha), [file for file in top if file.endswith(_SMALL_FILES)], report)
     return Checkpoint(name, folder, str(info.sha), tuple(weights))
 
 
@@ -85,7 +85,7 @@ def downloaded_models() -> dict[str, int]:
     return found
 
 
-def _download(name: str, revision: str, files: list[str], report: Report) -> Path:
+def download(name: str, revision: str, files: list[str], report: Report) -> Path:
     """File by file: `snapshot_download` uses threads that the end of the process waits for, even on a dead link."""
     report(f"Downloading {name}")
     bars: list[Any] = []
@@ -115,11 +115,11 @@ def _download(name: str, revision: str, files: list[str], report: Report) -> Pat
     try:
         [folder] = set(side_by_side(fetch, files, 8, threading.Event()))
     except Exception as error:
-        raise _explain(name, error) from error
+        raise explain(name, error) from error
     return folder
 
 
-def _explain(name: str, error: Exception) -> InputError:
+def explain(name: str, error: Exception) -> InputError:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, errors.GatedRepoError):
         advice = f"is gated; accept its terms at https://huggingface.co/{name}, then run `hf auth login`"

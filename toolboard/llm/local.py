@@ -1,25 +1,17 @@
-"""A model that runs in this process.
+"""A model that runs in this process."""
 
-Reasoning and the reply are two requests to the engine, the second continuing the first. So a stop string or a
-grammar never applies to reasoning, and a budget can close it.
-"""
-
-import os
-import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 from toolboard.llm import hardware
-from toolboard.llm.chat import UNBUDGETED_THINKING_TOKENS, Completion, ModelInfo, Request, cut_at_stop
+from toolboard.llm.chat import ModelInfo, Request
 from toolboard.llm.constraints import GrammarMask, Vocabulary
-from toolboard.llm.dialects.grammar import literal, native_grammar
-from toolboard.llm.dialects.reasoning import Style
+from toolboard.llm.continuing import ContinuingModel
 from toolboard.llm.engine.sampling import Sampler
-from toolboard.llm.engine.scheduler import work_alone
 from toolboard.llm.engine.sequence import Sequence
-from toolboard.llm.template import Prompt, Template, TextStream
+from toolboard.llm.template import Template
 
 
 class Generator(Protocol):
@@ -32,19 +24,8 @@ class Generator(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class _Thinking:
-    text: str = ""
-    tokens: list[int] = field(default_factory=list)
-    """What the reply continues from, with any closing tag that we added."""
-    generated: int = 0
-    cached_tokens: int | None = None
-    finished: bool = True
-    sequence: Sequence | None = None
-
-
 @dataclass
-class LocalModel:
+class LocalModel(ContinuingModel):
     info: ModelInfo
     template: Template
     engine: Generator
@@ -71,114 +52,29 @@ class LocalModel:
 
     def forget_all_but_start_of(self, requests: Iterable[Request]) -> None:
         """Leaves the model as a user would find it: with what different conversations share, and nothing of one."""
-        prompts = {tuple(self.template.prompt(request).tokens) for request in requests}
-        shared = os.path.commonprefix(list(prompts)) if len(prompts) > 1 else ()  # noqa: RUF071  (tokens, not paths)
         self._earlier_peak = self.peak_memory()
-        self._start_afresh(keep=shared)
+        self._start_afresh(keep=self._shared_start(requests))
 
     def close(self) -> None:
         self.engine.close()
         hardware.release_memory()
-
-    def chat(self, request: Request) -> Completion:
-        prompt = self.template.prompt(request)
-        thinking = _Thinking()
-        if self.template.reasoning and len(prompt.tokens) < self.context:
-            thinking = self._think(request, prompt, self.template.reasoning)
-        tokens = prompt.tokens + thinking.tokens
-        text, calls, reply = "", [], None
-        if thinking.finished and len(tokens) < self.context:
-            text, reply = self._answer(request, tokens)
-        generated = reply.generated if reply else []
-        finish = reply.finish if reply and reply.finish else "length"
-        if finish == "stop":
-            calls = self.template.read_calls(
-                self.template.decode(thinking.tokens + generated), prompt.text, request.tools
-            )
-        full = finish == "length" and len(tokens) + len(generated) >= self.context
-        self._peak.sample()
-        work = [work_alone(each) for each in (thinking.sequence, reply) if each and self.info.engine == "batched"]
-        return Completion(
-            text=text,
-            finish="context_full" if full else finish,
-            reasoning=thinking.text,
-            calls=calls,
-            prompt=prompt.text,
-            prompt_tokens=len(prompt.tokens),
-            cached_tokens=reply.cached_tokens if reply and thinking.cached_tokens is None else thinking.cached_tokens,
-            completion_tokens=thinking.generated + len(generated),
-            reasoning_tokens=thinking.generated,
-            passes=sum(passes for passes, _ in work) if work else None,
-            drafted=sum(drafted for _, drafted in work) if work else None,
-        )
 
     def _start_afresh(self, keep: Collection[int]) -> None:
         self.engine.reset(keep)
         hardware.release_memory()
         self._peak = hardware.PeakMemory()
 
-    def _answer(self, request: Request, tokens: list[int]) -> tuple[str, Sequence]:
-        stream = TextStream(self.template)
-
-        def on_token(token: int) -> bool:
-            if not (piece := stream.add(token)):
-                return False
-            request.on_text("text", piece)
-            stopped = any(string in stream.text for string in request.stop)
-            return stopped or bool(request.is_complete and request.is_complete(stream.text))
-
-        sequence = self._generate(request, tokens, request.max_tokens, on_token, self._mask(request))
-        text = self.template.decode([token for token in sequence.generated if token not in self.end_tokens])
-        return cut_at_stop(text, request.stop), sequence
-
-    def _think(self, request: Request, prompt: Prompt, style: Style) -> _Thinking:
-        opened = prompt.text.rstrip().endswith(style.opening)
-        opening = "" if opened else style.opening
-        stream = TextStream(self.template)
-        if opened and request.thinking == 0:
-            return _Thinking(tokens=self.template.encode(style.closing))
-
-        def on_token(token: int) -> bool:
-            thinking = stream.text.lstrip().startswith(opening)
-            piece = stream.add(token)
-            if thinking:
-                request.on_text("reasoning", piece)
-            return style.closing in stream.text or not opening.startswith(stream.text.lstrip()[: len(opening)])
-
-        budget = UNBUDGETED_THINKING_TOKENS if request.thinking is None else request.thinking
-        sequence = self._generate(request, prompt.tokens, budget + len(self.template.encode(opening)), on_token)
-        if not stream.text.lstrip().startswith(opening):
-            return _Thinking(cached_tokens=sequence.cached_tokens, sequence=sequence)
-        text, closed, _ = stream.text.lstrip().removeprefix(opening).partition(style.closing)
-        out_of_budget = not closed and request.thinking is not None and sequence.finish == "length"
-        tokens = sequence.generated + (self.template.encode(style.closing) if out_of_budget else [])
-        finished = bool(closed) or out_of_budget
-        return _Thinking(text.strip(), tokens, len(sequence.generated), sequence.cached_tokens, finished, sequence)
-
     def _generate(
-        self,
-        request: Request,
-        tokens: list[int],
-        limit: int,
-        on_token: Callable[[int], bool],
-        mask: GrammarMask | None = None,
+        self, request: Request, tokens: list[int], limit: int, on_token: Callable[[int], bool], is_reply: bool = False
     ) -> Sequence:
+        grammar = self._grammar(request, lambda: self._vocabulary.special) if is_reply else None
+        mask = GrammarMask(self._vocabulary, grammar) if grammar else None
         sampler = Sampler(seed=request.seed + len(tokens), mask=mask, **request.sampling.model_dump(exclude_none=True))
         room = min(limit, self.context - len(tokens))
         sequence = Sequence(tokens, room, self.end_tokens, sampler, on_token, request.cancel)
         self.engine.generate(sequence)
+        self._peak.sample()
         return sequence
-
-    def _mask(self, request: Request) -> GrammarMask | None:
-        answer = self.template.reasoning.answer if self.template.reasoning else ""
-        if request.constrain_calls and request.tools:
-            grammar = native_grammar(self.template.dialect, request.tools, self._vocabulary.special, answer)
-        elif request.grammar:
-            grammar = re.sub(r"(?m)^start:", "reply:", request.grammar)
-            grammar += f"\nstart: {literal(answer, self._vocabulary.special)} reply"
-        else:
-            return None
-        return GrammarMask(self._vocabulary, grammar)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

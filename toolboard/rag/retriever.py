@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from toolboard.files import cache_folder
 from toolboard.rag.documents import Corpus
 from toolboard.records import Passage, Retrieval, fingerprint
 from toolboard.threads import Report, abandonable
@@ -70,10 +71,6 @@ def vector_index(vectors: Any) -> Callable[[Any, int], list[int]]:
     index = faiss.IndexFlatIP(vectors.shape[1])
     index.add(vectors)
     return lambda query, count: list(index.search(query, min(count, index.ntotal))[1][0].tolist())
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "toolboard"
 
 
 def _build(
