@@ -50,3 +50,9 @@ def test_a_sweep_is_spread_and_a_killed_worker_s_run_goes_on_with_nothing_lost_o
         assert (job.status, Run.open(job.folder).metrics["correct"]) == ("complete", 1)
         assert sorted(episode.case_id for episode in episodes) == list("12345678")
         assert len({episode.calls[0].observation for episode in episodes}) == processes
+
+    [job] = queue.submit(
+        plan_sweep({"model": "a", "endpoint": server.url, "task": tmp_path / "mine.py", "concurrency": 2})
+    )
+    wait_for(job.done.is_set, 180)
+    assert (job.status, Run.open(job.folder).summary.timed_alone) == ("complete", 2)

@@ -12,7 +12,7 @@ from toolboard.cli.progress import report
 from toolboard.errors import Cancelled, ModelError
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.holder import ModelHolder
-from toolboard.planning.resuming import plan_resume
+from toolboard.planning.resuming import plan_extension, plan_resume
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import Timing
 from toolboard.runs.queue import RunQueue
@@ -153,6 +153,15 @@ def test_a_resumed_run_s_figures_cover_the_episodes_from_before(tmp_path):
     finish(queue, [plan_resume(Run.open(job.folder))])
     summary = Run.open(job.folder).summary
     assert (len(summary.latencies), summary.timed_alone > 0) == (8, True)
+
+
+def test_an_extension_times_more_and_covers_every_episode(tmp_path):
+    queue, _ = local_queue(tmp_path)
+    [job] = finish(queue, plans())
+    before = Run.open(job.folder)
+    finish(queue, [plan_extension(before, 12)])
+    summary = Run.open(job.folder).summary
+    assert (len(summary.latencies), summary.timed_alone > before.summary.timed_alone) == (12, True)
 
 
 def test_runs_are_pooled_by_episode_and_one_under_load_marks_them_all(tmp_path, capsys):

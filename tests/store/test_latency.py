@@ -50,6 +50,11 @@ def test_neither_a_cold_start_nor_a_cached_second_trial_counts_as_what_a_user_me
     assert estimate_alone(episodes, timings).latencies == [1] * 6
 
 
+def test_a_cold_start_alone_measures_only_itself():
+    episodes, cold = [played("a", [step(6, cached=0)]), played("b", [step(9)])], Timing(case_id="a", cold=True)
+    assert (estimate_alone(episodes[:1], [cold]).timed, estimate_alone(episodes, [cold]).timed) == (1, 0)
+
+
 def test_memory_has_room_for_the_longest_conversation_though_another_was_timed():
     episodes = [played("a", [step(1)]), played("b", [step(1, prompt=990)])]
     assert estimate_alone(episodes, [Timing(case_id="a", memory=5000, bytes_per_token=2)]).memory == 7000

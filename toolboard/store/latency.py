@@ -70,10 +70,10 @@ def estimate_alone(episodes: Sequence[Played], timings: Iterable[Timing]) -> Alo
     """With no timing, the seconds are those that the episodes took."""
     by_key = {episode.key: episode for episode in episodes}
     timed = [each for each in timings if (each.case_id, each.trial) in by_key]
-    if not timed:
-        return Alone(sorted(episode.seconds for episode in episodes))
     pairs = [(each, by_key[each.case_id, each.trial]) for each in timed]
     typical = [(each, episode) for each, episode in pairs if not (episode.steps and (each.cold or each.trial))]
+    if not timed or (not typical and len(timed) < len(episodes)):  # a cold start says too little of the rest
+        return Alone(sorted(episode.seconds for episode in episodes))
     known = {episode.key: episode.seconds for each, episode in typical if not each.replayed}
     samples = [(each, _replayed(each) or episode.steps) for each, episode in typical or pairs]
     longest = max(episode.longest for episode in episodes)
