@@ -10,7 +10,7 @@ from toolboard.files import read_text
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset, find_preset, remote_code_refusal
 from toolboard.planning.settings import RETRIEVAL
-from toolboard.records import LOG, Entrant, Settings, fingerprint
+from toolboard.records import LOG, Entrant, Sampling, Settings, fingerprint
 from toolboard.records.fields import SETTINGS, names_in
 from toolboard.targets.agent import Strategy
 from toolboard.targets.briefing import PROMPT_REVISION
@@ -76,13 +76,18 @@ def entrant_of(settings: Settings, planned: AgentPlan | Target, info: ModelInfo)
     found["quantisation"] = info.quantisation
     if settings.target:
         return Entrant.model_validate({**found, "name": settings.name, "target": info.engine})
-    chosen = settings.model_dump(include=set(Entrant.model_fields))
-    if settings.temperature is None:
-        chosen["temperature"] = TRIAL_TEMPERATURE if settings.trials > 1 else 0
-    if not chosen["temperature"]:  # nothing is sampled
+    chosen = settings.model_dump(include=set(Entrant.model_fields), exclude=set(Sampling.model_fields))
+    sampling = sampling_of(settings)
+    if not sampling:  # nothing is sampled
         chosen["sample_seed"] = None
     agent = planned.own_agent if isinstance(planned, AgentPlan) else None
-    return Entrant.model_validate(chosen | found | {"agent": agent, "prompt_revision": PROMPT_REVISION})
+    return Entrant.model_validate(chosen | sampling | found | {"agent": agent, "prompt_revision": PROMPT_REVISION})
+
+
+def sampling_of(settings: Settings) -> dict[str, Any]:
+    """The values that take effect, so that one which changes nothing makes no new entrant."""
+    chosen = settings.model_dump(include=set(Sampling.model_fields), exclude_none=True)
+    return Sampling(**{"temperature": TRIAL_TEMPERATURE if settings.trials > 1 else 0} | chosen).in_effect()
 
 
 def _own_target(settings: Settings, named: str, function: Any) -> Target:

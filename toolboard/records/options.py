@@ -5,7 +5,7 @@ come from here. An option that `Entrant` has too is part of the entrant.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -39,6 +39,8 @@ class Option:
     """False where the app has a control for it elsewhere."""
     zero: str | None = None
     """A word that stands for 0."""
+    neutral: float | None = None
+    """For a field of `Sampling`, the value at which it changes nothing."""
 
 
 # fmt: off
@@ -47,7 +49,31 @@ class Sampling(Record):
 
     temperature: Annotated[float | None, Field(ge=0, le=2), Option(
         "Sampling", "Temperature", "Default: 0, or 0.7 with trials.", hint="0, or 0 0.7", repeats=True, visitors=True,
+        neutral=0,
     )] = None
+    top_p: Annotated[float | None, Field(gt=0, le=1), Option(
+        "Sampling", "Top-p", "Sample from the likeliest tokens whose chances add up to this. Default: 1, for all.",
+        hint="1, or 0.9 1", repeats=True, visitors=True, neutral=1,
+    )] = None
+    top_k: Annotated[int | None, Field(ge=0, le=1_000_000), Option(
+        "Sampling", "Top-k", "Sample from this many of the likeliest tokens. Default: 0, for all.", hint="0, or 0 20",
+        repeats=True, visitors=True, neutral=0,
+    )] = None
+    min_p: Annotated[float | None, Field(ge=0, le=1), Option(
+        "Sampling", "Min-p", "Drop tokens with less than this share of the best one's chance. Default: 0.",
+        hint="0, or 0 0.05", repeats=True, visitors=True, neutral=0,
+    )] = None
+
+    def in_full(self) -> dict[str, Any]:
+        """Every value, with the neutral one where none is set."""
+        return {name: value if getattr(self, name) is None else getattr(self, name) for name, value in NEUTRAL.items()}
+
+    def in_effect(self) -> dict[str, Any]:
+        """Only the values that can change a choice of token. At temperature 0 there are none."""
+        return {name: value for name, value in self.in_full().items() if self.temperature and value != NEUTRAL[name]}
+
+
+NEUTRAL = {name: field.metadata[-1].neutral for name, field in Sampling.model_fields.items()}
 
 
 class Settings(Sampling):
