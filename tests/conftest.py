@@ -12,14 +12,17 @@ from hypothesis import HealthCheck, settings
 
 from tests.server import ScriptedServer
 from tests.support import unavailable
+from toolboard import ToolboardError
 from toolboard.cli import main
+from toolboard.scoring import meaning
+from toolboard.scoring.terms import key_terms
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=120, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
-SLOW_FIXTURES = {"app", "browser", "real_model", "tokenizer", "unpack_wheel"}
+SLOW_FIXTURES = {"app", "browser", "real_grader", "real_model", "tokenizer", "unpack_wheel"}
 SLOW_FILES = {
     "test_cluster.py",
     "test_constraints.py",
@@ -45,6 +48,29 @@ def _no_settings_of_the_user(tmp_path_factory):
             del os.environ[name]
     os.environ["TOOLBOARD_RESULTS"] = str(tmp_path_factory.mktemp("results"))
     os.environ["NO_PROXY"] = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("NO_PROXY")]))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_grader_model():
+    """In this process, words stand in for the semantic grader's model, unless a test asks for `real_grader`."""
+
+    def by_words(premise, hypothesis):
+        return (0.99, 0.001) if set(key_terms(hypothesis)) <= set(key_terms(premise)) else (0.001, 0.99)
+
+    meaning._loaded[:] = [by_words]
+
+
+@pytest.fixture
+def real_grader(monkeypatch, _grader_model):
+    monkeypatch.setattr(meaning, "_loaded", [_grader_model])
+
+
+@pytest.fixture(scope="session")
+def _grader_model():
+    try:
+        return meaning.load_entailment(lambda message: None, download=True)
+    except ToolboardError as error:
+        unavailable(str(error))
 
 
 @pytest.fixture

@@ -4,6 +4,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts that put no spaces between words
+_LETTER = rf"(?:(?![{_UNSPACED}])[^\W_]|[\u0300-\u036f\u0900-\u0dff])"
+WORD = re.compile(rf"[{_UNSPACED}]|(?:(?<!\w)-(?=\d))?{_LETTER}+(?:(?<=\d)[.,:]\d{_LETTER}*)*(?:\+\+|#)?")
+
 
 def excerpt(text: str, length: int = 60) -> str:
     flat = " ".join(text.split())
@@ -12,12 +16,7 @@ def excerpt(text: str, length: int = 60) -> str:
 
 def words(text: str) -> str:
     """Lower-case words between single spaces. A number keeps its sign and its inner marks, and C++ its pluses."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
-    unspaced = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts that put no spaces between words
-    letter = rf"(?:(?![{unspaced}])[^\W_]|[\u0300-\u036f\u0900-\u0dff])"
-    return " ".join(
-        re.findall(rf"[{unspaced}]|(?:(?<!\w)-(?=\d))?{letter}+(?:(?<=\d)[.,:]\d{letter}*)*(?:\+\+|#)?", text)
-    )
+    return " ".join(WORD.findall(unicodedata.normalize("NFKC", text).casefold().replace("−", "-")))
 
 
 def mentions(text: str, phrase: str) -> bool:

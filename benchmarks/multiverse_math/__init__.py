@@ -8,7 +8,8 @@ import json
 import math
 from pathlib import Path
 
-from toolboard import Case, Draw, Environment, Task, ToolCall
+from toolboard import Case, Draw, Environment, Episode, Score, Task, ToolCall
+from toolboard.scoring.rules import grade_reference
 
 from .expressions import draw_expression, ordinary_value, parse, solve, to_question
 from .universe import Universe
@@ -18,6 +19,7 @@ INSTRUCTIONS = (
     "Never work anything out yourself: use the tools, as few times as you can, and trust what they return. "
     "Give the final number alone as your answer."
 )
+TOLERANCE = 1e-4
 
 
 def environment(case: Case) -> Environment:
@@ -69,6 +71,12 @@ def _moderate(answer: float, calls: list[ToolCall]) -> bool:
     return all(0.01 <= abs(value) <= 1e6 for value in values)
 
 
+def grade(case: Case, episode: Episode) -> Score:
+    """No rounding is forgiven: the ordinary result is often near this universe's."""
+    rules = case.rules.model_copy(update={"tolerance": TOLERANCE} if case.rules.tolerance is None else {})
+    return grade_reference(case.model_copy(update={"rules": rules}), episode.output)
+
+
 def same_call(case: Case, expected: ToolCall, given: ToolCall) -> bool:
     """A sum or a product may take its operands in either order."""
     if expected.name != given.name or expected.arguments.keys() != given.arguments.keys():
@@ -76,7 +84,7 @@ def same_call(case: Case, expected: ToolCall, given: ToolCall) -> bool:
     wanted, got = ([call.arguments[key] for key in expected.arguments] for call in (expected, given))
     if expected.name in ("add", "multiply"):
         wanted, got = sorted(wanted), sorted(got)
-    return all(math.isclose(a, b, rel_tol=0, abs_tol=1e-4) for a, b in zip(wanted, got, strict=True))
+    return all(math.isclose(a, b, rel_tol=0, abs_tol=TOLERANCE) for a, b in zip(wanted, got, strict=True))
 
 
 task = Task(
@@ -88,5 +96,6 @@ task = Task(
     cases=classic(),
     generate=generate,
     levels=5,
+    grade=grade,
     same_call=same_call,
 )

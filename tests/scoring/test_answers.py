@@ -1,11 +1,11 @@
 from datetime import date, timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support import rows_of
-from toolboard import Case, grade_answer
+from toolboard import Case, Episode, grade_answer, registry
 from toolboard.scoring.rules import grade_reference
 
 NUMBERS = st.integers(-(10**12), 10**12).map(lambda number: number / 10**4)
@@ -15,20 +15,43 @@ FORMS = st.sampled_from(
 )
 
 
+def grade_within(tolerance, answer, reference):
+    return grade_reference(Case(question="?", reference=reference, rules={"tolerance": tolerance}), answer).value
+
+
 @pytest.mark.parametrize("row", rows_of("answers.jsonl"), ids=lambda row: row["id"])
 def test_a_labelled_answer_is_marked_as_labelled(row):
-    assert grade_answer(row["answer"], row["reference"]).value == row["correct"]
+    assert grade_within(1e-4, row["answer"], row["reference"]) == row["correct"]
+    is_rounded = row["id"] in ("rounded-two-places", "large-off-by-fraction")
+    assert grade_answer(row["answer"], row["reference"]).value == (row["correct"] or is_rounded)
+
+
+@given(st.floats(10, 1e9), st.integers(1, 4))
+def test_a_number_may_be_rounded_but_not_wrongly(number, places):
+    assume(not number.is_integer() and len(repr(number).partition(".")[2]) > places)
+    rounded = round(number, places)
+    assert grade_answer(f"{rounded:.{places}f}", number).value == 1
+    assert grade_answer(f"{rounded + 2 * 10**-places:.{places}f}", number).value == 0
+    assert grade_within(0, f"{rounded:.{places}f}", number) == (rounded == pytest.approx(number, rel=1e-15, abs=0))
+
+
+def test_multiverse_math_forgives_no_rounding():
+    task, case = registry["multiverse-math"], Case(question="?", reference=2.718281828)
+    episodes = [Episode(case_id="", question="?", output=each, outcome="answered") for each in ("2.7183", "2.72")]
+    assert [task.grade(case, episode).value for episode in episodes] == [1, 0]
 
 
 @given(NUMBERS, FORMS)
 def test_a_number_matches_itself_and_not_its_neighbour(number, form):
     assert grade_answer(form.format(number), number).value == 1
-    assert grade_answer(form.format(number), number + 0.001).value == 0
+    assert grade_within(1e-4, form.format(number), number + 0.001) == 0
 
 
 @given(NUMBERS, NUMBERS)
 def test_hedging_between_two_numbers_is_wrong(first, second):
-    assert grade_answer(f"{first} or {second}", second).value == (abs(first - second) < 0.00011)
+    assume(abs(first - second) > abs(second) / 10)
+    assert grade_answer(f"{first} or {second}", second).value == 0
+    assert grade_answer(f"{first} or {second}", first).value == 0
 
 
 @given(st.text() | st.text("0123456789.,-+e^/ *×²\\{}"), NUMBERS | st.text() | st.booleans() | st.lists(st.text()))

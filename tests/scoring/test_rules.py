@@ -49,7 +49,7 @@ def one_case(**fields):
 def test_a_regex_that_would_hang_leaves_the_episode_unscored(tmp_path):
     run = play(tmp_path, in_turn("a" * 60 + "!"), one_case(rules={"regex": "^(a|aa)+$"}))
     assert run.status == "incomplete"
-    assert "simplify it" in run.error
+    assert "avoid a repeat" in run.error
 
 
 def test_answering_what_must_be_declined_is_labelled_as_that(tmp_path):

@@ -48,6 +48,8 @@ class Rules(Record):
     date_to: date | None = None
     no_personal_data: bool = False
     json_schema: dict[str, Any] | None = None
+    tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """How far a number may be from the reference; 0 is exact. By default it may be rounded as people round."""
 
 
 class Case(Record):

@@ -1,97 +1,165 @@
-"""Grades a final answer against a typed reference: a number, yes or no, a date, a quantity, or names."""
+"""Grades a final answer by rule: finds what it commits to, and compares that as the reference's kind demands."""
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from string import ascii_uppercase
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from pydantic import JsonValue
 
 from toolboard.records import Score, as_text
-from toolboard.scoring.dates import as_date, dates_in, in_iso_form
-from toolboard.scoring.number_words import in_figures
-from toolboard.scoring.numbers import final_numbers, is_close, numbers_in, show
-from toolboard.scoring.quantities import in_plain_figures, is_quantity, with_unit
-from toolboard.text import excerpt, mentions, words
+from toolboard.scoring.choices import as_letter, committed_letters, listed_options, offered_words
+from toolboard.scoring.committed import without_echo
+from toolboard.scoring.date_answers import grade_date
+from toolboard.scoring.dates import as_date
+from toolboard.scoring.formulas import grade_formula, is_formula
+from toolboard.scoring.number_answers import grade_number
+from toolboard.scoring.numbers import Stated, plain_figures, scan, show
+from toolboard.scoring.quantities import Quantity, as_quantity
+from toolboard.scoring.text_answers import Meaning, grade_alternative, grade_items, grade_text, is_alternative, is_code
+from toolboard.scoring.verdicts import as_verdict, committed_verdict
+from toolboard.text import excerpt
 
-_DENIAL = r"(?:not|no|never|isn t|wasn t|aren t|hasn t|haven t|doesn t|didn t)(?: yet| been| be| a| an| the| in)*"
+LONGEST_ANSWER = 20_000
+"""Characters. Of a longer one, the two ends are read."""
+
+_ASKS_WHEN = re.compile(r"\b(?:when|year|date)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    how: str
+    """In a few plain words."""
+    grade: Callable[[str], Score] | None
+    """None for free text, whose references are graded together."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """All that an answer is held against."""
+
+    references: Sequence[JsonValue]
+    """Any one is enough."""
+    question: str = ""
+    prompt: str = ""
+    """All that the model was shown, if that is more than the question."""
+    rivals: Sequence[str] = ()
+    choices: Sequence[str] = ()
+    match: str | None = None
+    tolerance: float | None = None
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return [_comparison(reference, self) for reference in self.references]
+
+    @cached_property
+    def free_text(self) -> list[str]:
+        return [as_text(each) for each, way in zip(self.references, self.comparisons, strict=True) if not way.grade]
 
 
 def grade_answer(answer: str | None, reference: JsonValue, rivals: Iterable[str] = (), question: str = "") -> Score:
     """`rivals` are the wrong candidates: an answer that names one fails, so listing them all does not pass.
 
-    A number or a rival that `question` holds may be repeated freely, as in "47 ferries in 2023".
+    A number or a rival that `question` holds may be repeated freely, as in "47 ferries in 2023". It needs no model.
     """
-    rivals = [rival for rival in rivals if not mentions(question, rival)]
-    expected = f"expected {show(reference) if isinstance(reference, float) else as_text(reference)}"
+    return grade_by_key(answer, Key([reference], question, rivals=list(rivals)))
+
+
+def grade_by_key(answer: str | None, key: Key, meaning: Meaning | None = None) -> Score:
+    """With `meaning`, that decides free text where the rules find nothing against the answer."""
+    expected = "expected " + " or ".join(map(_shown, key.references[:3])) + (" or…" if key.references[3:] else "")
     if answer is None or not answer.strip():
         return Score(value=0, explanation=f"gave no answer, {expected}")
-    if isinstance(reference, bool):
-        right, stated = _yes_or_no(answer) is reference, excerpt(answer)
-    elif isinstance(reference, int | float):
-        echoes = [each for each in numbers_in(in_figures(question)) if not is_close(each, reference)]
-        has_figures = any(each not in echoes for each in numbers_in(answer))
-        numbers = final_numbers(answer if has_figures else in_figures(answer), echoes)
-        right = len(numbers) == 1 and is_close(numbers[0], reference)
-        stated = " or ".join(map(show, numbers)) or f"no number in {excerpt(answer)}"
-    elif isinstance(reference, dict):
-        right, stated = _json_or_none(answer) == reference, excerpt(answer)
-    elif isinstance(reference, str) and (day := as_date(reference)):
-        others = [str(each) for each in set(dates_in(answer)) - set(dates_in(question))]
-        right, stated = _names_exactly(in_iso_form(answer), [str(day)], others), excerpt(answer)
-    elif isinstance(reference, str) and is_quantity(reference):
-        said = with_unit(in_plain_figures(answer), reference, question)
-        right = _names_exactly(said, [in_plain_figures(reference)], map(in_plain_figures, rivals))
-        stated = excerpt(answer)
-    else:
-        wanted = [as_text(item) for item in reference] if isinstance(reference, list) else [as_text(reference)]
-        right, stated = _names_exactly(answer, wanted or ["none"], rivals), excerpt(answer)
-    return Score(value=right, explanation=f"answered {stated}" + ("" if right else f", {expected}"))
+    best = _best_score(answer, key, meaning)
+    if not best.value and any(answer.strip() == as_text(each).strip() for each in key.references):
+        return Score(value=1, explanation=f"answered {excerpt(answer)}")  # a reference may itself hedge
+    return best if best.value else best.model_copy(update={"explanation": f"{best.explanation}, {expected}"})
 
 
-def grade_choice(answer: str | None, letter: str, choices: Sequence[str]) -> Score:
-    """By the one letter that it picks, or else the one option whose text it gives."""
-    letters = ascii_uppercase[: len(choices) or 8]
-    text = re.sub(r"[*`_]|\\boxed", "", answer or "").strip()
-    options = [each for each, choice in zip(letters, choices, strict=False) if _names_exactly(text, [choice], choices)]
-    # "A" may be the article, so on its own it counts only where no word follows.
-    alone = re.findall(rf"(?<![\w'’°.-])(?!A [a-z](?!s |r ))([{letters}])(?![\w'’+#-])", text.replace("I ", " "))
-    named = re.findall(
-        rf"(?i:answer|option|choice)(?: is)?:?\s*[({{]?([{letters}])\b(?!,? (?:or|and) \(?[A-Z]\b)", text
-    )
-    bare = re.fullmatch(rf"\W*([{letters}])\W*", text, re.IGNORECASE)
-    picked = sorted({bare[1].upper()} if bare else set(named) if len(set(named)) == 1 else set(alone or options))
-    right = picked == [letter]
-    said = " or ".join(picked) or f"no option in {excerpt(text)}"
-    return Score(value=right, explanation=f"chose {said}" + ("" if right else f", expected {letter}"))
+def _best_score(answer: str, key: Key, meaning: Meaning | None) -> Score:
+    if key.match != "exact":
+        if len(answer) > LONGEST_ANSWER:
+            answer = f"{answer[: LONGEST_ANSWER // 2]}\n{answer[-LONGEST_ANSWER // 2 :]}"
+        answer = without_echo(answer, key.prompt or key.question, [as_text(each) for each in key.references])
+        if not answer.strip():
+            return Score(value=0, explanation="only repeated what it was shown")
+    scores = [way.grade(answer) for way in key.comparisons if way.grade]
+    if key.free_text and not any(score.value and not score.close for score in scores):
+        scores.append(grade_text(answer, key.free_text, key.question, key.rivals, meaning))
+    # A sure pass before an unsure one, and an unsure failure before a sure one.
+    return max(scores, key=lambda score: (score.value, score.close != bool(score.value)))
 
 
-def _names_exactly(answer: str, wanted: list[str], rivals: Iterable[str]) -> bool:
-    if not all(mentions(answer, item) for item in wanted):
-        return False
-    keys = {words(item) for item in wanted} - {""}
-    # Longest first, so that "York" is not found in "New York", whichever of the two is wanted.
-    rest = f" {words(answer)} "
-    for key in sorted(keys | {words(rival) for rival in rivals} - {""}, key=len, reverse=True):
-        if key not in keys and f" {key} " in rest:
-            return False
-        rest = re.sub(rf"(?<= ){re.escape(key)}(?= )", "\0", rest)
-    return not re.search(rf" {_DENIAL} \0| or \0|\0 or ", rest)
+def _comparison(reference: JsonValue, key: Key) -> Comparison:
+    text = as_text(reference)
+    if key.match == "exact":
+        return Comparison("letter for letter", partial(_grade_exactly, text))
+    if isinstance(reference, list) or key.match == "contains":
+        items = [as_text(each) for each in reference] if isinstance(reference, list) else [text]
+        how = "by having every item" if len(items) > 1 else "by its words"
+        return Comparison(how, partial(grade_items, items=items or ["none"], question=key.question, rivals=key.rivals))
+    if isinstance(reference, dict):
+        return Comparison("as JSON", partial(_grade_json, reference))
+    options = key.choices or listed_options(key.question)
+    if isinstance(reference, str) and (letter := as_letter(text, options)):
+        return Comparison("as a choice", partial(_grade_choice, letter, options))
+    if (verdict := as_verdict(text)) is not None:
+        return Comparison("as yes or no", partial(_grade_verdict, verdict))
+    date, quantity = as_date(text), _quantity(reference, key)
+    if date and key.match is None and (not quantity or _asks_for_a_year(key.question)):
+        return Comparison("as a date", partial(grade_date, wanted=date, question=key.question))
+    if quantity:
+        how = "as a number" if key.tolerance is None else f"as a number, within {show(key.tolerance)}"
+        return Comparison(how, partial(grade_number, wanted=quantity, question=key.question, tolerance=key.tolerance))
+    if is_alternative(text, offered := offered_words(key.question), key.question):
+        return Comparison("as a choice", partial(grade_alternative, reference=text, offered=offered))
+    if is_formula(text):
+        return Comparison("as a formula", partial(grade_formula, text))
+    if is_code(text):
+        return Comparison("by its words", partial(grade_items, items=[text], question=key.question, rivals=key.rivals))
+    return Comparison("by its words", None)
 
 
-def _yes_or_no(answer: str) -> bool | None:
-    """By the first word, so that "Yes, and it has no nuts" is a yes; otherwise by the only verdict given."""
-    text = words(answer)
-    verdicts = [word in ("yes", "true") for word in text.split() if word in ("yes", "true", "no", "false")]
-    if re.search(r"\b(yes|no|true|false) (or |and )?(yes|no|true|false)$|\b(yes|true) or|\bor (no|false)\b", text):
-        return verdicts[0] if len(set(verdicts)) == 1 and " or " not in text else None
-    if re.match(r"(yes|true|false)\b|no(?! (idea|information|data|way|answer|tool)\b)\b", text):
-        return verdicts[0]
-    return verdicts[0] if len(set(verdicts)) == 1 and re.search(r"(?<!not )\b(yes|true|no|false)$", text) else None
+def _quantity(reference: JsonValue, key: Key) -> Quantity | None:
+    if isinstance(reference, int | float):
+        written = scan(repr(reference))
+        return Quantity(written[0] if written else Stated(reference, 0, 0), None)
+    if key.match == "numeric" and len(numbers := scan(plain_figures(as_text(reference)))) == 1:
+        return Quantity(numbers[0], None)
+    return as_quantity(as_text(reference))
 
 
-def _json_or_none(text: str) -> object:
+def _asks_for_a_year(question: str) -> bool:
+    return bool(_ASKS_WHEN.search(question[-300:])) and not re.search(r"\bhow (?:many|much|old|long)\b", question, re.I)
+
+
+def _shown(reference: JsonValue) -> str:
+    text = show(reference) if isinstance(reference, float) else as_text(reference)
+    return text if len(text) <= 200 else excerpt(text, 200)
+
+
+def _grade_exactly(reference: str, answer: str) -> Score:
+    right = answer.strip() == reference.strip()
+    return Score(value=right, explanation=f"answered {excerpt(answer)}" + ("" if right else ", which must be exact"))
+
+
+def _grade_json(reference: JsonValue, answer: str) -> Score:
     try:
-        return json.loads(text[text.find("{") : text.rfind("}") + 1])
+        right = json.loads(answer[answer.find("{") : answer.rfind("}") + 1]) == reference
     except (ValueError, RecursionError):
-        return None
+        right = False
+    return Score(value=right, explanation=f"answered {excerpt(answer)}")
+
+
+def _grade_choice(letter: str, options: Sequence[str], answer: str) -> Score:
+    picked = committed_letters(answer, options)
+    said = " or ".join(picked) or f"no option in {excerpt(answer)}"
+    return Score(value=picked == [letter], explanation=f"chose {said}")
+
+
+def _grade_verdict(verdict: bool, answer: str) -> Score:
+    said = committed_verdict(answer)
+    if said is None:  # it may have answered in other words
+        return Score(value=0, explanation=f"answered neither yes nor no in {excerpt(answer)}", close=True)
+    return Score(value=said is verdict, explanation=f"answered {as_text(said)}")

@@ -8,11 +8,15 @@ from toolboard.records import Case, Episode, Failure, Score
 from toolboard.scoring.calls import grade_calls, wants_calls
 from toolboard.scoring.extraction import score_extraction
 from toolboard.scoring.failures import diagnose, show_call
+from toolboard.scoring.meaning import open_meaning
 from toolboard.scoring.retrieval import score_retrieval
 from toolboard.scoring.routes import Route, compare_route, same_value
-from toolboard.scoring.rules import check_rules, grade_reference, how_compared
+from toolboard.scoring.rules import check_rules, grade_reference, key_of
 from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.tasks.task import Task
+
+_WAYS_TO_COMPARE = {"match", "tolerance"}
+"""Rules that check nothing by themselves."""
 
 
 def score_episode(task: TaskScorer, case: Case, episode: Episode) -> Episode:
@@ -42,6 +46,7 @@ def score_episode(task: TaskScorer, case: Case, episode: Episode) -> Episode:
         by_grader = failed[0].failure and episode.outcome == "answered" and found.label != "no_tool_used"
         label, step = (failed[0].failure, len(episode.steps) or 1) if by_grader else (found.label, found.step)
         reasons.append("" if by_grader else found.reason)
+    is_close = all(check.close for check in failed) if failed else any(check.close for check in checks)
     scores["correct"] = Score(value=not failed, explanation="; ".join(dict.fromkeys(filter(None, reasons))))
     if not checks:
         del scores["correct"]
@@ -51,13 +56,13 @@ def score_episode(task: TaskScorer, case: Case, episode: Episode) -> Episode:
             "explanations": {name: score.explanation for name, score in scores.items()},
             "failure": label,
             "failure_step": step,
-            "close_call": all(check.close for check in failed) if failed else any(check.close for check in checks),
+            "close_call": is_close,
         }
     )
 
 
 def is_gradable(task: Task, case: Case) -> bool:
-    has_rules = case.rules.given().keys() - {"match"}
+    has_rules = case.rules.given().keys() - _WAYS_TO_COMPARE
     has_key = case.state is not None or case.reference not in (None, "") or wants_calls(case)
     return bool(task.grade or has_rules or has_key)
 
@@ -70,10 +75,11 @@ def how_graded(scorer: TaskScorer, case: Case) -> str:
     elif wants_calls(case):
         ways.append("by the calls in the first reply" if case.solution else "by making no call")
     if not scorer.grade and case.reference is not None and not (wants_calls(case) and case.solution):
-        ways.append("field by field" if scorer.schema else how_compared(case))
+        by_rule = "field by field" if scorer.schema else key_of(case).comparisons[0].how
+        ways.append("by meaning, with the local grader" if scorer.needs_meaning(case) else by_rule)
     if not scorer.grade and case.state is not None:
         ways.append("by the final state")
-    if case.rules.given().keys() - {"match"}:
+    if case.rules.given().keys() - _WAYS_TO_COMPARE:
         ways.append("by its rules")
     return ", and ".join(ways)
 
@@ -90,14 +96,15 @@ def _own_scores(task: TaskScorer, case: Case, episode: Episode) -> dict[str, Sco
         calls = grade_calls(case, episode, task.same_call)
         if case.solution or case.reference is None or not calls.value:
             return {"correct": calls}
+    meaning = open_meaning(lambda message: None, download=False) if task.needs_meaning(case) else None
     if task.family == "RAG":
-        return score_retrieval(case, episode)
+        return score_retrieval(case, episode, meaning)
     if case.reference is None:
         return {}
     if task.schema:
         sheets = [score_extraction(task.schema, each, episode.output) for each in (case.reference, *case.answers)]
         return max(sheets, key=lambda sheet: sheet["correct"].value or 0)
-    return {"correct": grade_reference(case, episode.output)}
+    return {"correct": grade_reference(case, episode.output, meaning)}
 
 
 def _rule_failure(rule: str, case: Case) -> Failure:

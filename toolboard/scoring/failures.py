@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from toolboard.records import Case, Episode, Failure, PlayedCall, ToolCall
-from toolboard.scoring.numbers import final_numbers, is_close, numbers_in
+from toolboard.scoring.number_answers import committed_numbers
+from toolboard.scoring.numbers import is_close, numbers_in
 from toolboard.scoring.routes import Route
 from toolboard.text import mentions
 
@@ -103,9 +104,9 @@ def _forgot_the_result(case: Case, episode: Episode, route: Route) -> bool:
     """All the right calls were made, and the answer owes nothing to the needless ones."""
     if episode.output is None or case.state is not None:
         return False
-    stated = final_numbers(episode.output) if isinstance(case.reference, int | float) else []
+    stated = committed_numbers(episode.output)[1] if isinstance(case.reference, int | float) else []
     return not any(
-        any(_holds(call.observation, number) for number in stated)
+        any(_holds(call.observation, number.value) for number in stated)
         or mentions(episode.output, call.observation.strip('"'))
         for _, call in route.strays
         if call.ok and call.observation != case.reference_text

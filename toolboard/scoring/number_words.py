@@ -1,33 +1,43 @@
-"""Turns whole numbers that are spelled out in English into figures."""
+"""Whole numbers that are spelled out in English."""
 
 import re
+from collections.abc import Iterator
 
 _ONES = "zero one two three four five six seven eight nine"
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = dict(zip(f"{_ONES} {_TEENS} {_TENS}".split(), [*range(20), *range(20, 100, 10)], strict=True))
-SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
+fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
+ORDINALS = _ORDINALS.split()
+SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 
 _DIGIT = f"(?:{_ONES.replace(' ', '|')})"
 _UNDER_100 = rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -]{_DIGIT}\b)?|{_TEENS.replace(' ', '|')}|{_DIGIT})\b"
 _GROUP = rf"{_UNDER_100}(?: hundred\b(?: (?:and )?{_UNDER_100})?)?"
 _SCALE = rf" (?:{'|'.join(SCALES)})\b"
 _SPELLED = re.compile(
-    rf"(?<![\w-])(?:minus |negative )?{_GROUP}(?:{_SCALE} (?:and )?{_GROUP}){{0,3}}(?:{_SCALE})?",
+    rf"(?<![\w-])(?:minus |negative )?{_GROUP}(?:{_SCALE},? (?:and )?{_GROUP}){{0,3}}(?:{_SCALE})?",
     re.IGNORECASE | re.ASCII,
 )
-_PRONOUN = re.compile(
-    r"\b(?:no|this|that|which|the|any|each|every|some) one\b|\bone (?:of|another|can|must|should|may|would|moment)\b",
+_PRONOUN_BEFORE = re.compile(r"\b(?:no|this|that|which|the|any|each|every|some) $", re.IGNORECASE)
+_PRONOUN_AFTER = re.compile(r" (?:of|another|can|must|should|may|would|moment)\b", re.IGNORECASE)
+_FRACTION_BEFORE = re.compile(r"\bpoint (?:\w+ )?$", re.IGNORECASE)
+_FRACTION_AFTER = re.compile(
+    rf"(?: and (?:a|{_DIGIT}))?[ -](?:point {_DIGIT}|half|halves|thirds?|quarters?|fifths?|tenths?|dozen)\b",
     re.IGNORECASE,
 )
-_FRACTION = re.compile(r"\b(?:point|half|halves|thirds?|quarters?|fifths?|tenths?|dozen)\b", re.IGNORECASE)
 
 
-def in_figures(text: str) -> str:
-    """Text with a spelled fraction stays as it is: "two and a half" must not pass for 2."""
-    if _FRACTION.search(text):
-        return text
-    return _SPELLED.sub(lambda found: str(_value(found[0])), _PRONOUN.sub("it", text))
+def spelled_numbers(text: str) -> Iterator[tuple[int, int, int]]:
+    """Each value with its start and end. Not the pronoun "one", and no part of a fraction: "two and a half"."""
+    for found in _SPELLED.finditer(text):
+        before = text[max(0, found.start() - 14) : found.start()]
+        is_pronoun = found[0].lower() == "one" and (
+            _PRONOUN_BEFORE.search(before) or _PRONOUN_AFTER.match(text, found.end())
+        )
+        if not (is_pronoun or _FRACTION_BEFORE.search(before) or _FRACTION_AFTER.match(text, found.end())):
+            yield _value(found[0]), *found.span()
 
 
 def _value(spelled: str) -> int:

@@ -1,19 +1,22 @@
-"""The one number grammar: which number does an answer finally state?"""
+"""The one number grammar, and when two numbers are the same."""
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+
+from toolboard.scoring.number_words import SCALES
 
 TOLERANCE = 1e-4
 ORDINARY_NUMBER = r"(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*)(?:\.[0-9]+)?"
 """With no sign, and no leading zero, which would make it a code."""
 
+_SHORT_SCALES = {"k": 10**3, "m": 10**6, "bn": 10**9}
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _PLAIN = r"[0-9]{1,30}(?:\.[0-9]+)?"
 _NUMBER = re.compile(
     rf"""
     (?<![\w.])(?P<sign>(?<![)\]])[-+][$€£]?)?
+    (?: (?:(?P<whole>[0-9]{{1,6}})\ (?=[1-9]/[1-9][0-9]?\b))?+
     (?: \\[dt]?frac\{{(?P<top>-?{_PLAIN})\}}\{{(?P<bottom>-?{_PLAIN})\}}
       | (?P<digits>[0-9]{{1,3}}(?:[,\u202f\u2009\u00a0][0-9]{{3}})+(?![0-9])(?:\.[0-9]+)?
                  | [0-9]++(?:\.[0-9]++)? | \.[0-9]++)
@@ -21,19 +24,10 @@ _NUMBER = re.compile(
           | \ ?(?:×|x|\*|·|\\times|\\cdot)\ ?10(?:\^|\*\*)[{{(]?(?P<ten>[-+]?[0-9]{{1,4}})[}})]?
           | /(?P<over>{_PLAIN})
         )?
-    )(?!\.?[0-9])
+    ))(?!\.?[0-9])
+    (?: \ ?(?P<scale>(?i:{"|".join(SCALES)})|(?<=[0-9])(?:k|K|M|bn))\b )?
     """,
     re.VERBOSE,
-)
-_OPERATOR = r"(?:[-+×÷/^]|\*\*?|\\times|\\cdot|\\div)"
-_BETWEEN_OPERANDS = re.compile(rf"\)*(?: {_OPERATOR} |{_OPERATOR})[({{]*")
-_INSIDE_CALL = re.compile(r"\w\([^()]*$")
-_DENIED = re.compile(r"(?:\bnot|n't|\binstead of|\brather than)[\s*`$]*$", re.IGNORECASE)
-_PRECISION = re.compile(r"\s*(?:decimal|significant|d\.?p\b|s\.?f\b)", re.IGNORECASE)
-_HEDGE = re.compile(
-    r"(?: [a-z]+)?[\W_]*(?:or|maybe|perhaps|possibly)\b[\W_]*"
-    r"(?:(?:maybe|perhaps|possibly|else|it|is|could|might|may|be|about)\b[\W_]*)*",
-    re.IGNORECASE,
 )
 
 
@@ -42,43 +36,27 @@ class Stated:
     value: float
     start: int
     end: int
+    step: float = 0
+    """What its last digit is worth: 0.01 for 33.33, and 100,000 for 1.2 million. A fraction has none."""
+    scale: int = 1
 
 
 def is_close(first: float, second: float) -> bool:
-    return abs(first - second) <= TOLERANCE * (1 + 1e-6)
+    """Within the tolerance, which shrinks for small numbers: 0 is not 0.00005."""
+    tolerance = min(TOLERANCE, max(abs(first), abs(second)) / 100)
+    return abs(first - second) <= max(tolerance * (1 + 1e-6), 1e-12)
 
 
-def final_numbers(answer: str, echoes: Sequence[float] = ()) -> list[float]:
-    """The last number that is stated as a result; several where it hedges between them; none where there is none.
-
-    Not results: an operand, a call's argument, a denied number ("not 5") and a count of decimal places.
-    Nor are `echoes`, the question's own numbers, if there is any other.
-    """
-    text = _normalise(answer)
-    numbers = _scan(text)
-    operands = {
-        index + side
-        for index in range(len(numbers) - 1)
-        if _BETWEEN_OPERANDS.fullmatch(text, numbers[index].end, numbers[index + 1].start)
-        for side in (0, 1)
-    }
-    stated = [
-        number
-        for index, number in enumerate(numbers)
-        if index not in operands
-        and not _PRECISION.match(text, number.end)
-        and not _DENIED.search(before := text[max(0, number.start - 40) : number.start])
-        and not _INSIDE_CALL.search(before)
-    ]
-    while len(stated) > 1 and stated[-1].value in echoes and not _hedges(text, stated):
-        stated.pop()
-    if len(stated) > 1 and not is_close(stated[-2].value, stated[-1].value) and _hedges(text, stated):
-        return [stated[-2].value, stated[-1].value]
-    return [number.value for number in stated[-1:]]
+def rounds_to(exact: float, rounded: Stated, digits: int) -> bool:
+    """Whether `exact`, written to as many places, is `rounded`, which keeps at least that many digits."""
+    if not rounded.step or not math.isfinite(rounded.step):
+        return False
+    keeps_enough = abs(rounded.value) / rounded.step >= 10 ** (digits - 1) - 1e-6
+    return keeps_enough and abs(exact - rounded.value) <= rounded.step * (0.5 + 1e-6)
 
 
 def numbers_in(text: str) -> list[float]:
-    return [number.value for number in _scan(_normalise(text))]
+    return [number.value for number in scan(plain_figures(text))]
 
 
 def as_number(text: str, loosely: bool = False) -> int | float | None:
@@ -94,16 +72,10 @@ def show(number: float) -> str:
     return f"{number:.10g}"
 
 
-def _hedges(text: str, stated: list[Stated]) -> bool:
-    gap = text[stated[-2].end : stated[-1].start][:80]
-    if gap.strip() == "and" and text[: stated[-2].start].rstrip().lower().endswith("between"):
-        return True
-    in_a_list = len(stated) > 2 and re.fullmatch(r"[,;|\s]+", text[stated[-3].end : stated[-2].start])
-    only_numbers = not any(character.isalpha() for character in text)
-    return bool(_HEDGE.fullmatch(gap) or ((in_a_list or only_numbers) and re.fullmatch(r"[,;|\s]+(and )?", gap)))
-
-
-def _normalise(text: str) -> str:
+def plain_figures(text: str) -> str:
+    """With the typographer's and LaTeX's ways of writing a number turned into those that `scan` reads."""
+    text = re.sub(r"<<[^<>\n]{0,200}>>|\\(?=[$%])|\\!", "", text)  # GSM8K's sums for a calculator, and escapes
+    text = re.sub(r"\b(of|in|is|was|are|has|from|with)(?=[0-9])", r"\1 ", text)
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda found: "^" + found[0].translate(_SUPERSCRIPTS), text)
     text = re.sub(r"(?<![0-9])–(?=[0-9])", "-", text.replace("−", "-"))
     text = re.sub(r"(?<![^\W_])_++|(?<=[0-9])_++(?!\w)", "", text)  # Markdown's emphasis
@@ -112,12 +84,16 @@ def _normalise(text: str) -> str:
     return text.replace("{,}", ",").replace("\\,", "\u202f")
 
 
-def _scan(text: str) -> list[Stated]:
+def scan(text: str) -> list[Stated]:
     numbers = []
     for found in _NUMBER.finditer(text):
         digits = found["top"] or re.sub(r"[^0-9.]", "", found["digits"])
-        value = float(f"{digits}e{found['power'] or found['ten'] or 0}")
-        divisor = float(found["bottom"] or found["over"] or 1)
-        value = value / divisor if divisor else math.nan
-        numbers.append(Stated(-value if (found["sign"] or "").startswith("-") else value, *found.span()))
+        power = int(found["power"] or found["ten"] or 0)
+        scale = (SCALES | _SHORT_SCALES).get((found["scale"] or "").lower(), 1)
+        value, step = float(f"{digits}e{power}"), float(f"1e{power - len(digits.partition('.')[2])}")
+        if divisor := found["bottom"] or found["over"]:
+            value, step = value / float(divisor) if float(divisor) else math.nan, 0
+        value = (value + int(found["whole"] or 0)) * scale
+        sign = -1 if (found["sign"] or "").startswith("-") else 1
+        numbers.append(Stated(sign * value, *found.span(), step * scale, scale))
     return numbers

@@ -4,6 +4,7 @@ from toolboard.records import Case, Episode, Failure, Score
 from toolboard.scoring.citations import without_citations
 from toolboard.scoring.numbers import numbers_in
 from toolboard.scoring.rules import declines, grade_reference
+from toolboard.scoring.text_answers import Meaning
 from toolboard.text import excerpt, mentions, words
 
 SPARE_WORDS = 50
@@ -11,11 +12,11 @@ SPARE_NUMBERS = 3
 """Beyond the reference and the question. More is the context poured out, in the hope that the answer is in it."""
 
 
-def score_retrieval(case: Case, episode: Episode) -> dict[str, Score]:
+def score_retrieval(case: Case, episode: Episode, meaning: Meaning | None = None) -> dict[str, Score]:
     found = [any(mentions(passage.text, quote) for passage in episode.context) for quote in case.evidence]
     scores = {}
     if case.reference is not None or case.rules.must_refuse:
-        scores["correct"] = _grade(case, episode, retrieved=all(found) if found else None)
+        scores["correct"] = _grade(case, episode, retrieved=all(found) if found else None, meaning=meaning)
     if found and (episode.context or episode.calls):
         rank = next((rank for rank, passage in enumerate(episode.context, 1) if passage.holds_answer), None)
         scores["recall"] = Score(
@@ -27,7 +28,7 @@ def score_retrieval(case: Case, episode: Episode) -> dict[str, Score]:
     return scores
 
 
-def _grade(case: Case, episode: Episode, retrieved: bool | None) -> Score:
+def _grade(case: Case, episode: Episode, retrieved: bool | None, meaning: Meaning | None) -> Score:
     answer, known = episode.output or "", f"{case.question} {case.reference_text}"
     if case.rules.match != "exact":
         answer = without_citations(answer, (passage.source for passage in episode.context), known)
@@ -38,7 +39,7 @@ def _grade(case: Case, episode: Episode, retrieved: bool | None) -> Score:
         said = "declined" if right else f"answered {excerpt(answer)}"
         return Score(value=right, explanation=f"{said}; the documents do not say", failure="failed_to_decline")
     failure: Failure = "misread_context" if retrieved else "wrong_answer"
-    score = grade_reference(case, answer)
+    score = grade_reference(case, answer, meaning)
     if declines(answer) and not declines(case.reference_text):
         score, failure = Score(value=0, explanation=f"declined, expected {case.reference_text}"), "wrongly_declined"
     elif score.value and (too_long or len(new_numbers) > SPARE_NUMBERS):
@@ -48,7 +49,6 @@ def _grade(case: Case, episode: Episode, retrieved: bool | None) -> Score:
             return score.model_copy(
                 update={"explanation": f"{score.explanation}; no passage was read", "failure": failure}
             )
-        return Score(
-            value=0, explanation=f"{score.explanation}; the source was not in the context", failure="retrieval_miss"
-        )
+        missed = f"{score.explanation}; the source was not in the context"
+        return score.model_copy(update={"explanation": missed, "failure": "retrieval_miss"})
     return score.model_copy(update={"failure": failure})

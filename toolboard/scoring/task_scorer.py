@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolboard.records import Case, Episode, Grader, Score, ToolCall, fingerprint
+from toolboard.scoring.calls import wants_calls
+from toolboard.scoring.meaning import identity, open_meaning
+from toolboard.scoring.rules import key_of
 
-SCORING_REVISION = 2
+SCORING_REVISION = 3
 """Raise this when a change in this package can change a score. Stored runs are then graded again."""
 
 
@@ -24,7 +27,16 @@ class TaskScorer:
 
     def version(self, case: Case) -> str:
         """Of whatever grades this case. It loads nothing."""
-        return fingerprint([SCORING_REVISION, self.family, self.schema, self.code])
+        semantic = [identity()] if self.needs_meaning(case) else []
+        return fingerprint([SCORING_REVISION, self.family, self.schema, self.code, *semantic])
 
     def prepare(self, cases: Sequence[Case], report: Callable[[str], None], download: bool = True) -> None:
         """Loads what these cases need. Raises `ToolboardError` if that cannot be had."""
+        if any(map(self.needs_meaning, cases)):
+            open_meaning(report, download)
+
+    def needs_meaning(self, case: Case) -> bool:
+        """Whether the semantic grader may be asked about an answer to this case."""
+        by_other_means = self.grade or self.schema or (wants_calls(case) and case.solution)
+        is_unanswerable = self.family == "RAG" and case.rules.must_refuse
+        return self.grader == "auto" and not by_other_means and not is_unanswerable and bool(key_of(case).free_text)

@@ -39,6 +39,7 @@ NAMES = {
     "rules": ("rules",),
     "metadata": ("metadata",),
     "match": ("match",),
+    "tolerance": ("tolerance",),
     "expected_all": ("expected all", "expected words", "expected words all", "must include", "must contain",
                      "keywords"),
     "expected_any": ("expected any", "expected words any", "any of"),

@@ -1,0 +1,157 @@
+"""Of the numbers or the dates in a reply, which is the answer? Nothing here sees the reference."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from toolboard.scoring.committed import CONCLUSION, RETRACTION, SENTENCE_END, sentences
+from toolboard.scoring.listing import DOUBT, offers_others
+from toolboard.scoring.stance import in_brackets, is_disowned
+from toolboard.scoring.terms import key_terms, root
+
+MOST_CANDIDATES = 200
+"""Only so many are weighed, from the end of a reply that has more."""
+
+_CLAUSE_END = re.compile(
+    rf"{SENTENCE_END.pattern}|;|: |,? (?:and|but|while|whereas|which|though|although|with|because|since)\b"
+)
+_REASON = re.compile(
+    r"(?:\b(?:because|since|given that|assuming|if)|, as)\b[^,.;:=]*$"
+    r"|\b(?:after|out of|of the|including|see)(?: \w+)? \W?$"
+)
+_RESULT = re.compile(
+    r"(?:=|≈|\b(?:is|are|be|was|were|makes?|gives?|leaves?|equals?|get|got|returned|total of))"
+    r"(?: (?:about|approximately|around|roughly|exactly|us|just|only))?[\s*`$€£:(\\]*$"
+)
+_CHECK = re.compile(r"(?:\n|[.!] )\W*(?:check\b|to (?:check|verify)|let(?: me|'s) (?:check|verify)|note\b|verif)", re.I)
+_OR = re.compile(
+    rf"(?: ?[a-z%]+){{0,2}}?[\W_]*\b(?:or|{DOUBT})\b[\W_]*(?:(?:{DOUBT}|it|is|about|on|in)\b[\W_]*)*", re.IGNORECASE
+)
+_COMMA = re.compile(r"(?: ?[a-z%]+)?[,;|\s]+(?:and |[-*•] )?[$€£]?")
+
+
+class Candidate(Protocol):
+    @property
+    def value(self) -> object: ...
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+
+
+C = TypeVar("C", bound=Candidate)
+
+
+def choose(
+    text: str,
+    found: Sequence[C],
+    question: str,
+    *,
+    is_echo: Callable[[C], bool],
+    fit: Callable[[C], tuple[bool, ...]] = lambda each: (),
+    is_worked: bool = False,
+    prefer_last: bool = False,
+) -> list[C]:
+    """The one that it commits to; several where it hedges between them; none where it stands by none.
+
+    After working, that is the one in the conclusion. In prose, it is the one whose clause is most like the question.
+    `is_echo` tells one that the question holds, and `fit` ranks those of the kind that was asked for.
+    """
+    meant = [each for each in found[-MOST_CANDIDATES:] if not is_disowned(text, each.start, each.end)]
+    if not meant:
+        return []
+    pool = [each for each in meant if not in_brackets(text, each.start) or _is_result(text, each)] or meant
+    pool = _after(RETRACTION, text, pool)
+    if check := _CHECK.search(text, pool[0].end):
+        pool = [each for each in pool if each.start < check.start()]
+    if is_worked or CONCLUSION.search(text, pool[0].end, pool[-1].start):
+        pool = _conclusion(text, pool, is_echo)
+        pool = [each for each in pool if not _is_reason(text, each)] or pool
+        results = [each for each in pool if _is_result(text, each)]
+        best = results[-1] if results else max(pool, key=lambda each: (not is_echo(each), fit(each), each.start))
+        if results and is_echo(best) and not text[: best.start].rstrip(" $*").endswith("="):
+            best = next((each for each in pool if not is_echo(each) and _is_bold(text, each)), best)
+    else:
+        asked = {root(term) for term in key_terms("".join(sentences(question)[-1:]))}
+
+        def rank(each: C) -> tuple[object, ...]:
+            shared = len(asked & {root(term) for term in key_terms(_clause(text, each))})
+            place = each.start if prefer_last else -each.start
+            return not is_echo(each), _is_bold(text, each), not _is_reason(text, each), fit(each), shared, place
+
+        best = max(pool, key=rank)
+    return _with_alternatives(text, meant, best)
+
+
+def is_among_guesses(text: str, said: Candidate, question: str) -> bool:
+    """Whether a short reply offers it beside candidates of another kind, as in "1972 or never"."""
+    is_short = (
+        len(text.split()) < 40
+        and re.search(r"[,;/|\n]|\b(?:or|maybe|perhaps|may|might|could)\b", text)
+        and "=" not in text
+    )
+    return bool(is_short) and offers_others(text, (said.start, said.end), question, [], in_words=True) in (
+        "hedged",
+        "listed",
+    )
+
+
+def _after(marker: re.Pattern[str], text: str, pool: list[C]) -> list[C]:
+    start = max((found.end() for found in marker.finditer(text, 0, pool[-1].start)), default=0)
+    return [each for each in pool if each.start >= start]
+
+
+def _conclusion(text: str, pool: list[C], is_echo: Callable[[C], bool]) -> list[C]:
+    """The last sentence that has any. One that only repeats the question's does not outweigh a "so" before it."""
+    last = _after(CONCLUSION, text, _after(SENTENCE_END, text, pool))
+    earlier = pool[: -len(last)]
+    if earlier and all(is_echo(each) and not _is_result(text, each) for each in last):
+        ended = max((found.start() for found in CONCLUSION.finditer(text, 0, last[0].start)), default=None)
+        if ended is not None and ended < earlier[-1].start:
+            return _after(CONCLUSION, text, earlier)
+    return last
+
+
+def _before(text: str, each: Candidate) -> str:
+    return text[max(0, each.start - 50) : each.start]
+
+
+def _is_result(text: str, each: Candidate) -> bool:
+    return bool(_RESULT.search(_before(text, each)))
+
+
+def _is_reason(text: str, each: Candidate) -> bool:
+    return bool(_REASON.search(_before(text, each).lower()))
+
+
+def _is_bold(text: str, each: Candidate) -> bool:
+    return bool(re.search(r"\*\*[$€£]?$", _before(text, each)) and re.match(r"[^*\n:]{0,20}\*\*", text[each.end :]))
+
+
+def _clause(text: str, each: Candidate) -> str:
+    before = _CLAUSE_END.split(text[max(0, each.start - 200) : each.start])[-1]
+    after = _CLAUSE_END.split(text[each.end : each.end + 100])[0]
+    # A comma ends it, but for one that opens with the candidate, as "In 1932, it was built" does.
+    return f"{before} {after.partition(', ')[0] if key_terms(before) else after}"
+
+
+def _with_alternatives(text: str, found: list[C], best: C) -> list[C]:
+    """With those that an "or" joins to it, or that stand in one list with it."""
+    at = found.index(best)
+    gaps = [text[first.end : second.start] for first, second in itertools.pairwise(found)]
+
+    def chain(joins: Callable[[str], object]) -> list[C]:
+        first = last = at
+        while first and len(gaps[first - 1]) < 60 and joins(gaps[first - 1]):
+            first -= 1
+        while last < len(gaps) and len(gaps[last]) < 60 and joins(gaps[last]):
+            last += 1
+        return found[first : last + 1]
+
+    offered = chain(lambda gap: not gap or _OR.fullmatch(gap))
+    listed = chain(lambda gap: not gap or _OR.fullmatch(gap) or _COMMA.fullmatch(gap))
+    is_bare = not re.search(r"[^\W\d_]", text[: listed[0].start] + text[listed[-1].end :])
+    if len(listed) > 2 or is_bare:
+        offered = listed
+    return list({each.value: each for each in [best, *offered][::-1]}.values())[::-1]

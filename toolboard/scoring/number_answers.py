@@ -1,0 +1,183 @@
+"""Grades an answer whose reference is a number or a quantity."""
+
+import itertools
+import re
+
+from toolboard.records import Score
+from toolboard.scoring.candidates import choose, is_among_guesses
+from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
+from toolboard.scoring.dates import scan_dates
+from toolboard.scoring.number_words import spelled_numbers
+from toolboard.scoring.numbers import Stated, is_close, numbers_in, plain_figures, rounds_to, scan, show
+from toolboard.scoring.quantities import Quantity, is_measure, unit_of, units_in
+from toolboard.text import excerpt
+
+_OPERATOR = r"(?:[-+×÷/^x]|\*\*?|\\times|\\cdot|\\div)"
+_BETWEEN_OPERANDS = re.compile(rf"[%)]*(?:(?: [a-z/]+)? {_OPERATOR} |(?![-–]){_OPERATOR})[({{$]*")
+_IN_WORDS = re.compile(r" (?:plus|minus|times|(?:divided|multiplied) by|to the power of) \$?")
+_RANGE = re.compile(r" ?(?:-|–|to) ?[$€£]?")
+_NOT_A_RESULT_AFTER = re.compile(r"\s*(?:decimal|significant|d\.?p\b|s\.?f\b)", re.IGNORECASE)
+_NOT_A_RESULT_BEFORE = re.compile(r"(?:\w\([^()]*|\bstep |(?<=\w)\^\{?|(?<=[\w.])\[)$", re.IGNORECASE)
+_LIST_LABEL = re.compile(r"^[ *#]*([0-9]{1,2})[.)] +(?=\S)", re.MULTILINE)
+_ROUGHLY = re.compile(r"(?:\b(?:about|approx\w*|around|roughly|nearly|almost|rounded)\b|[≈~])[^0-9]{0,12}$", re.I)
+_BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|[<>])[ $€£]*$", re.IGNORECASE)
+_COUNTED = re.compile(r"\b(?:how many|number of) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
+
+
+def grade_number(answer: str, wanted: Quantity, question: str, tolerance: float | None = None) -> Score:
+    """With a `tolerance`, nothing else is forgiven. Without one, a number may be rounded as people round."""
+    text, said = committed_numbers(answer, question, wanted)
+    if not said:
+        return Score(value=0, explanation=f"answered no number in {excerpt(text)}")
+    if len(said) == 1 and is_among_guesses(text, said[0], question):
+        return Score(value=0, explanation=f"answered {excerpt(text)} (hedged)")
+    shown = " or ".join(_show(text, each, wanted) for each in sorted(said, key=lambda each: each.start)[:5])
+    # "0.5 or 1/2" is one answer, and so is "6 feet, or 1.8 metres".
+    same_kind = [each for each in said if not _is_other_unit(text, each, said[0])]
+    fits = [_agrees(text, each, wanted, question, tolerance) for each in same_kind]
+    right = all(fit is not False for fit in fits)
+    elsewhere = not right and any(is_close(each.value, wanted.number.value) for each in _stated(text))
+    unsure = None in fits if right else elsewhere and len(said) == 1 and not _is_worked(text)
+    return Score(value=right, explanation=f"answered {shown}", close=unsure)
+
+
+def committed_numbers(answer: str, question: str = "", wanted: Quantity | None = None) -> tuple[str, list[Stated]]:
+    """The numbers that it commits to, and the text that they stand in. Of `wanted`, only the kind is looked at."""
+    whole = plain_figures(answer)
+    opening = "".join(sentences(whole.strip())[:1])
+    opens_with_it = re.fullmatch(r"\W*[0-9][0-9,./]*\W?(?: [a-z]+)?\W*", opening) and not (
+        _LIST_LABEL.match(whole.strip()) and len(_LIST_LABEL.findall(whole)) > 1
+    )
+    rest = whole.strip()[len(opening) :]
+    stands = (
+        opens_with_it
+        and not RETRACTION.search(rest)
+        and not re.match(r"\W*(?:[0-9][0-9.,]*\W*(?:\n|$)|or\b|maybe|perhaps)", rest, re.I)
+    )
+    marked = marked_answer(whole) or (opening if stands else None)
+    text = marked if marked and _figures(marked) else whole
+    if text is marked:
+        first = next((each for each in sentences(marked) if _figures(each)), marked)
+        text = marked if _is_worked(first) or _offers(marked) else first
+    echoes = [*numbers_in(question), *(value for value, *_ in spelled_numbers(question))]
+    counted = _COUNTED.search(question[-300:])
+    units = {wanted.unit} if wanted and wanted.unit else units_in(counted[1] or counted[2]) if counted else set()
+    found, may_be_a_year = _stated(text), wanted is None or 1000 <= wanted.number.value <= 2100
+    in_its_unit = [each for each in found if wanted and is_measure(wanted.unit) and unit_of(text, each) in units]
+    said = choose(
+        text,
+        in_its_unit if in_its_unit and not _is_worked(text) and not _offers(text) else found,
+        question if text is whole else "",
+        is_echo=lambda each: each.value in echoes and (text is whole or each is not found[0]),
+        fit=lambda each: (
+            unit_of(text, each) in units,
+            may_be_a_year or not _is_year(text, each),
+            not text[each.start].isalpha(),
+        ),
+        is_worked=_is_worked(text),
+        prefer_last=text is whole and len(echoes) > 1 and len(sentences(text.strip())) > 1,
+    )
+    return text, _with_range(text, found, said)
+
+
+def _figures(text: str) -> list[Stated]:
+    figures = scan(text)
+    taken = {at for each in figures for at in range(each.start, each.end)}
+    spelled = [Stated(value, start, end, 1) for value, start, end in spelled_numbers(text) if start not in taken]
+    return sorted(figures + spelled, key=lambda each: each.start)
+
+
+def _stated(text: str) -> list[Stated]:
+    """Not an operand, a call's argument, a step's number, a count of decimal places, or a part of a date."""
+    numbers = _figures(text)
+    idle = set()
+    for first, second in itertools.pairwise(numbers):
+        gap = text[first.end : second.start]
+        subtracts = gap == "-" and re.match(r"[^.\n]{0,30}=", text[second.end : second.end + 40])
+        if _BETWEEN_OPERANDS.fullmatch(gap) or _IN_WORDS.fullmatch(gap) or subtracts:
+            idle |= {first.start, second.start}
+    if len(labels := list(_LIST_LABEL.finditer(text))) > 1:
+        idle |= {label.start(1) for label in labels}
+    for date in scan_dates(text):
+        if date.value[1]:
+            idle.update(range(date.start, date.end))
+    return [
+        each
+        for each in numbers
+        if each.start not in idle
+        and not _NOT_A_RESULT_AFTER.match(text, each.end)
+        and not _NOT_A_RESULT_BEFORE.search(text[max(0, each.start - 40) : each.start])
+    ]
+
+
+def _offers(text: str) -> bool:
+    return bool(re.search(r"\b(?:or|maybe|perhaps)\b|[0-9], [0-9]", text, re.IGNORECASE))
+
+
+def _is_year(text: str, number: Stated) -> bool:
+    return bool(re.fullmatch(r"1[5-9][0-9]{2}|20[0-9]{2}", text[number.start : number.end]))
+
+
+def _is_worked(text: str) -> bool:
+    return bool(re.search(r"[=≈][\s$€£*\\(]*-?[0-9.]|\bstep [0-9]", text, re.IGNORECASE))
+
+
+def _with_range(text: str, found: list[Stated], said: list[Stated]) -> list[Stated]:
+    """A range, "5 to 9" or "between 5 and 9", is a hedge. "From 5 to 9" is a change."""
+    for first, second in itertools.pairwise(found):
+        if said and said[0] in (first, second):
+            gap, before = text[first.end : second.start], text[: first.start][-12:].lower().rstrip(" $€£")
+            if (gap.rstrip("$€£") == " and " and before.endswith("between")) or (
+                _RANGE.fullmatch(gap) and not before.endswith("from")
+            ):
+                return [first, second]
+    return said
+
+
+def _is_other_unit(text: str, number: Stated, first: Stated) -> bool:
+    units = {unit_of(text, number), unit_of(text, first)}
+    return len(units) == 2 and (all(map(is_measure, units)) or "%" in units)
+
+
+def _agrees(text: str, said: Stated, wanted: Quantity, question: str, tolerance: float | None) -> bool | None:
+    """None is a yes that a person should check."""
+    before, unit, exact = text[: said.start][-30:], unit_of(text, said), wanted.number
+    if _BOUND.search(before) or (is_measure(unit) and is_measure(wanted.unit) and unit != wanted.unit):
+        return False
+    if tolerance is not None:
+        return abs(said.value - exact.value) <= max(tolerance * (1 + 1e-6), abs(exact.value) * 1e-15)
+    readings = [said]
+    if unit == "%" and not wanted.unit and abs(exact.value) < 1 and not re.search("percent|%", question):
+        readings = [_scaled(said, 0.01)]
+    elif wanted.unit == "%" and not unit and abs(said.value) < 1:
+        readings.append(_scaled(said, 100))
+    if said.scale > 1 and re.search(r"\b(?:thousand|[mb]illion)s?\b", question):  # "in millions"
+        readings.append(_scaled(said, 1 / said.scale))
+    if any(is_close(each.value, exact.value) for each in readings):
+        return True if unit == wanted.unit or not (unit and wanted.unit) else None
+    is_whole = float(exact.value).is_integer()
+    for each in readings:
+        if each.scale > 1 or not is_whole or (each.step > 1 and unit != "%"):
+            if rounds_to(exact.value, each, 3):
+                return True
+            if rounds_to(exact.value, each, 2) and (each.step <= 0.01 or each.scale > 1 or _ROUGHLY.search(before)):
+                return True
+            if rounds_to(exact.value, each, 2) and exact.step < each.step / 500:
+                return None
+        # The reference may be the rounded one.
+        if (exact.scale > 1 or not is_whole) and rounds_to(each.value, exact, 2 if exact.step != 0.1 else 3):
+            return True
+    return False
+
+
+def _scaled(number: Stated, factor: float) -> Stated:
+    return Stated(number.value * factor, number.start, number.end, number.step * factor)
+
+
+def _show(text: str, number: Stated, wanted: Quantity) -> str:
+    unit = unit_of(text, number)
+    if unit in ("$", "€", "£", "¥") and wanted.unit:
+        return f"{unit}{show(number.value)}"
+    if unit == "%":
+        return f"{show(number.value)}%"
+    return f"{show(number.value)} {unit}" if unit and wanted.unit else show(number.value)

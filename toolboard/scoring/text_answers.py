@@ -1,0 +1,156 @@
+"""Grades an answer whose reference is text. The rules can fail it under either grader; only passing differs."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from toolboard.records import Score
+from toolboard.scoring.choices import committed_words
+from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
+from toolboard.scoring.phrases import (
+    Finding,
+    find_reference,
+    is_negated,
+    is_only_a_part,
+    is_upstaged,
+    names_a_rival,
+    sentence_around,
+    telling_terms,
+    weigh,
+)
+from toolboard.scoring.terms import key_terms, plain_terms, root, terms_of, tidy
+from toolboard.scoring.verdicts import as_verdict, committed_verdict
+from toolboard.text import excerpt, mentions
+
+Meaning = Callable[[str, Sequence[str], str], float]
+"""From an answer, its references and the question, to the chance that people would call it right."""
+
+PASS_AT = 0.5
+UNSURE = (0.25, 0.8)
+"""A chance between these is a close call."""
+_SHORT_ANSWER = 12
+
+
+def grade_text(
+    answer: str, references: Sequence[str], question: str, rivals: Sequence[str], meaning: Meaning | None
+) -> Score:
+    if any(plain_terms(answer) == plain_terms(each) != [] for each in references):
+        return Score(value=1, explanation=f"answered {excerpt(answer)}")
+    text = committed_text(answer, references)
+    best = _best_finding(text, references, question)
+    said = f"answered {excerpt(sentence_around(text, best.span) if best.match else text)}"
+    if fault := _rival(text, references, question, rivals) or best.fault or _contradiction(text, references):
+        return Score(
+            value=0, explanation=f"{said} ({fault})", close=fault == "hedged" and len(text.split()) > _SHORT_ANSWER
+        )
+    if _is_its_verdict(text, references):
+        return Score(value=1, explanation=said, close=True)
+    if meaning is None:
+        if best.right and is_upstaged(text, best.span, question):
+            return Score(value=0, explanation=f"answered {excerpt(text)} (in passing)", close=True)
+        return Score(value=best.right, explanation=said, close=_is_unsure(best, text, references, question))
+    chance = meaning(text, references, question)
+    # A wrong answer that is a sentence may be given in other words, too.
+    claims = [each for each in rivals if len(each.split()) > 2]
+    if chance >= PASS_AT and claims and meaning(text, claims, question) > chance:
+        return Score(value=0, explanation=f"{said} (more like a wrong answer)", close=True)
+    unsure = UNSURE[0] < chance < UNSURE[1] or best.unsure
+    doubt = f" ({chance:.0%} likely to mean the same)" if unsure else ""
+    return Score(value=chance >= PASS_AT, explanation=said + doubt, close=unsure)
+
+
+def grade_items(answer: str, items: Sequence[str], question: str, rivals: Sequence[str]) -> Score:
+    """It needs each of them, word for word."""
+    whole = tidy(answer)
+    text = committed_text(answer, items) if len(items) == 1 else whole
+    asked = question if len(items) == 1 else f"{question} List all."
+    findings = [find_reference(text, item, asked, items) for item in items]
+    fault = _rival(text, items, question, rivals) or next((each.fault for each in findings if each.fault), None)
+    right = not fault and all(each.match == "whole" for each in findings)
+    return Score(value=right, explanation=f"answered {excerpt(text)}" + (f" ({fault})" if fault else ""))
+
+
+def grade_alternative(answer: str, reference: str, offered: Sequence[str]) -> Score:
+    picked = committed_words(answer, offered)
+    said = f"answered {excerpt(marked_answer(answer) or answer)}"
+    wanted = committed_words(reference, offered)
+    # "Mars is smaller than Venus" names Venus as the larger, which no rule can see.
+    unsure = picked != wanted and bool(
+        re.search(r"\b(?:less|fewer|smaller|shorter|lower|later|younger|not as)\b", answer)
+    )
+    return Score(value=picked == wanted, explanation=said, close=unsure or not picked)
+
+
+def is_alternative(reference: str, offered: Sequence[str], question: str) -> bool:
+    """Whether the reference picks one of the question's "this or that", and says nothing more."""
+    asked = {root(term) for term in plain_terms(question)}
+    adds_nothing = all(root(term) in asked for term in key_terms(reference))
+    return bool(offered) and adds_nothing and len(committed_words(reference, offered)) == 1
+
+
+def is_code(reference: str) -> bool:
+    """Such as A100, 00742, 9:30, an address for mail, or a sign: nothing else means the same."""
+    text = reference.strip()
+    return not plain_terms(text) or (" " not in text and bool(re.search(r"[0-9@_/\\+#]|\w\.\w{2}", text)))
+
+
+def committed_text(answer: str, references: Sequence[str]) -> str:
+    """Tidy. A reference that itself has a marker or takes something back is compared with the whole answer."""
+    if any(marked_answer(each) or RETRACTION.search(each) for each in references):
+        return tidy(answer)
+    if marked := marked_answer(answer):
+        return tidy(marked)
+    turns = [found for found in RETRACTION.finditer(answer) if len(sentences(answer[: found.end()])) > 1]
+    return tidy(answer[turns[-1].start() :] if turns else answer)
+
+
+def _best_finding(text: str, references: Sequence[str], question: str) -> Finding:
+    findings = [found for each in references if (found := find_reference(text, each, question, references)).match]
+    # A short form of the reference does not escape what was said of the long one around it.
+    faulty = [each.span for each in findings if each.fault and each.match == "whole"]
+    findings = [
+        each
+        for each in findings
+        if each.fault or not any(start < each.span[1] and each.span[0] < end for start, end in faulty)
+    ]
+    if findings:
+        return max(findings, key=lambda each: (each.right, each.match == "whole", not each.unsure))
+    # Meaning may still pass it, so a part of the reference must not be hedged or denied either.
+    wanted = {root(term) for each in references for term in telling_terms(each, question)}
+    spans = [(term.start, term.end) for term in terms_of(text) if root(term.text) in wanted]
+    if spans and len(text.split()) <= _SHORT_ANSWER and not any(map(is_negated, references)):
+        return weigh(text, [(spans[0][0], spans[-1][1])], None, question, references)
+    return Finding()
+
+
+def _rival(text: str, wanted: Sequence[str], question: str, rivals: Sequence[str]) -> str | None:
+    rival = names_a_rival(text, wanted, (each for each in rivals if not mentions(question, each)))
+    return rival and f"named {rival}"
+
+
+def _opening_verdict(text: str) -> bool | None:
+    found = re.match(r"\W*(yes|no)[,.!;:]", text, re.IGNORECASE)
+    return as_verdict(found[1]) if found else None
+
+
+def _contradiction(text: str, references: Sequence[str]) -> str | None:
+    if all(is_only_a_part(text, each) for each in references):
+        return "only a part"
+    said = _opening_verdict(f"{text}.")
+    if said is not None and all(_opening_verdict(each) is (not said) for each in references):
+        return "the opposite verdict"
+    return None
+
+
+def _is_its_verdict(text: str, references: Sequence[str]) -> bool:
+    """A bare "No." to the reference "No, it is closed on Sundays."."""
+    return as_verdict(text) is not None and any(
+        _opening_verdict(each) is committed_verdict(text) for each in references
+    )
+
+
+def _is_unsure(best: Finding, text: str, references: Sequence[str], question: str) -> bool:
+    if best.right:
+        return best.unsure or best.match != "whole"
+    said = {root(term) for term in plain_terms(text)}
+    tellings = [telling_terms(each, question) for each in references]
+    return any(terms and sum(root(term) in said for term in terms) >= len(terms) / 2 for terms in tellings)
