@@ -67,11 +67,19 @@ class ScriptedServer(Loopback):
         self.requests = []
         self.counts_tokens = True
         self.fingerprint = None
+        self.greeting = "Hello."
+        self.refuses = lambda body: None
+        """Maps any request to an HTTP status and body, if it is to be refused."""
+
+    def count(self, body):
+        return len(json.dumps([body["messages"], body.get("tools")])) // 4
 
     def answer(self, request):
         body = json.loads(request.body)
-        if body["max_tokens"] == 1 or body["messages"] == [{"role": "user", "content": "Say hello."}]:
-            reply = "Hello."
+        if refusal := self.refuses(body):
+            return refusal
+        if body.get("max_tokens") == 1 or body["messages"] == [{"role": "user", "content": "Say hello."}]:
+            reply = self.greeting
         else:
             self.requests.append({**body, "key": request.headers.get("Authorization")})
             reply = self.scripts.get(body["model"], self.script)(body["messages"])
@@ -88,11 +96,13 @@ class ScriptedServer(Loopback):
         for delta in [{"content": reply}] if isinstance(reply, str) else reply:
             if delta is None:  # the connection drops
                 return None
+            if "error" in delta:
+                return send(**delta)
             finish = delta.pop("finish", finish)
             send(choices=[{"index": 0, "delta": delta}])
         send(choices=[{"index": 0, "delta": {}, "finish_reason": finish}])
         if self.counts_tokens:
-            size = len(json.dumps([body["messages"], body.get("tools")])) // 4
+            size = self.count(body)
             send(choices=[], usage={"prompt_tokens": size, "completion_tokens": 7, "total_tokens": size + 7})
         request.wfile.write(b"data: [DONE]\n\n")
         return None

@@ -38,7 +38,7 @@ SETTINGS = (
     "model task endpoint precision trust_remote_code strategy agent trace system_prompt shots constrained thinking "
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
     "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader "
-    "target name sample_seed judge_key_env top_p top_k min_p"
+    "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling"
 )
 GRADING = "--evaluator --judge --judge-endpoint --criterion --judge-key-env --grader"
 PUBLISHING = "--run --include-own --private --dry-run --results"
@@ -47,7 +47,7 @@ FLAGS = {
     "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
     "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
-    "--lists --column --target --name --sample-seed --top-p --top-k --min-p "
+    "--lists --column --target --name --sample-seed --top-p --top-k --min-p --recommended-sampling "
     f"--ray --verbose -v --json --results {GRADING}",
     "extend": "--limit --ray --verbose -v --json --results",
     "resume": "--all --ray --verbose -v --json --results",

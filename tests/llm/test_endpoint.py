@@ -13,6 +13,7 @@ from tests.server import Loopback
 from tests.support import TINY, free_port, in_turn, listening, position, solver, wait_for
 from toolboard import InputError, ToolboardError, registry
 from toolboard.llm import endpoint
+from toolboard.llm.server import connection, stream
 
 MATH = registry["multiverse-math"]
 RIGHT = solver(MATH.cases)
@@ -20,7 +21,7 @@ RIGHT = solver(MATH.cases)
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(endpoint, "RETRY_SECONDS", (0.01,) * 4)
+    monkeypatch.setattr(connection, "RETRY_SECONDS", (0.01,) * 4)
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def test_a_server_that_stays_down_leaves_the_run_unscored_until_it_is_resumed(ru
 
 
 def test_a_server_that_goes_silent_is_timed_out(run, monkeypatch):
-    monkeypatch.setattr(endpoint, "SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(stream, "SILENCE_SECONDS", 0.3)
     release, first = threading.Event(), iter([True])
     assert (
         run(lambda messages: release.wait() and "" if next(first, False) else RIGHT(messages)).metrics["correct"] == 1
@@ -218,7 +219,7 @@ def test_a_response_that_never_ends_is_given_up(monkeypatch, status, piece, mess
                 request.wfile.write(piece)
                 time.sleep(0.01)
 
-    monkeypatch.setattr(endpoint, "SILENCE_SECONDS", 0.1 if "nothing" in message else 30)
-    monkeypatch.setattr(endpoint, "MOST_RESPONSE_BYTES", 10**6)
+    monkeypatch.setattr(stream, "SILENCE_SECONDS", 0.1 if "nothing" in message else 30)
+    monkeypatch.setattr(stream, "MOST_RESPONSE_BYTES", 10**6)
     with Endless() as server, pytest.raises(ToolboardError, match=message):
         endpoint.EndpointModel("m", server.url)

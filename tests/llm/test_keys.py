@@ -140,3 +140,20 @@ def test_a_judge_on_another_host_only_borrows_the_entrant_s_key(monkeypatch, ser
         notes = connect(as_judge(Preset(model="j", endpoint=judge.url), None, endpoint))
     assert judge.keys[:2] == keys
     assert ["TOOLBOARD_JUDGE_API_KEY" in note for note in notes] == ([True] if keys[0] != keys[1] else [])
+
+
+@pytest.mark.parametrize("host", ["another", "OPENAI_BASE_URL", "one that demands the key"])
+def test_the_headers_of_the_openai_account_go_only_where_its_key_goes(monkeypatch, host):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    monkeypatch.setenv("OPENAI_ORG_ID", "my-organisation")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "my-project")
+    monkeypatch.setenv(
+        "OPENAI_CUSTOM_HEADERS", "X-Gate: my-gate\nauthorization: my-pass" if host == "another" else "X-Gate: my-gate"
+    )
+    with Guarded("for-openai" if "demands" in host else None) as server:
+        if host == "OPENAI_BASE_URL":
+            monkeypatch.setenv(host, server.url)
+        connect(Preset(model="m", endpoint=server.url))
+    sent = [server.headers.count(value) for value in ("my-organisation", "my-project", "my-gate")]
+    assert sent == [server.keys.count("for-openai")] * 3
+    assert (sent[0] > 0, "my-pass" in server.headers) == (host != "another", False)

@@ -7,6 +7,8 @@ import torch
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from toolboard.llm.engine.sampling import Sampler
+from toolboard.llm.hub import Checkpoint
+from toolboard.llm.loading import recommended_sampling
 
 
 def chances_in_transformers(logits, temperature, top_k, top_p, min_p):
@@ -37,3 +39,19 @@ def test_seeded_samples_with_only_a_temperature_are_those_of_the_first_release()
 def test_tokens_of_equal_chance_stay_together(setting):
     sampler = Sampler(1, **setting)
     assert Counter(sampler(torch.tensor([2.0, 1.0, 2.0])) for _ in range(40)).keys() == {0, 2}
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ('{"do_sample": true, "temperature": 0.6, "top_k": 20, "eos_token_id": 2}', {"temperature": 0.6, "top_k": 20}),
+        ('{"top_p": 0.9, "top_k": -1}', {"temperature": 1, "top_p": 0.9, "top_k": 0}),
+        ('{"do_sample": false, "temperature": 0.6}', None),
+        ('{"eos_token_id": 2}', None),
+        ('{"temperature": "warm"}', None),
+    ],
+)
+def test_what_a_checkpoint_recommends(tmp_path, config, expected):
+    (tmp_path / "generation_config.json").write_text(config)
+    found = recommended_sampling(Checkpoint("m", tmp_path, "1"))
+    assert (found and found.given()) == expected

@@ -1,6 +1,6 @@
 """What it is to ask a model something, whether it runs here or behind a server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal, Protocol
@@ -53,6 +53,8 @@ class Completion:
     reasoning_tokens: int | None = None
     passes: int | None = None
     drafted: int | None = None
+    malformed: bool = False
+    """A server could not read the call that the model wrote. `text` is as much as it showed of that."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,10 @@ class ModelInfo:
     parameters: int | None = None
     quantisation: str | None = None
     file_size: int | None = None
+    recommended: Sampling | None = None
+    """By the checkpoint's authors."""
+    fixed: Mapping[str, float | None] = field(default_factory=dict)
+    """The sampling values that a server sets by itself, each with what it uses, or None if that is not known."""
 
 
 class ChatModel(Protocol):

@@ -35,11 +35,18 @@ def is_openai(url: str) -> bool:
     return same_server(url, "https://api.openai.com") or same_server(url, os.environ.get("OPENAI_BASE_URL", ""))
 
 
+def _account_headers() -> set[tuple[str, str]]:
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    lines.append(f"OpenAI-Organization: {os.environ.get('OPENAI_ORG_ID', '')}")
+    lines.append(f"OpenAI-Project: {os.environ.get('OPENAI_PROJECT_ID', '')}")
+    return {(name.strip().lower(), value.strip()) for name, _, value in (line.partition(":") for line in lines)}
+
+
 class Keys:
     """One server's. `current` is the key to send now."""
 
     def __init__(self, url: str, own: str | None = None, borrows: bool = False) -> None:
-        self._host = urlsplit(url).netloc
+        self._url, self._host = url, urlsplit(url).netloc
         if own and not os.environ.get(own):
             # The name is left out, as it may be the key itself, given by mistake.
             raise InputError(f"The variable that should hold the key for {self._host} is not set; check its name.")
@@ -64,6 +71,13 @@ class Keys:
                 logging.getLogger("toolboard").warning(self.warnings[-1])
                 self.current, self._spare = self._found[self._spare], None
             return refused != self.current
+
+    def withheld_from(self, url: str) -> set[tuple[str, str]]:
+        """The headers of the user's OpenAI account, unless this is a server that OPENAI_API_KEY may go to."""
+        lent = self.current is not None and self.current == self._found.get(OPENAI)
+        if same_server(url, self._url) and (lent or is_openai(url)):
+            return set()
+        return _account_headers() - {("authorization", f"Bearer {self.current}"), ("content-type", "application/json")}
 
     def hide(self, text: str) -> str:
         """Some servers repeat the key in their errors."""

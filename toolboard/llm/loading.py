@@ -22,7 +22,7 @@ from toolboard.llm.local import LocalModel
 from toolboard.llm.presets import Preset, remote_code_refusal
 from toolboard.llm.remote_code import needs_code, tokenizer_needs_code
 from toolboard.llm.template import Template
-from toolboard.records import Precision
+from toolboard.records import Precision, Sampling
 from toolboard.threads import Report
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -109,6 +109,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
             revision=revision,
             precision=precision,
             parameters=size.parameters,
+            recommended=recommended_sampling(checkpoint) or recommended_sampling(base),
         )
         return LocalModel(info, template, engine, context, end_tokens, text_config.vocab_size, notes)
 
@@ -118,6 +119,20 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
             return start()
         hardware.release_memory()  # now that no traceback holds the weights
     raise Cancelled
+
+
+def recommended_sampling(checkpoint: Checkpoint) -> Sampling | None:
+    """None if it names no sampling value, or one that cannot be used."""
+    try:
+        config = checkpoint.read_json("generation_config.json") or {}
+        values = {name: config[name] for name in Sampling.model_fields if config.get(name) is not None}
+        if not config.get("do_sample", bool(values)):
+            return None
+        if values.get("top_k") == -1:  # how vLLM says all
+            values["top_k"] = 0
+        return Sampling(**{"temperature": 1} | values)
+    except ValueError:
+        return None
 
 
 def start_engine(model: Any, context: int) -> Engine:

@@ -9,6 +9,7 @@ from toolboard.errors import InputError
 from toolboard.files import read_text
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset, find_preset, remote_code_refusal
+from toolboard.planning.sampling import sampling_of
 from toolboard.planning.settings import RETRIEVAL
 from toolboard.records import LOG, Entrant, Sampling, Settings, fingerprint
 from toolboard.records.fields import SETTINGS, names_in
@@ -22,7 +23,6 @@ from toolboard.targets.strategies import strategy_of
 from toolboard.usercode.references import IN_CODE, Reference
 from toolboard.usercode.versions import factory_version, file_version, object_version, reference_version, source_of
 
-TRIAL_TEMPERATURE = 0.7
 _FOR_MODELS = ["endpoint", "precision", *names_in("Agent", "Sampling"), *RETRIEVAL]
 
 
@@ -77,17 +77,11 @@ def entrant_of(settings: Settings, planned: AgentPlan | Target, info: ModelInfo)
     if settings.target:
         return Entrant.model_validate({**found, "name": settings.name, "target": info.engine})
     chosen = settings.model_dump(include=set(Entrant.model_fields), exclude=set(Sampling.model_fields))
-    sampling = sampling_of(settings)
+    sampling = sampling_of(settings, info)
     if not sampling:  # nothing is sampled
         chosen["sample_seed"] = None
     agent = planned.own_agent if isinstance(planned, AgentPlan) else None
     return Entrant.model_validate(chosen | sampling | found | {"agent": agent, "prompt_revision": PROMPT_REVISION})
-
-
-def sampling_of(settings: Settings) -> dict[str, Any]:
-    """The values that take effect, so that one which changes nothing makes no new entrant."""
-    chosen = settings.model_dump(include=set(Sampling.model_fields), exclude_none=True)
-    return Sampling(**{"temperature": TRIAL_TEMPERATURE if settings.trials > 1 else 0} | chosen).in_effect()
 
 
 def _own_target(settings: Settings, named: str, function: Any) -> Target:

@@ -9,6 +9,7 @@ from toolboard.errors import InputError
 from toolboard.planning.entrants import AgentPlan, plan_entrant
 from toolboard.planning.grading import plan_grading, with_judge_s_key
 from toolboard.planning.plan import Plan
+from toolboard.planning.sampling import without_idle_values
 from toolboard.planning.settings import RETRIEVAL, make_settings, several
 from toolboard.planning.subjects import Subject, cases_of
 from toolboard.records import LOG, Case, Settings
@@ -49,7 +50,7 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
         entrant = entrants[key]
         plan = Plan(settings, *prepared[reference], entrant, with_judge_s_key(grading, settings, entrant.info.endpoint))
         # Settings that make no difference to a task would only repeat its run.
-        plans[key, reference, plan.variant] = plan
+        plans[without_idle_values(key), reference, plan.variant] = plan
         if len(plans) > MOST_PLANS:
             raise InputError(f"The queue holds at most {MOST_PLANS} runs; choose fewer.")
     return list(plans.values())

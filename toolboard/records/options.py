@@ -124,6 +124,10 @@ class Settings(Sampling):
         visitors=30,
     )] = None
 
+    recommended_sampling: Annotated[bool, Option(
+        "Sampling", "Sample as the checkpoint recommends", "From its generation_config.json. Values set here win.",
+        visitors=True,
+    )] = False
     sample_seed: Annotated[int | None, Field(ge=0), Option(
         "Sampling", "Sampling seed", "For sampling alone. Default: the seed of the cases.", hint="as the cases'",
         visitors=True,

@@ -11,6 +11,7 @@ from toolboard.llm.chat import ChatModel, Request
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
 from toolboard.planning.preview import case_warnings
+from toolboard.planning.sampling import check_sampling
 from toolboard.rag.retriever import open_retriever
 from toolboard.records import Case, Episode, RunInfo, Timing
 from toolboard.runs import timing
@@ -28,6 +29,9 @@ MOST_MODEL_FAULTS = 8
 """In a row. By then the model is gone, and every further episode would only wait to find that out."""
 
 _LIBRARIES = ("toolboard", "torch", "transformers", "bitsandbytes", "llguidance", "langchain")
+_GREEDY = (
+    "This model reasons, and ran greedily, which can make it loop; try --recommended-sampling, or a --temperature."
+)
 _NO_ANSWER = (
     "The target returned several keys, and none is called `answer` or `output`, so only evaluators can grade it."
 )
@@ -60,7 +64,10 @@ def prepare(job: Job, plan: Plan, load: Load) -> Player:
         return Player(planned, task, seed, job.cancel, retriever)
     assert model
     job.report("Preparing the prompt")
+    job.notes += check_sampling(settings, model.info)
     entrant = entrant_of(settings, planned, model.info)
+    if check := getattr(model, "check", None):  # a server's
+        check(entrant)
     briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of)
     has_tools = task.family == "tool use" or (variant is not None and variant.mode == "agentic")
     has_tools = has_tools or any(case.tools for case in plan.cases.cases)
@@ -94,6 +101,8 @@ def store(
                 job.progress.record(episode)
                 if episode.has_no_known_answer and _NO_ANSWER not in job.notes:
                     job.notes.append(_NO_ANSWER)
+                if _reasoned_greedily(info, episode) and _GREEDY not in job.notes:
+                    job.notes.append(_GREEDY)
         except Exception as fault:
             error = describe(fault)
             raise
@@ -146,6 +155,11 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
             yield from list(
                 timing.replay(target, list(recorded.values()), timing.SHARE * (time.perf_counter() - started))
             )
+
+
+def _reasoned_greedily(info: RunInfo, episode: Episode) -> bool:
+    is_greedy_model = not (info.entrant.temperature or info.entrant.target or info.is_log)
+    return is_greedy_model and any(step.reasoning or step.reasoning_tokens for step in episode.steps)
 
 
 def _score(scorer: TaskScorer, case: Case, episode: Episode) -> Episode:

@@ -100,7 +100,8 @@ class Judge:
         reply = split_reasoning(completion.text, opened_by_prompt=True)[1] or ""
         if completion.finish == "context_full":
             return {criterion.key: Score(value=None, explanation="the episode does not fit the judge's context")}
-        scores = _read_rubric(reply) if rubric else _read_verdict(criterion, reply, completion.finish == "stop")
+        whole = completion.finish == "stop" and not completion.malformed
+        scores = _read_rubric(reply) if rubric else _read_verdict(criterion, reply, whole)
         return scores or {
             criterion.key: Score(value=None, explanation=f"the verdict {excerpt(reply)} could not be read")
         }

@@ -88,6 +88,8 @@ def _split(completion: Completion, tools: Sequence[ToolSpec], form: Form) -> tup
 
 def _read(completion: Completion, tools: Sequence[ToolSpec], form: Form) -> Action:
     text = completion.text
+    if completion.malformed:
+        raise Unreadable("it holds a malformed call")
     if completion.calls and form != "plain":
         # A server's parser may take a call out of a ReAct reply too, and that is no fault of the model's.
         calls = [WrittenCall(name, _decoded(arguments)) for name, arguments in completion.calls]
