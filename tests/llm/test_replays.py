@@ -1,8 +1,12 @@
 """What the engine gives to the timing of one user."""
 
+from types import SimpleNamespace
+
 import pytest
+import torch
 
 from tests.llm.tiny import DEVICES, tiny_model
+from toolboard.llm import hardware
 from toolboard.llm.chat import Request
 from toolboard.llm.engine import loop
 from toolboard.llm.engine.scheduler import work_alone
@@ -50,3 +54,15 @@ def test_a_model_forgets_the_conversations_and_not_the_instructions(real_model):
     again = real_model.chat(requests[0])
     assert (again.text, again.cached_tokens) == (first.text, second.cached_tokens)
     assert 0 < real_model.memory_alone()[0] < real_model.peak_memory()
+
+
+def test_a_grader_s_weights_are_no_part_of_an_entrant_s_memory(monkeypatch):
+    process = SimpleNamespace(memory_info=lambda: SimpleNamespace(rss=10**10))
+    monkeypatch.setattr(hardware.psutil, "Process", lambda: process)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    before, grader = hardware.PeakMemory().sample(), torch.nn.Linear(100, 100, bias=False)
+    hardware.set_aside(grader)
+    assert hardware.PeakMemory().sample() == before - 40_000
+    del grader
+    assert hardware.PeakMemory().sample() == before

@@ -21,6 +21,7 @@ def load_entailment(report: Callable[[str], None], download: bool) -> Entailment
     import torch
     import transformers
 
+    from toolboard.llm.hardware import set_aside
     from toolboard.llm.hub import LOADING
 
     folder = _downloaded() or _download(report, download)
@@ -30,6 +31,7 @@ def load_entailment(report: Callable[[str], None], download: bool) -> Entailment
     with LOADING:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+    set_aside(model)
     labels, in_use = model.config.label2id, threading.Lock()
 
     def entailment(premise: str, hypothesis: str) -> tuple[float, float]:

@@ -5,11 +5,16 @@ import ctypes
 import gc
 import platform
 import re
+from collections.abc import MutableMapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+_SET_ASIDE: MutableMapping[torch.Tensor, int] = WeakIdKeyDictionary()
+"""The bytes of each weight, for as long as it lives."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,15 @@ def describe_hardware() -> str:
     return f"{name}, {torch.get_num_threads()} threads"
 
 
+def set_aside(model: torch.nn.Module) -> None:
+    """For a model of Toolboard's own that stays on the CPU: its weights will count towards no entrant's memory."""
+    for weight in model.parameters():
+        weight.detach().sum()  # pages of a mapped file are the process's only once they are read
+        _SET_ASIDE[weight] = weight.nbytes
+
+
 class PeakMemory:
-    """On CUDA, the allocator's own peak. Elsewhere, the highest sample of the whole process."""
+    """On CUDA, the allocator's own peak. Elsewhere, the highest sample of the process, less what is set aside."""
 
     def __init__(self) -> None:
         self._peak = 0
@@ -60,7 +72,7 @@ class PeakMemory:
         if self._gpus:
             return sum(map(torch.cuda.max_memory_allocated, self._gpus))
         on_mps = torch.mps.driver_allocated_memory() if torch.backends.mps.is_available() else 0
-        self._peak = max(self._peak, on_mps or psutil.Process().memory_info().rss)
+        self._peak = max(self._peak, on_mps or psutil.Process().memory_info().rss - sum(_SET_ASIDE.values()))
         return self._peak
 
 
