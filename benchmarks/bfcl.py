@@ -28,7 +28,7 @@ Accepted = dict[str, list[Any]]
 def read_cases(path: Path) -> list[Case]:
     rows = read_json_lines(path)
     if not all("function" in row and "id" in row for row in rows):
-        raise InputError(f"{path.name} is not a BFCL question file; docs/tasks.md says how to get them.")
+        raise InputError(f"{path.name} is not a BFCL question file; docs/bfcl.md says how to get them.")
     key_file = path.parent / "possible_answer" / path.name
     needs_key = [row["id"] for row in rows if "irrelevance" not in row["id"]]
     if needs_key and not key_file.is_file():

@@ -95,6 +95,17 @@ def test_quoting_one_sentence_is_an_answer_and_echoing_the_context_is_not(grader
         assert passes(grader, f"{PASSAGE}\nAnswer: {reference}", **case)
 
 
+def test_a_long_reference_does_not_pass_whatever_is_said(grader):
+    reference = (
+        "Composting turns kitchen scraps and garden waste into rich soil. It keeps food out of landfill, where it "
+        "would give off methane, and it feeds plants without any need for chemical fertiliser."
+    )
+    case = {"question": "Make the case for composting.", "reference": reference}
+    assert not any(passes(grader, each, **case) for each in ("I do not know.", PASSAGE, "Composting.", "Yes."))
+    if grader == "auto":
+        assert scored(grader, "It turns scraps into rich soil and keeps food out of landfill.", **case).close_call
+
+
 def test_any_one_of_the_answers_is_enough_and_a_list_needs_all_its_items(grader):
     asked = {"question": "Who led the band?"}
     assert passes(grader, "Ann Reed", answers=["Bo Li", "Ann Reed"], **asked)

@@ -34,7 +34,7 @@ _PHRASE = re.compile(
     re.IGNORECASE,
 )
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
-_NEXT_QUESTION = re.compile(r"\n\s*(?:Question|Q|Problem)(?: [0-9]+)?:")
+_NEXT_QUESTION = re.compile(r"\n[ \t]*(?:Question|Q|Problem)(?: [0-9]+)?:")
 _AFTERTHOUGHT = re.compile(r"\n\s*\n|\b(?:explanation|reason(?:ing)?|check|note|sources?|ruled out)\W{0,2}:", re.I)
 _ALTERNATIVE = re.compile(r"\W*(?:or|maybe|perhaps|possibly|alternatively)\b", re.IGNORECASE)
 _LEAD_IN = re.compile(r"^(?:According to [^,]{1,30},|[^:.]{0,20}(?:says|states|reads|[Cc]ontext|[Pp]assage):)")

@@ -10,12 +10,15 @@ from toolboard.scoring.dates import Dated, scan_dates
 from toolboard.scoring.terms import tidy
 from toolboard.text import excerpt
 
+RECENT_FROM = 2020
+"""People accept "in 1990" for a day in 1990. Of a recent day, such as an order's, the year says next to nothing."""
+
 _ASKS_FOR_THE_END = re.compile(r"\b(?:end|ends|finish|close|stop|expire|until|die|leave|last|latest|recent)\b", re.I)
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")
 
 
 def grade_date(answer: str, wanted: Dated, question: str) -> Score:
-    """It may be more precise than the reference. It may leave out the year of a day, but a person should check."""
+    """It may be more precise than the reference. One that is less precise is a close call, pass or fail."""
     marked = marked_answer(answer)
     text = tidy(marked if marked and scan_dates(marked) else answer)
     found, echoes = scan_dates(text), [each.value for each in scan_dates(question)]
@@ -36,12 +39,20 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
         return Score(value=0, explanation=f"answered no date in {excerpt(text)}")
     if len(said) == 1 and is_among_guesses(text, said[0], question):
         return Score(value=0, explanation=f"answered {excerpt(text)} (hedged)")
-    lacks_year = said[0].value[0] is None and wanted.value[0] is not None
     only_year = bool(re.search(r"\b(?:what|which) year\b", question, re.IGNORECASE))
-    precise = _is_as_precise(said[0], wanted) or only_year or (lacks_year and wanted.value[2] is not None)
-    right = precise and all(_agree(each, wanted) for each in said)
-    unsure = lacks_year if right else len(said) == 1 and any(_agree(each, wanted) for each in found)
+    is_vague = not _is_as_precise(said[0], wanted) and not (only_year and said[0].value[0])
+    right = all(_agree(each, wanted) for each in said) and (not is_vague or _will_do(said[0], wanted, question))
+    unsure = is_vague if right else len(said) == 1 and any(_agree(each, wanted) for each in found)
     return Score(value=right, explanation=f"answered {' or '.join(map(str, said[:5]))}", close=unsure)
+
+
+def _will_do(vague: Dated, wanted: Dated, question: str) -> bool:
+    """A day without its year; or, to a plain "when", the year or the month of a day that is long past."""
+    if (year := vague.value[0]) is None:
+        return wanted.value[2] is not None
+    return (
+        year < RECENT_FROM and str(year) not in question and not re.search(r"\b(?:date|day|month)\b", question.lower())
+    )
 
 
 def _is_as_precise(said: Dated, wanted: Dated) -> bool:

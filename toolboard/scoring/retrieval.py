@@ -3,7 +3,8 @@
 from toolboard.records import Case, Episode, Failure, Score
 from toolboard.scoring.citations import without_citations
 from toolboard.scoring.numbers import numbers_in
-from toolboard.scoring.rules import declines, grade_reference
+from toolboard.scoring.refusals import declines
+from toolboard.scoring.rules import grade_reference
 from toolboard.scoring.text_answers import Meaning
 from toolboard.text import excerpt, mentions, words
 

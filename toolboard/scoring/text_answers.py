@@ -17,6 +17,7 @@ from toolboard.scoring.phrases import (
     telling_terms,
     weigh,
 )
+from toolboard.scoring.refusals import declines
 from toolboard.scoring.terms import key_terms, plain_terms, root, terms_of, tidy
 from toolboard.scoring.verdicts import as_verdict, committed_verdict
 from toolboard.text import excerpt, mentions
@@ -27,6 +28,8 @@ Meaning = Callable[[str, Sequence[str], str], float]
 PASS_AT = 0.5
 UNSURE = (0.25, 0.8)
 """A chance between these is a close call."""
+LONG_REFERENCE = 30
+"""Words. Nothing longer was fitted on, so a grade by meaning against a longer one is always a close call."""
 _SHORT_ANSWER = 12
 
 
@@ -48,12 +51,14 @@ def grade_text(
         if best.right and is_upstaged(text, best.span, question):
             return Score(value=0, explanation=f"answered {excerpt(text)} (in passing)", close=True)
         return Score(value=best.right, explanation=said, close=_is_unsure(best, text, references, question))
+    if not best.match and (fault := _beside_the_point(text, references, question)):
+        return Score(value=0, explanation=f"{said} ({fault})")
     chance = meaning(text, references, question)
     # A wrong answer that is a sentence may be given in other words, too.
     claims = [each for each in rivals if len(each.split()) > 2]
     if chance >= PASS_AT and claims and meaning(text, claims, question) > chance:
         return Score(value=0, explanation=f"{said} (more like a wrong answer)", close=True)
-    unsure = UNSURE[0] < chance < UNSURE[1] or best.unsure
+    unsure = UNSURE[0] < chance < UNSURE[1] or best.unsure or all(map(_is_long, references))
     doubt = f" ({chance:.0%} likely to mean the same)" if unsure else ""
     return Score(value=chance >= PASS_AT, explanation=said + doubt, close=unsure)
 
@@ -120,6 +125,22 @@ def _best_finding(text: str, references: Sequence[str], question: str) -> Findin
     if spans and len(text.split()) <= _SHORT_ANSWER and not any(map(is_negated, references)):
         return weigh(text, [(spans[0][0], spans[-1][1])], None, question, references)
     return Finding()
+
+
+def _is_long(reference: str) -> bool:
+    return len(reference.split()) > LONG_REFERENCE
+
+
+def _beside_the_point(text: str, references: Sequence[str], question: str) -> str | None:
+    """What the semantic grader was not fitted on, and would only guess at."""
+    if declines(text) and len(text.split()) <= _SHORT_ANSWER and not any(map(declines, references)):
+        return "declined"
+    said, asked, wanted = ({root(term) for term in key_terms(each)} for each in (text, question, " ".join(references)))
+    if all(map(_is_long, references)):
+        is_beside = len((said - asked) & wanted) <= 0.3 * len(said - asked)
+    else:
+        is_beside = len(said) > 7 and len(said & (asked | wanted)) < 0.1 * len(said)
+    return "about something else" if is_beside else None
 
 
 def _rival(text: str, wanted: Sequence[str], question: str, rivals: Sequence[str]) -> str | None:
