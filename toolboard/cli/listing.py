@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolboard.cli.terminal import JsonOption, ResultsOption, RunArgument, say, show, show_json, show_table
-from toolboard.text import count_of
 
 if TYPE_CHECKING:
     from toolboard.planning.preview import Preview
@@ -133,8 +132,5 @@ def models(as_json: JsonOption = False) -> None:
         for listing in listings:
             show_json(asdict(listing))
     else:
-        rows = (
-            (each.name, each.model, count_of(each.parameters or 0), each.fits or "no", "yes" * each.downloaded)
-            for each in listings
-        )
+        rows = ((each.name, each.model, each.size, each.fits or "no", "yes" * each.downloaded) for each in listings)
         show_table(("Name", "Model", "Size", "Fits in", "Downloaded"), rows)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from toolboard.llm.memory import Size, fitting_precision
 from toolboard.llm.presets import presets
-from toolboard.text import count_of
+from toolboard.text import count_of, gigabytes
 
 
 @dataclass(frozen=True)
@@ -16,14 +16,21 @@ class Listing:
     fits: str | None
     """The fastest precision that fits this machine, by a rough count; None if none does."""
     description: str = ""
+    file_size: int | None = None
+    """Of a GGUF model, which is listed without being read."""
+
+    @property
+    def size(self) -> str:
+        return gigabytes(self.file_size) if self.file_size else count_of(self.parameters or 0)
 
     @property
     def label(self) -> str:
         fit = {None: "too large", "nf4": "fits in nf4"}.get(self.fits, "fits")
-        return " · ".join([self.name, count_of(self.parameters or 0), fit, *["on disk"] * self.downloaded])
+        return " · ".join([self.name, self.size, fit, *["on disk"] * self.downloaded])
 
 
 def catalogue(with_downloads: bool = True) -> list[Listing]:
+    from toolboard.llm.gguf import engine, sources
     from toolboard.llm.hardware import find_device
     from toolboard.llm.hub import downloaded_models
 
@@ -45,4 +52,8 @@ def catalogue(with_downloads: bool = True) -> list[Listing]:
         for name, each in known.items()
     ]
     others = sorted(downloaded.keys() - {each.model for each in known.values()}) if with_downloads else []
-    return listings + [Listing(name, name, downloaded[name], True, fits(downloaded[name])) for name in others]
+    listings += [Listing(name, name, downloaded[name], True, fits(downloaded[name])) for name in others]
+    for name, size in sources.downloaded().items() if with_downloads else ():
+        fit = "GGUF" if engine.needs(size) <= engine.free_memory() else None
+        listings.append(Listing(name, name, None, True, fit, file_size=size))
+    return listings

@@ -17,6 +17,10 @@ def load_model(preset: Preset, trust_remote_code: bool, report: Callable[[str], 
         report(f"Connecting to {preset.model}")
         return EndpointModel(preset.model, preset.endpoint, cancel, preset.api_key_env, preset.borrows_key)
     report("Starting torch")
+    if preset.is_gguf:
+        from toolboard.llm.gguf.model import load_gguf
+
+        return load_gguf(preset, report)
     from toolboard.llm.loading import load_local
 
     return load_local(preset, trust_remote_code, report)
@@ -43,6 +47,11 @@ class ModelHolder:
         if hasattr(self._held[1], "cancel"):  # its `prepare` waits on a server, now for this run
             self._held[1].cancel = cancel
         return self._held[1]
+
+    def end_use(self) -> None:
+        """A llama-server ends with its run. So the next run meets no dead server, and no file that has changed."""
+        if self._held and self._held[1].info.quantisation:
+            self.unload()
 
     def unload(self) -> None:
         held, self._held = self._held, None

@@ -14,6 +14,7 @@ from huggingface_hub import HfApi, errors, hf_hub_download, scan_cache_dir, snap
 from tqdm import tqdm
 
 from toolboard.errors import InputError, describe
+from toolboard.llm.gguf import names
 from toolboard.text import gigabytes
 from toolboard.threads import Report, side_by_side
 
@@ -58,8 +59,10 @@ def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoi
             raise explain(name, error) from error
         return Checkpoint(name, folder, folder.name)
     files = [sibling.rfilename for sibling in info.siblings or ()]
+    if not names.holds_checkpoint(files) and (tags := names.by_tag(files)):
+        raise names.choice_needed(name, [f"{name}:{tag}" for tag in tags])
     if not {"config.json", "adapter_config.json"} & set(files):
-        raise InputError(f"{name} holds no transformers model; for GGUF files, start a server and use --endpoint.")
+        raise InputError(f"{name} holds neither a transformers model nor a GGUF file; check the name.")
     # Numbered folders are the layers of an embedding model. Other folders hold exports to other formats.
     top = [file for file in files if re.fullmatch(r"(additional_chat_templates/|\d_\w+/)?[^/]+", file)]
     weights = [file for file in top if file.endswith(".safetensors") and not file.startswith("consolidated")]

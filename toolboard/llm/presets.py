@@ -9,6 +9,7 @@ from pydantic import ConfigDict, ValidationError
 
 from toolboard.errors import InputError, describe
 from toolboard.files import builtin_folder, read_text
+from toolboard.llm.gguf import names
 from toolboard.records import Precision, Record
 
 
@@ -16,7 +17,7 @@ class Preset(Record):
     model_config = ConfigDict(extra="forbid")
 
     model: str
-    """A Hub id, a folder, or a server's name for the model."""
+    """A Hub id, a folder, a GGUF model, or a server's name for the model."""
     revision: str | None = None
     endpoint: str | None = None
     api_key_env: str | None = None
@@ -28,6 +29,10 @@ class Preset(Record):
     description: str = ""
     needs_remote_code: bool = False
     """Says that the model needs it. Only the user can allow it."""
+
+    @property
+    def is_gguf(self) -> bool:
+        return not self.endpoint and names.is_gguf(self.model)
 
 
 def presets() -> dict[str, Preset]:
@@ -44,7 +49,7 @@ def read_preset(path: Path) -> Preset:
 
 
 def find_preset(name: str, endpoint: str | None = None) -> Preset:
-    """What a preset's name or file, a Hub id, a folder or a server's name for a model stands for."""
+    """What a preset's name or file, a Hub id, a folder, a GGUF file or a server's name for a model stands for."""
     if endpoint:
         return Preset(model=name, endpoint=endpoint)
     known, path = presets(), Path(name).expanduser()
@@ -53,12 +58,18 @@ def find_preset(name: str, endpoint: str | None = None) -> Preset:
     if path.suffix.lower() == ".toml":
         return read_preset(path)
     if path.is_dir():
+        if not names.holds_checkpoint(each.name for each in path.glob("*")) and (files := names.in_folder(path)):
+            raise names.choice_needed(name, files)
         return Preset(model=str(path.resolve()))
+    if names.is_file_name(name):
+        if not path.is_file():
+            raise InputError(f"There is no GGUF file at {name}; check the path, or name one as OWNER/REPO:QUANT.")
+        return Preset(model=str(path.absolute()))
     if name.startswith((".", "/", "~")) or "\\" in name or path.exists():
         raise InputError(f"There is no model folder at {name}; check the path.")
     if "/" not in name and (near := difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.75)):
         raise InputError(f"There is no preset called {name!r}; did you mean {near[0]}?")
-    return Preset(model=name.removeprefix("https://huggingface.co/").strip("/"))
+    return Preset(model=name.removeprefix("https://huggingface.co/").removeprefix("hf.co/").strip("/"))
 
 
 def remote_code_refusal(name: str) -> InputError:

@@ -96,7 +96,9 @@ def _own_target(settings: Settings, named: str, function: Any) -> Target:
 
 
 def pinned_preset(settings: Settings, entrant: Entrant) -> Preset:
-    """The very model that a run began with."""
+    """The very model that a run began with. A GGUF model is found by its name again, and known by its content."""
+    if entrant.quantisation:
+        return find_preset(settings.model)
     from_file = settings.model.lower().endswith(".toml") and not settings.endpoint and Path(settings.model).is_file()
     return Preset(
         model=entrant.model,

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from toolboard.errors import InputError
+from toolboard.llm.gguf.names import is_file_name
 from toolboard.llm.presets import check_url
 from toolboard.records import Retrieval, Settings
 from toolboard.records.fields import SETTINGS, names_in
@@ -40,6 +41,8 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
     for name, endpoint in (("model", "endpoint"), ("judge", "judge_endpoint")):
         if str(values.get(name)).lower().endswith(".toml") and not values[endpoint]:
             values[name] = _reference(values[name])
+        elif is_file_name(str(values.get(name))) and not values[endpoint]:
+            values[name] = str(Path(values[name]).expanduser().absolute())
     prompt = str(values.get("system_prompt", "")).strip()
     values["system_prompt"] = None if prompt in ("", "{instructions}") else prompt  # both are the task's own
     values["name"] = " ".join(str(values.get("name", "")).split()) or None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
+from toolboard.llm.presets import find_preset
 from toolboard.planning.entrants import AgentPlan, plan_entrant
 from toolboard.planning.grading import plan_grading, with_judge_s_key
 from toolboard.planning.plan import Plan
@@ -38,6 +39,8 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
     for *values, reference in itertools.product(*axes.values(), tasks):
         chosen = {**given, **dict(zip(axes, values, strict=True)), "task": reference}
         settings = make_settings(chosen)
+        if settings.precision != "auto" and settings.model and find_preset(settings.model, settings.endpoint).is_gguf:
+            settings = make_settings({**chosen, "precision": None})  # which is for the checkpoints beside it
         if grading is None:
             grading = plan_grading(given.get("evaluators"), settings.judge, settings.judge_endpoint, settings.criteria)
         if reference not in prepared:

@@ -82,7 +82,7 @@ class Settings(Sampling):
     model_config = ConfigDict(allow_inf_nan=False)
 
     model: Annotated[str, Option(
-        "Entrant", "Models", "A preset, Hub id or folder.", ("-m", "--model"), repeats=True, visitors=True,
+        "Entrant", "Models", "A preset, Hub id, folder or GGUF file.", ("-m", "--model"), repeats=True, visitors=True,
         in_form=False,
     )] = ""
     target: Annotated[str | None, Option(

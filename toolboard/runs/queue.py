@@ -148,7 +148,10 @@ class RunQueue:
                 job.progress.mark_played(summarise(job.folder))
 
     def _play(self, job: Job, plan: Plan) -> None:
-        carry_out(job, plan, lambda agent: self._model(job, agent.preset))
+        try:
+            carry_out(job, plan, lambda agent: self._model(job, agent.preset))
+        finally:
+            self._models.end_use()
 
     def _judge(self, job: Job) -> None:
         grading = job.plan.grading
@@ -158,7 +161,11 @@ class RunQueue:
         except ToolboardError as error:
             conclude(job.folder, f"Its judge could not be used, so rescore it with another. {error}")
             raise
-        job.notes += apply_judge(job.folder, judge, grading.criteria, partial(job.report, status="grading"), job.cancel)
+        try:
+            report = partial(job.report, status="grading")
+            job.notes += apply_judge(job.folder, judge, grading.criteria, report, job.cancel)
+        finally:
+            self._models.end_use()
 
     def _model(self, job: Job, preset: Preset) -> ChatModel:
         return self._models.get(preset, job.plan.settings.trust_remote_code, job.report, job.cancel)

@@ -9,6 +9,7 @@ from toolboard.planning.depths import DEPTHS, DEPTHS_IN_WORDS, STANDARD, sweeps_
 from toolboard.records.fields import SETTINGS
 from toolboard.ui.context import Context
 from toolboard.ui.fields import control_for, is_short, value_of
+from toolboard.ui.quantisations import offer_quantisations
 from toolboard.ui.widgets import model_picker, view
 from toolboard.views.markup import tag
 
@@ -26,8 +27,10 @@ class Form:
             context.models,
             owner,
             elem_id="models",
-            info="Pick from the list, or type any Hub id or folder." if owner else None,
+            info="Pick from the list, or type a Hub id, a folder or a GGUF file." if owner else None,
         )
+        if owner:
+            offer_quantisations(self.controls["model"])
         self.controls["task"] = gr.Dropdown(
             self.task_choices(), value=["multiverse-math"], multiselect=True, label="Tasks", elem_id="tasks"
         )

@@ -1,0 +1,176 @@
+"""A GGUF model that is ready to chat. Whatever can be refused is refused before the server starts."""
+
+import contextlib
+import functools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from threading import Event, Thread
+from typing import Any
+
+from toolboard.errors import Cancelled, InputError, ModelError
+from toolboard.llm import hardware
+from toolboard.llm.chat import Completion, ModelInfo, Request
+from toolboard.llm.continuing import ContinuingModel
+from toolboard.llm.engine.sequence import Sequence
+from toolboard.llm.gguf import sources
+from toolboard.llm.gguf.engine import FIRST_CONTEXT, MOST_SLOTS, ServerEngine, free_memory, needs
+from toolboard.llm.gguf.gbnf import to_gbnf
+from toolboard.llm.gguf.header import Header, read_header
+from toolboard.llm.gguf.server import Refusal, find_program
+from toolboard.llm.gguf.tokenizer import ServerTokenizer
+from toolboard.llm.presets import Preset
+from toolboard.llm.template import Template
+from toolboard.records import Sampling
+from toolboard.text import gigabytes
+from toolboard.threads import Report
+
+_NEUTRAL: dict[str, Any] = {
+    "temperature": 0,
+    "top_p": 1,
+    "top_k": 0,
+    "min_p": 0,
+    "repeat_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "mirostat": 0,
+    "samplers": ["temperature", "top_k", "top_p", "min_p"],  # these alone, in our engine's order
+}
+"""The server, or the file's metadata, has a default for whatever a request leaves out."""
+
+
+def load_gguf(preset: Preset, report: Report) -> "GgufModel":
+    program, name = find_program(), preset.model
+    parts = sources.fetch(name, preset.revision, lambda size: _check_room(name, needs(size)), report)
+    header = read_header(parts)
+    _check_room(parts[0].name, needs(header.size, min(header.context, FIRST_CONTEXT) * header.bytes_per_token))
+    if not {"tokenizer.chat_template", "tokenizer.ggml.tokens"} <= header.metadata.keys():
+        raise InputError(f"{name} holds no chat template; pick an Instruct version, or serve it and use --endpoint.")
+    stamp, content = sources.stamp_of(parts), sources.content_hash(parts, report)
+    loading = f"Starting llama-server on {header.name} {header.quantisation}"
+    engine = ServerEngine(program, parts, stamp, header, lambda: report(loading))
+    try:
+        return GgufModel(engine, header, content)
+    except BaseException:
+        engine.close()
+        raise
+
+
+def _check_room(name: str, needed: int) -> None:
+    if needed > (free := free_memory()):
+        raise InputError(
+            f"{name} needs about {gigabytes(needed)}, and {gigabytes(free)} is free; choose a smaller quantisation."
+        )
+
+
+class GgufModel(ContinuingModel):
+    def __init__(self, engine: ServerEngine, header: Header, content_hash: str) -> None:
+        self.engine, self.context = engine, header.context
+        self._tokenizer = ServerTokenizer(header.metadata, engine.ask)
+        self.template = Template(self._tokenizer)
+        self._end = header.metadata.get("tokenizer.ggml.eos_token_id", 0)
+        self.end_tokens = self.template.end_of_turn() | {self._end}
+        self._convert_schema = functools.cache(self._schema_grammar)
+        self._to_gbnf = functools.lru_cache(16)(lambda lark: to_gbnf(lark, self._convert_schema))
+        self.info = ModelInfo(
+            name=header.name,
+            engine="llama-server",
+            hardware=hardware.describe_hardware(),
+            concurrency=MOST_SLOTS,
+            revision=f"{content_hash[:40]}+{engine.ask('/props').get('build_info')}",
+            parameters=header.parameters,
+            quantisation=header.quantisation,
+            file_size=header.size,
+        )
+
+    def prepare(self, uses_tools: bool) -> list[str]:
+        return self.template.notes(uses_tools)
+
+    def chat(self, request: Request) -> Completion:
+        try:
+            return super().chat(request)
+        except ModelError:
+            self.engine.check_alive()  # its death is the cause, whichever step met it
+            raise
+
+    def peak_memory(self) -> int:
+        return self.engine.peak
+
+    def memory_alone(self) -> tuple[int, int]:
+        """With one slot, whose whole cache is set aside from the start."""
+        return self.engine.peak_alone, 0
+
+    def forget_all_but_start_of(self, requests: Iterable[Request]) -> None:
+        shared = self._shared_start(requests)
+        self.engine.start_alone()
+        if shared:
+            self._generate(Request([]), shared, 1, lambda token: False)
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def _generate(
+        self, request: Request, tokens: list[int], limit: int, on_token: Callable[[int], bool], is_reply: bool = False
+    ) -> Sequence:
+        room = max(1, min(limit, self.context - len(tokens)))
+        body = _sampling(request.sampling, request.seed + len(tokens))
+        body |= {"prompt": tokens, "n_predict": room, "cache_prompt": True, "return_progress": True}
+        if is_reply and (grammar := self._grammar(request)):
+            body["grammar"] = self._to_gbnf(grammar)
+        sequence = Sequence(tokens, room, self.end_tokens, int, on_token, request.cancel)
+        # On a thread of its own, so that Stop need not wait for the server to read a prompt.
+        Thread(target=self._fill, args=[sequence, body], daemon=True).start()
+        sequence.wait()
+        return sequence
+
+    def _fill(self, sequence: Sequence, body: dict[str, Any]) -> None:
+        try:
+            with contextlib.closing(self.engine.complete(body, sequence.cancel)) as events:
+                for token in self._tokens_in(events, sequence):
+                    sequence.advance(token)
+                    if sequence.over:
+                        return
+            sequence.finish = "length"
+        except (Exception, Cancelled) as error:
+            sequence.error = error
+        finally:
+            sequence.done.set()
+
+    def _tokens_in(self, events: Iterator[dict[str, Any]], sequence: Sequence) -> Iterator[int]:
+        """A token that shows no text waits for the next event, which tells whether it ended the reply."""
+        held: list[int] = []
+        count = 0
+        for event in events:
+            if sequence.cancel.is_set():
+                raise Cancelled
+            if progress := event.get("prompt_progress"):
+                sequence.cached_tokens = progress["cache"]
+            elif event["stop"]:
+                yield from [self._end] if event["stop_type"] == "eos" else held
+            else:
+                yield from held
+                held, tokens = [], event["tokens"]
+                if event["tokens_predicted"] > count + len(tokens):  # it sends no token that ends inside a character
+                    tokens = self._tokenizer.encode_inside(event["content"], parse_special=False)
+                if event["content"]:
+                    yield from tokens
+                else:
+                    held = tokens
+                count = event["tokens_predicted"]
+
+    def _schema_grammar(self, schema: str) -> str:
+        """The server reports the grammar that it makes of a schema."""
+        # As in our own engine, what cannot be enforced is left to the check of the finished call.
+        for text in (schema, re.sub(r'"pattern": "', '"description": "', schema)):
+            body = {"prompt": [self._end], "n_predict": 1, "json_schema": json.loads(text)}
+            try:
+                *_, last = self.engine.complete(body, Event())
+                return str(last["generation_settings"]["grammar"])
+            except Refusal as error:
+                refusal = error
+        raise ModelError(f"The reply could not be constrained ({refusal}); run it free.")
+
+
+def _sampling(sampling: Sampling, seed: int) -> dict[str, Any]:
+    chosen = sampling.model_dump(exclude_none=True) if sampling.temperature else {"top_k": 1, "samplers": ["top_k"]}
+    return _NEUTRAL | chosen | {"seed": seed % 2**31}
