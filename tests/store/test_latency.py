@@ -55,6 +55,12 @@ def test_a_cold_start_alone_measures_only_itself():
     assert (estimate_alone(episodes[:1], [cold]).timed, estimate_alone(episodes, [cold]).timed) == (1, 0)
 
 
+def test_a_batch_whose_episodes_all_started_cold_is_priced_as_warm():
+    episodes = [played(name, [step(30, cached=0)]) for name in "abc"]
+    found = estimate_alone(episodes, [Timing(case_id="a", replayed=[step(1)], first_token=0.6)])
+    assert (found.latencies, found.first_token) == ([1] * 3, 0.6)
+
+
 def test_memory_has_room_for_the_longest_conversation_though_another_was_timed():
     episodes = [played("a", [step(1)]), played("b", [step(1, prompt=990)])]
     assert estimate_alone(episodes, [Timing(case_id="a", memory=5000, bytes_per_token=2)]).memory == 7000

@@ -1,6 +1,6 @@
 """Times episodes with nothing else running, as one user would meet them. docs/costs.md has the method.
 
-Only a model in this process is ever asked twice. A server, a function, a service and the tools see each episode once.
+Only a model that Toolboard runs is asked twice. A user's server, function, service and tools see each episode once.
 """
 
 import time
@@ -61,9 +61,7 @@ class Stopwatch:
 
 
 def replayable(target: Target) -> Replayable | None:
-    """Its model, if that runs in this process."""
-    model = target.model if isinstance(target, Agent) and target.info.engine in ("batched", "generate") else None
-    return model if isinstance(model, Replayable) else None
+    return target.model if isinstance(target, Agent) and isinstance(target.model, Replayable) else None
 
 
 def to_hold_back(waiting: Sequence[Key], concurrency: int) -> list[Key]:

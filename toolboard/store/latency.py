@@ -80,7 +80,11 @@ def estimate_alone(episodes: Sequence[Played], timings: Iterable[Timing]) -> Alo
     memory = max(each.memory + each.bytes_per_token * longest if each.memory else 0 for each in timed)
     first_token = None
     if steps := [step for _, steps in samples for step in steps if step[1] > 0]:
-        weights, warm = _fit(steps), _warm_tokens(episodes)
+        # Episodes that start together may each find a server's cache empty. The timed ones show what a user finds.
+        found = [
+            episode.prompt - (_replayed(each) or episode.steps)[0][0][3] for each, episode in typical if episode.steps
+        ]
+        weights, warm = _fit(steps), max(_warm_tokens(episodes), statistics.median(found or [0]))
         work = {episode.key: _with_warm_start(episode, warm) for episode in episodes}
         guesses = {
             episode.key: max(0, episode.seconds - sum(seconds for _, seconds in episode.steps))
@@ -92,7 +96,7 @@ def estimate_alone(episodes: Sequence[Played], timings: Iterable[Timing]) -> Alo
         ]
         if waits:
             usual = statistics.median(_wait(each[0], weights) for each in work.values() if each)
-            first_token = round(statistics.median(waits) * usual, 4)
+            first_token = round(min(statistics.median(waits) * usual, statistics.median((guesses | known).values())), 4)
     else:
         guesses = _rescaled(episodes, known)
     latencies = sorted(round(seconds, 4) for seconds in (guesses | known).values())
