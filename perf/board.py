@@ -14,13 +14,14 @@ from pathlib import Path
 
 import toolboard
 from perf.scripted import start_server
-from toolboard.analysis.board import Query, build_board
-from toolboard.analysis.verdict import decide
+from toolboard.analysis.decision import decide
+from toolboard.analysis.query import Query
 from toolboard.store.folder import RunFolder
 from toolboard.store.results import Results
 from toolboard.store.run import Run
 from toolboard.views.leaderboard import board_table
 from toolboard.views.plots import plots
+from toolboard.views.verdict import verdict_panel
 
 TASKS = 5
 
@@ -41,8 +42,8 @@ def fill(folder: Path, model: Run, runs: int) -> None:
 
 def seconds_to_show(results: Results, query: Query) -> float:
     start = time.perf_counter()
-    board = build_board(results.scan()[0], query)
-    decide(board), board_table(board), json.dumps(plots(board))
+    decision = decide(results.scan()[0], query)
+    verdict_panel(decision), board_table(decision.board), json.dumps(plots(decision.board))
     return time.perf_counter() - start
 
 

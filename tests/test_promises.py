@@ -41,7 +41,11 @@ SETTINGS = (
     "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling"
 )
 GRADING = "--evaluator --judge --judge-endpoint --criterion --judge-key-env --grader"
-PUBLISHING = "--run --include-own --private --dry-run --results"
+BOARD = (
+    "-t --task --metric --cases-of --margin --max-memory --max-latency --reference --no-reference --run --min-score "
+    "--search --family --size --precision --strategy"
+)
+PUBLISHING = f"--include-own --private --dry-run --results {BOARD}"
 FLAGS = {
     "ui": "-t --task --host --port --share --auth --read-only --browser --no-browser --mirror --ray --results",
     "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
@@ -56,11 +60,10 @@ FLAGS = {
     "tasks": "--cases --schema --split --limit --seed --json --column --lists --documents --grader --judge --evaluator "
     "--log",
     "models": "--json",
-    "board": "-t --task --metric --cases-of --margin --max-memory --max-latency --reference --no-reference "
-    "--json --results",
+    "board": f"{BOARD} --json --results",
     "compare": "--metric --json --results",
     "gate": "--baseline --min-score --metric --junit --json --results",
-    "export": "--out --format --metric --run --results",
+    "export": f"--out --format --results {BOARD}",
     "publish space": f"--runnable --read-only --hardware --bucket --dataset {PUBLISHING}",
     "publish static": PUBLISHING,
     "publish langsmith": "--results",

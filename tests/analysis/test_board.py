@@ -6,10 +6,11 @@ import pytest
 
 from tests.support import play
 from toolboard import Case, InputError, Task
-from toolboard.analysis.board import Query, build_board
+from toolboard.analysis.board import build_board
 from toolboard.analysis.case_sets import group_key
 from toolboard.analysis.comparison import compare
-from toolboard.analysis.verdict import decide
+from toolboard.analysis.decision import decide
+from toolboard.analysis.query import Query
 from toolboard.store.results import Results
 from toolboard.views.leaderboard import board_lines, board_table
 from toolboard.views.plots import plots
@@ -94,11 +95,11 @@ def test_an_entrant_is_named_by_what_sets_it_apart_and_can_be_filtered_by_it(add
     assert board(families=["RAG"]).rows == []
 
 
-def test_a_prompt_that_is_only_the_task_s_own_is_the_default_entrant(add, board):
+def test_a_prompt_that_is_only_the_task_s_own_is_the_default_entrant(add, board, tmp_path):
     for prompt in (None, " {instructions}\n", "Be brief.", "Be brief. Be kind."):
         add("a", 5, system_prompt=prompt)
     assert {row.badge.label for row in board().rows} == {"a", 'a · prompt "Be brief."', 'a · prompt "…Be kind."'}
-    assert "shares the lead" in decide(board(), margin=1).sentence
+    assert "shares the lead" in decide(Results(tmp_path).scan()[0], Query(margin=1)).sentence
 
 
 def test_prompts_are_named_by_where_they_differ(add, board):
@@ -138,23 +139,11 @@ def test_trials_give_pass_at_k_and_count_as_one_case(tmp_path, board):
     assert found["correct"].cases == 3
 
 
-def test_the_verdict_names_the_cheapest_that_is_shown_to_be_close(add, board):
-    for name, right, memory in (("large", 90, 9e9), ("middle", 89, 4e9), ("small", 50, 1e9)):
-        add(name, right, cases=100, memory=int(memory))
-    assert (decide(board()).entrant, decide(board(), margin=60).entrant) == ("middle", "small")
-    assert "cannot tell yet" in decide(board(), margin=1).sentence
-    assert "only entrant within the limits" in decide(board(), memory_gb=2).sentence
-    assert "No entrant is known to meet" in decide(board(), memory_gb=0.5).sentence
-
-
-def test_an_undecided_comparison_offers_fresh_cases(add):
+def test_an_undecided_comparison_says_how_many_cases_would_settle_it(add):
     found = compare(add("a", 12), add("b", 9, shots=1))
     assert found.sentence.startswith("Undecided: a leads b · 1-shot by 15 points (95%: -8 to 38); about 70 cases")
     assert (found.only_first, found.only_second, len(found.neither)) == (["10", "11", "12"], [], 8)
     assert found.settings.keys() == {"model", "shots"}
-    first, second = found.rematch()
-    assert (first["seed"], first["limit"], first["split"]) == (second["seed"], 70, "generated")
-    assert first["seed"] != 0
 
 
 def test_runs_of_other_tasks_are_not_compared(add):

@@ -96,6 +96,14 @@ def test_a_sweep_of_chunk_sizes_is_compared_within_its_task(tmp_path):
     assert [(line["x"], line["y"]) for line in plots(board)["chunks"]["data"]] == [([150, 500], [0, 1])]
 
 
+def test_a_sweep_without_the_default_size_is_ranked_on_its_first(tmp_path):
+    queue = scripted_queue(tmp_path, a=lambda messages: "maroon" if len(messages[-1]["content"]) > 700 else "no")
+    finish(queue, plan_sweep({"model": "org/a", "task": "docs-qa", "limit": 1, "chunk_size": [150, 600]}))
+    board = build_board(queue.results.scan()[0])
+    assert [row.overall.value for row in board.rows] == [0]
+    assert board.columns["docs-qa"].description.endswith("(chunks, chunk size 150)")
+
+
 def test_the_cache_of_indexes_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(retriever, "MOST_CACHE_BYTES", 6000)
     for age, name in enumerate("abcd"):

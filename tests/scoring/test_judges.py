@@ -6,7 +6,8 @@ import pytest
 
 from tests.support import ScriptedModel, in_turn, play
 from toolboard import Case, Task
-from toolboard.analysis.board import Query, build_board
+from toolboard.analysis.board import build_board
+from toolboard.analysis.query import Query
 from toolboard.llm.chat import Completion
 from toolboard.scoring.judge import CRITERIA, Judge
 

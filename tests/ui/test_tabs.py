@@ -74,7 +74,8 @@ def test_two_entrants_are_compared_and_a_close_call_can_be_settled(page, app, ad
     expect(page.locator("#compare-details .question div")).to_have_text([MATH[10].question] * 2)
     expect(page.locator("#compare-details .tb-flag")).to_have_text(["differs here"] * 2)
     page.locator("#settle").click()
-    expect(page.locator("#status .tb-job.complete .count")).to_have_text(["0 right · 70/70"] * 2)
+    expect(page.locator("#compare-verdict .tb-rematch")).to_contain_text("70 cases, paired")
+    expect(page.locator("#settle")).to_be_hidden()
     assert len({job.plan.cases.hash for job in opened.queue.jobs}) == 1
 
 

@@ -1,39 +1,28 @@
 """The leaderboard. Only an entrant with a complete run on the chosen cases of every chosen task is ranked."""
 
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, get_args
 
 import numpy as np
 
-from toolboard.analysis.case_sets import CaseGroup, case_groups, is_default_variant
+from toolboard.analysis.case_sets import CaseGroup, case_groups
+from toolboard.analysis.costs import Cost, cost_of
 from toolboard.analysis.entrants import Badge, badges
 from toolboard.analysis.intervals import Estimate, estimate, mean_of
 from toolboard.analysis.judges import doubts_about, has_mixed_scorers, mixed_warning
+from toolboard.analysis.machines import is_hosted, machine_of, main_machine
 from toolboard.analysis.metrics import Metric, added_metrics, case_values, metric_of, metrics_of
 from toolboard.analysis.paired import beats
+from toolboard.analysis.query import SIZES, Query
+from toolboard.analysis.ungraded import by_case, graded_of
+from toolboard.records import Precision
 from toolboard.store.run import Run
 
-SIZES = {"under 1B": (0, 1e9), "1B to 4B": (1e9, 4.5e9), "4B to 10B": (4.5e9, 10e9), "over 10B": (10e9, float("inf"))}
 MOST_ADDED = 8
-
-
-@dataclass(frozen=True)
-class Query:
-    """An empty filter lets everything through; for tasks, see `default_tasks`."""
-
-    metric: str = "correct"
-    tasks: Collection[str] = ()
-    case_sets: Collection[str] = ()
-    """Keys of groups, to be used in place of their columns' defaults."""
-    search: str = ""
-    families: Collection[str] = ()
-    sizes: Collection[str] = ()
-    precisions: Collection[str] = ()
-    strategies: Collection[str] = ()
-    reference: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,6 +32,8 @@ class Cell:
     """None where the run cannot be compared; `note` says why."""
     note: str = ""
     warning: str = ""
+    graded: tuple[int, int] = (0, 0)
+    """How many episodes have the score, and how many should."""
 
     @property
     def remark(self) -> str:
@@ -56,14 +47,18 @@ class Row:
     overall: Estimate | None
     parameters: int | None
     hardware: str
-    tokens_per_second: float | None
-    latency: float | None
-    memory: int | None
+    cost: Cost
+    file_size: int | None
     rank: tuple[int, int] | None = None
     """The best and the worst place that the data allows."""
     added: dict[str, Cell] = field(default_factory=dict)
 
     @property
+    def graded(self) -> tuple[int, int]:
+        counts = [cell.graded for cell in self.cells.values()]
+        return sum(graded for graded, _ in counts), sum(total for _, total in counts)
+
+    @cached_property
     def runs(self) -> list[Run]:
         return [cell.run for cell in self.cells.values() if cell.estimate]
 
@@ -74,7 +69,9 @@ class Board:
     columns: dict[str, CaseGroup]
     rows: list[Row]
     hardware: str
-    """The most common. Speed and memory from any other are not compared."""
+    """The machine whose times count. See `machines`."""
+    absent: Sequence[tuple[Badge, str]] = ()
+    """The entrants that have no row, and why."""
     added: dict[str, bool] = field(default_factory=dict)
     """The scores of evaluators and judges that have a column, and whether each is a share."""
 
@@ -86,13 +83,17 @@ class Board:
     def is_share(self) -> bool:
         return self.measure.is_share
 
-    @property
+    def is_elsewhere(self, row: Row) -> bool:
+        """Its times are another machine's, and say little of this one."""
+        return row.hardware != self.hardware and any(map(is_hosted, row.runs))
+
+    @cached_property
     def mixed(self) -> list[str]:
         """The scores on it that did not come from the same scorer for everyone, and so are not comparable."""
         runs = [run for row in self.rows for run in row.runs]
         return [name for name in (self.metric, *self.added) if has_mixed_scorers(runs, name)]
 
-    @property
+    @cached_property
     def ranked(self) -> list[Row]:
         return [row for row in self.rows if row.overall]
 
@@ -121,10 +122,15 @@ class Board:
                     for name, cell in row.cells.items()
                 },
                 "added": {name: plain(cell.estimate) | {"note": cell.remark} for name, cell in row.added.items()},
-                **{
-                    name: getattr(row, name)
-                    for name in ("parameters", "tokens_per_second", "latency", "memory", "hardware")
-                },
+                "parameters": row.parameters,
+                **{name: getattr(row.cost, name) for name in ("tokens_per_second", "latency", "memory")},
+                "hardware": row.hardware,
+                **{name: getattr(row.cost, name) for name in ("latency_p95", "first_token", "under_load")},
+                "timed_alone": row.cost.measured,
+                "quantisation": row.badge.entrant.quantisation,
+                "file_size": row.file_size,
+                "graded": row.graded[0],
+                "total": row.graded[1],
             }
             for row in self.rows
         ]
@@ -134,7 +140,12 @@ def available_metrics(runs: Sequence[Run]) -> list[str]:
     return list(dict.fromkeys(["correct", *(metric for run in runs for metric in metrics_of(run))]))
 
 
-def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
+def available_weights(runs: Sequence[Run]) -> list[str]:
+    """The precisions, and the quantisations that have been run."""
+    return [*get_args(Precision)[1:], *sorted({name for run in runs if (name := run.info.entrant.quantisation)})]
+
+
+def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:  # noqa: B008
     """`runs` come newest first."""
     names = badges(runs)
     runs = [run for run in runs if run.info.began and (query.reference or not run.is_reference)]
@@ -152,6 +163,11 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
             by_entrant[run.entrant_id][run.column].append(run)
     measure = metric_of(query.metric, [run for group in columns.values() for run in group.runs])
     share = measure.is_share
+    passing = {
+        key
+        for key, own in by_entrant.items()
+        if _passes(query, names[key], next(iter(own.values()))[0].info.parameters)
+    }
     rows = [
         _row(
             names[key],
@@ -159,12 +175,15 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:
             len(columns),
         )
         for key, own in by_entrant.items()
-        if _passes(query, names[key], next(iter(own.values()))[0].info.parameters)
+        if key in passing
+    ]
+    absent = [
+        (names[key], "hidden by the filters" if key in by_entrant else "has run none of these tasks")
+        for key in dict.fromkeys(run.entrant_id for run in runs)
+        if key not in passing
     ]
     rows.sort(key=lambda row: (-len(row.runs), -_merit_so_far(row, measure), row.badge.label))
-    hardware = Counter(row.hardware for row in rows if row.hardware).most_common(1)
-    board = _with_added(Board(measure, columns, rows, hardware[0][0] if hardware else ""))
-    return _with_ranks(board)
+    return _with_ranks(_with_added(Board(measure, columns, rows, main_machine(runs, columns), absent)))
 
 
 def default_tasks(runs: Sequence[Run]) -> set[str]:
@@ -180,10 +199,14 @@ def shared_scores(rows: Sequence[Row], metric: str) -> list[Any]:
     """For each column, the scores (entrants × cases) on the cases that were graded for all of them."""
     tables = []
     for column in rows[0].cells:
-        values = [case_values(row.cells[column].run, metric) for row in rows]
-        common = sorted(set(values[0]).intersection(*values[1:]))
-        tables.append(np.array([np.fromiter(map(each.__getitem__, common), float, len(common)) for each in values]))
+        table = np.array([by_case(row.cells[column].run, metric) for row in rows])
+        tables.append(table[:, ~np.isnan(table).any(axis=0)])
     return [table for table in tables if table.size]
+
+
+def matches(search: str, badge: Badge) -> bool:
+    text = f"{badge.label} {badge.entrant.model}".lower()
+    return all(word in text for word in search.lower().split())
 
 
 def _allows(chosen: Collection[str], value: str | None) -> bool:
@@ -192,11 +215,10 @@ def _allows(chosen: Collection[str], value: str | None) -> bool:
 
 def _passes(query: Query, badge: Badge, parameters: int | None) -> bool:
     size = next((name for name, (low, high) in SIZES.items() if parameters and low <= parameters < high), None)
-    text = f"{badge.label} {badge.entrant.model}".lower()
     return (
-        all(word in text for word in query.search.lower().split())
+        matches(query.search, badge)
         and _allows(query.sizes, size)
-        and _allows(query.precisions, badge.entrant.precision)
+        and _allows(query.precisions, badge.entrant.quantisation or badge.entrant.precision)
         and _allows(query.strategies, badge.entrant.strategy)
     )
 
@@ -204,40 +226,38 @@ def _passes(query: Query, badge: Badge, parameters: int | None) -> bool:
 def _cell(own: list[Run], group: CaseGroup, metric: str, share: bool) -> Cell:
     run = group.run_of(own[0].entrant_id)
     if run is None:
-        other = next(filter(is_default_variant, own), own[0])
+        other = next(filter(group.has_its_variant, own), own[0])
         mean = other.metrics.get(metric) if other.played else None
         shown = "" if mean is None else f"{mean:.0%} on " if share else f"{mean:.3g} on "
-        return Cell(other, note=shown + ("other cases" if is_default_variant(other) else "another variant"))
+        return Cell(other, note=shown + ("other cases" if group.has_its_variant(other) else "another variant"))
     if not run.played:
         return Cell(run, note=f"incomplete, {len(run.summary.case_ids)}/{run.total}")
+    return _scored(run, metric, share)
+
+
+@lru_cache(maxsize=4096)
+def _scored(run: Run, metric: str, share: bool) -> Cell:
     values = case_values(run, metric)
     if not values:
         return Cell(run, note="not graded")
+    graded, due = graded_of(run, metric)
     notes = [
-        len(values) < run.case_count and f"{len(values)}/{run.case_count} graded",
+        graded < run.total and f"{graded}/{run.total} graded",
         run.whole and f"on {run.case_count} of its {run.whole.case_count} cases",
     ]
     note = "; ".join(str(each) for each in notes if each)
-    return Cell(run, estimate(list(values.values()), share), note, doubts_about(run, metric))
+    return Cell(run, estimate(list(values.values()), share), note, doubts_about(run, metric), (graded, due))
 
 
 def _row(badge: Badge, cells: dict[str, Cell], columns: int) -> Row:
     estimates = [cell.estimate for cell in cells.values() if cell.estimate]
-    runs = [cell.run for cell in cells.values() if cell.estimate]
-    hardware = {run.hardware for run in runs}
-    timed = [run.summary for run in runs if run.summary.tokens_per_second]
-    seconds = sum(each.seconds for each in timed)
-    latencies = [run.summary.latency for run in runs if run.summary.latency]
-    return Row(
-        badge=badge,
-        cells=cells,
-        overall=mean_of(estimates) if len(estimates) == columns else None,
-        parameters=next(iter(cells.values())).run.info.parameters,
-        hardware="several machines" if len(hardware) > 1 else next(iter(hardware), ""),
-        tokens_per_second=sum(each.completion_tokens or 0 for each in timed) / seconds if timed else None,
-        latency=statistics.fmean(latencies) if latencies else None,
-        memory=max((run.info.peak_memory or 0 for run in runs), default=0) or None,
-    )
+    runs = tuple(cell.run for cell in cells.values() if cell.estimate)
+    info = next(iter(cells.values())).run.info
+    overall = mean_of(estimates) if len(estimates) == columns else None
+    return Row(badge, cells, overall, info.parameters, machine_of(runs), _cost_of(runs), info.file_size)
+
+
+_cost_of = lru_cache(maxsize=2048)(cost_of)
 
 
 def _merit_so_far(row: Row, measure: Metric) -> float:
@@ -263,7 +283,7 @@ def _with_added(board: Board) -> Board:
             runs = [run for run in row.runs if run.column in tasks[name] and case_values(run, name)]
             if len(runs) == len(tasks[name]):
                 mean = mean_of([estimate(list(case_values(run, name).values()), share) for run in runs])
-                graded, total = mean.cases, sum(run.case_count for run in runs)
+                graded, total = sum(graded_of(run, name)[0] for run in runs), sum(run.total for run in runs)
                 warning = max(doubts_about(run, name) for run in runs)
                 yield name, Cell(runs[0], mean, f"{graded}/{total} graded" * (graded < total), warning)
 

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from toolboard.records import fingerprint
+from toolboard.records import Retrieval, fingerprint
 from toolboard.store.peers import share_most
 from toolboard.store.run import Run
 
 Cases = frozenset[str]
+
+_DEFAULT = Retrieval()
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,29 @@ class CaseGroup:
         return self._counted.get(entrant_id)
 
     @cached_property
+    def variant(self) -> Retrieval:
+        """The retrieval settings that it ranks on: the default, unless that would leave out all the user's runs.
+        Then those that the most entrants have, and of equals the first that was run, never the best."""
+        played = [run for run in reversed(self.holders) if run.info.variant and run.played]
+        own = [run for run in played if not run.is_reference] or played
+        entrants = {
+            run.info.variant: {each.entrant_id for each in own if each.info.variant == run.info.variant} for run in own
+        }
+        usual = {run.entrant_id for run in played if run.info.variant == _DEFAULT}
+        if _DEFAULT in entrants or usual >= {run.entrant_id for run in own}:
+            return _DEFAULT
+        return max(entrants, key=lambda variant: len(entrants[variant])) or _DEFAULT
+
+    @property
+    def description(self) -> str:
+        return f"{self.label} ({self.variant.label})" if self.variant.given() else self.label
+
+    def has_its_variant(self, run: Run) -> bool:
+        return run.info.variant is None or run.info.variant == self.variant
+
+    @cached_property
     def _counted(self) -> dict[str, Run]:
-        last_counts = sorted(filter(is_default_variant, reversed(self.runs)), key=lambda run: run.played)
+        last_counts = sorted(filter(self.has_its_variant, reversed(self.runs)), key=lambda run: run.played)
         return {run.entrant_id: run for run in last_counts}
 
 
@@ -46,10 +69,6 @@ class _Candidate:
 
 def group_key(run: Run, cases: Cases | None = None) -> str:
     return f"{run.column}/{run.version}/{_name_of(cases or run.summary.cases)}"
-
-
-def is_default_variant(run: Run) -> bool:
-    return run.info.variant is None or not run.info.variant.given()
 
 
 def case_groups(runs: Sequence[Run]) -> dict[str, list[CaseGroup]]:

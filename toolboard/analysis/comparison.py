@@ -1,27 +1,26 @@
 """Two entrants side by side on the same cases."""
 
 import math
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from toolboard.analysis.changes import describe_change, only_difference
 from toolboard.analysis.entrants import badges
 from toolboard.analysis.judges import doubts_about, mixed_warning
 from toolboard.analysis.metrics import Metric, case_values, metric_of
 from toolboard.analysis.paired import ALPHA, Difference, difference, holm, holm_levels
+from toolboard.analysis.ungraded import graded_of
 from toolboard.errors import InputError
 from toolboard.records import Episode
 from toolboard.store.run import Run
-
-MOST_FRESH_CASES = 2000
 
 
 @dataclass(frozen=True)
 class Comparison:
     runs: tuple[Run, Run]
-    labels: tuple[str, str]
     """Cut down to the cases that they share."""
+    labels: tuple[str, str]
     measure: Metric
     gap: Difference
     """First minus second. Where the metric has an ideal, it is between their distances from that."""
@@ -77,6 +76,19 @@ class Comparison:
         return " ".join([text, *self.caveats])
 
     @property
+    def is_comparable(self) -> bool:
+        return len({run.summary.scorer_of(self.metric) for run in self.runs}) == 1
+
+    @property
+    def trade_off(self) -> str | None:
+        """Where they differ in one setting."""
+        first, second = self.runs
+        setting = only_difference(first, second)
+        if not (setting and self.measure.is_share and self.is_comparable and first.info.variant == second.info.variant):
+            return None
+        return describe_change(setting, self.gap, self.measure, [first], [second])
+
+    @property
     def caveats(self) -> list[str]:
         shared = self.runs[0].case_count
         sizes = [(run.whole or run).case_count for run in self.runs]
@@ -86,7 +98,10 @@ class Comparison:
                 0,
                 f"They are paired on the {shared} cases that they share, of {sizes[0]} and {sizes[1]}.",
             )
-        if len({run.summary.scorer_of(self.metric) for run in self.runs}) > 1:
+        for label, run in zip(self.labels, self.runs, strict=True):
+            graded, total = graded_of(run, self.metric, self.runs)
+            notes.append(f"Only {graded}/{total} episodes of {label} are graded." if graded < total else "")
+        if not self.is_comparable:
             notes.append(mixed_warning(self.metric))
         if close := self._close_calls_that_matter():
             notes.append(
@@ -128,7 +143,7 @@ class Comparison:
         """The ones that differ."""
         first, second = (
             {
-                **run.info.entrant.model_dump(),
+                **run.info.entrant.model_dump(exclude={"disguise"}),
                 "variant": run.info.variant and run.info.variant.label,
                 "hardware": run.info.hardware,
             }
@@ -149,19 +164,8 @@ class Comparison:
             "only_second": self.only_second,
             "neither": self.neither,
             "settings": self.settings,
+            "trade_off": self.trade_off,
         }
-
-    def rematch(self) -> list[dict[str, Any]]:
-        """The settings of a run for each, on fresh cases. Judged alone, as adding cases until one wins is no test."""
-        fresh = {
-            "split": "generated",
-            "limit": min(self.gap.needed or 200, MOST_FRESH_CASES),
-            "seed": 1000 + secrets.randbelow(10**9),
-            "cases": None,
-        }
-        return [
-            {**run.info.settings.model_dump(), "precision": run.info.entrant.precision, **fresh} for run in self.runs
-        ]
 
 
 def compare(first: Run, second: Run, metric: str = "correct", among: Sequence[Run] = ()) -> Comparison:

@@ -21,6 +21,7 @@ _WAITING = "#94a3b8"
 _NAMED_ABOVE = {
     *("model", "revision", "endpoint", "precision", "strategy", "agent", "system_prompt", "shots", "constrained"),
     *("thinking", "temperature", "max_tokens", "max_steps", "prompt_revision", "name", "target"),
+    *("quantisation", "disguise"),
 }
 """Any other setting is shown with its name and its value."""
 
@@ -46,9 +47,13 @@ def badges(runs: Sequence[Run]) -> dict[str, Badge]:
     precisions = defaultdict(set)
     for entrant in entrants.values():
         precisions[entrant.model].add(entrant.precision)
+    in_files = {entrant.lineage for entrant in entrants.values() if entrant.quantisation}
     prompts = list({entrant.system_prompt for entrant in entrants.values() if entrant.system_prompt})
     alike = len(os.path.commonprefix([prompt.split() for prompt in prompts])) if len(prompts) > 1 else 0  # noqa: RUF071
-    labels = {key: _label(entrant, len(precisions[entrant.model]) > 1, alike) for key, entrant in entrants.items()}
+    labels = {
+        key: _label(entrant, len(precisions[entrant.model]) > 1 or entrant.lineage in in_files, alike)
+        for key, entrant in entrants.items()
+    }
     counts = Counter(labels.values())
     return waiting | {
         key: Badge(
@@ -71,6 +76,7 @@ def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
         entrant.name or short_name(entrant.model),
         entrant.endpoint and not entrant.name and urlsplit(entrant.endpoint).netloc,
         (with_precision or entrant.precision in ("int8", "nf4")) and entrant.precision,
+        entrant.quantisation,
         entrant.agent.partition("@")[0] if entrant.agent else changed.get("strategy"),
         prompt and f"prompt {excerpt(prompt, 24)}",
         "shots" in changed and not entrant.agent and f"{entrant.shots}-shot",

@@ -1,11 +1,15 @@
-"""A check for CI: is this run incomplete, too low, or significantly worse than its baseline?"""
+"""A check for CI: is this run incomplete, too low, or significantly worse than its baseline? Ungraded episodes count
+against it."""
 
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
 from toolboard.analysis.comparison import Comparison, compare
-from toolboard.analysis.metrics import case_values, metric_of
+from toolboard.analysis.judges import doubts_about, mixed_warning
+from toolboard.analysis.metrics import Metric, case_values, metric_of
+from toolboard.analysis.paired import difference
+from toolboard.analysis.ungraded import extremes, graded_of
 from toolboard.errors import InputError
 from toolboard.store.run import Run
 from toolboard.text import printable
@@ -18,6 +22,9 @@ class Gate:
     comparison: Comparison | None
     regressed: dict[str, str]
     """The cases that the baseline did better on, each with the reason."""
+    graded: tuple[int, int]
+    """How many of the run's episodes have the score, and how many should."""
+    warnings: list[str]
 
     @property
     def passed(self) -> bool:
@@ -26,7 +33,8 @@ class Gate:
     def report(self) -> dict[str, Any]:
         reasons = [reason for reason in self.checks.values() if reason]
         compared = self.comparison.report() if self.comparison else {}
-        return {**compared, "passed": self.passed, "reasons": reasons, "regressed": list(self.regressed)}
+        counts = {"graded": self.graded[0], "total": self.graded[1], "warnings": self.warnings}
+        return {**compared, "passed": self.passed, "reasons": reasons, "regressed": list(self.regressed), **counts}
 
     def junit(self) -> str:
         """The checks are the tests. A case that regressed is listed, but is no failure alone: it may be chance."""
@@ -49,22 +57,51 @@ def gate(run: Run, baseline: Run | None, metric: str = "correct", min_score: flo
     measure = metric_of(metric, [run])
     if min_score is not None and (measure.better != "higher" or (metric == "correct" and not 0 <= min_score <= 1)):
         raise InputError("--min-score is a share between 0 and 1, such as 0.8, of a score of which more is better.")
+    graded = graded_of(run, metric)
+    warnings = list(dict.fromkeys(filter(None, (doubts_about(each, metric) for each in (run, baseline) if each))))
     if not run.complete:
-        return Gate({"complete": f"Only {len(run.summary.case_ids)} of {run.total} episodes are scored."}, None, {})
+        reason = f"Only {len(run.summary.case_ids)} of {run.total} episodes are scored."
+        return Gate({"complete": reason}, None, {}, (graded[0], run.total), warnings)
     checks: dict[str, str | None] = {"complete": None}
     if min_score is not None:
-        if not (values := case_values(run, metric)):
-            raise InputError(f"Run {run.id} has no score {metric!r}; choose from {', '.join(run.metrics)}.")
-        score = sum(values.values()) / len(values)
-        checks["minimum score"] = (
-            f"{metric} is {score:.3g}, under {min_score:g}." if score < min_score - 1e-12 else None
-        )
+        checks["minimum score"] = _too_low(run, measure, min_score)
     if baseline is None:
-        return Gate(checks, None, {})
+        return Gate(checks, None, {}, graded, warnings)
     comparison = compare(run, baseline, metric)
-    checks["no worse than the baseline"] = (
-        comparison.sentence if comparison.gap.significant and not comparison.first_leads else None
-    )
+    checks["no worse than the baseline"] = _worse(comparison)
     worst_last = sorted(run.episodes(), key=lambda episode: -measure.merit(episode.scores.get(metric) or 0))
     reasons = {episode.case_id: episode.explanations.get(metric, "") for episode in worst_last}
-    return Gate(checks, comparison, {case: reasons[case] for case in comparison.only_second})
+    return Gate(checks, comparison, {case: reasons[case] for case in comparison.only_second}, graded, warnings)
+
+
+def _too_low(run: Run, measure: Metric, min_score: float) -> str | None:
+    metric = measure.name
+    if not (values := case_values(run, metric)):
+        raise InputError(f"Run {run.id} has no score {metric!r}; choose from {', '.join(run.metrics)}.")
+    graded, total = graded_of(run, metric)
+    if graded == total:
+        score, basis = sum(values.values()) / len(values), ""
+    elif measure.is_share:
+        score, basis = extremes([run], metric)[1].mean(), f" with {graded}/{total} graded and the rest taken as 0"
+    else:
+        return f"Only {graded}/{total} episodes are graded, and {metric} has no worst value to take for the rest."
+    return f"{metric} is {score:.3g}{basis}, under {min_score:g}." if score < min_score - 1e-12 else None
+
+
+def _worse(comparison: Comparison) -> str | None:
+    runs, measure = comparison.runs, comparison.measure
+    if not comparison.is_comparable:
+        return mixed_warning(measure.name)
+    if comparison.gap.significant and not comparison.first_leads:
+        return comparison.sentence
+    counts = [graded_of(run, measure.name, runs) for run in runs]
+    if all(graded == total for graded, total in counts):
+        return None
+    told = "Only {}/{} of the run's episodes and {}/{} of the baseline's are graded".format(*counts[0], *counts[1])
+    if not measure.is_share:
+        return f"{told}, and {measure.name} has no worst value to take for the rest."
+    _, low, high = extremes(runs, measure.name)
+    gap = difference([low[0] - high[1] if measure.better == "higher" else low[1] - high[0]])
+    if gap.significant and gap.value < 0:
+        return f"{told}. With the rest counted against the run, it is {-100 * gap.value:.0f} points worse."
+    return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from toolboard.analysis.intervals import wilson
-from toolboard.analysis.metrics import case_values
+from toolboard.analysis.metrics import case_values, source_of
 from toolboard.records import JudgeReport
 from toolboard.store.run import Run
 
@@ -37,7 +37,7 @@ def judge_warning(run: Run, metric: str) -> str:
 def doubts_about(run: Run, metric: str) -> str:
     """Whatever makes that score of the run less than it seems."""
     doubts = [judge_warning(run, metric)]
-    if metric in run.summary.scorers:
+    if source_of(metric) in run.summary.scorers:
         doubts += [f"Run {run.id}: {note}" for note in run.info.unfinished]
     elif run.summary.outdated:
         doubts.append(f"Run {run.id}: {run.summary.outdated}")

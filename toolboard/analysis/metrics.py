@@ -114,18 +114,31 @@ def added_metrics(run: Run) -> list[str]:
     return [name for name in metrics_of(run) if name not in MEANINGS and not name.startswith("field.")]
 
 
-@lru_cache(maxsize=4096)
-def case_values(run: Run, metric: str) -> dict[str, float]:
-    """By the case's hash, the mean of its trials. An ungraded case is left out. A label counts as 1 or 0."""
+def source_of(metric: str) -> str:
+    """The stored score or label that it is made from."""
+    return "correct" if metric in ("pass@k", "pass^k") else metric.partition(" = ")[0]
+
+
+def episode_values(run: Run, metric: str) -> list[float | None]:
+    """None where an episode is ungraded. A label counts as 1 or 0."""
     summary = run.summary
     name, _, label = metric.partition(" = ")
-    values = summary.scores.get("correct" if metric in ("pass@k", "pass^k") else metric, [])
     if name in summary.categories and label:
-        values = [None if each is None else float(each == label) for each in summary.categories[name]]
+        return [None if each is None else float(each == label) for each in summary.categories[name]]
+    return summary.scores.get(metric if label else source_of(metric)) or [None] * len(summary.case_ids)
+
+
+@lru_cache(maxsize=4096)
+def case_values(run: Run, metric: str, filler: float | None = None) -> dict[str, float]:
+    """By the case's hash, the mean of its trials. An ungraded episode counts as `filler`, or else is left out."""
+    values = episode_values(run, metric)
+    if filler is not None:
+        values = [filler if value is None else value for value in values]
+    pairs = zip(run.summary.hashes, values, strict=False)
     if run.info.settings.trials == 1:
-        return {case: value for case, value in zip(summary.hashes, values, strict=False) if value is not None}
+        return {case: value for case, value in pairs if value is not None}
     trials = defaultdict(list)
-    for case, value in zip(summary.hashes, values, strict=False):
+    for case, value in pairs:
         if value is not None:
             trials[case].append(value)
     combine = {"pass@k": max, "pass^k": min}.get(metric)

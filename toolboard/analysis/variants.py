@@ -1,4 +1,4 @@
-"""A task's own settings, such as chunk size, compared within that task. Overall uses only the default."""
+"""A task's own settings, such as chunk size, compared within that task. Overall uses only one of them."""
 
 from toolboard.analysis.board import Board, Row
 from toolboard.store.run import Run

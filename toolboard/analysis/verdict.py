@@ -1,60 +1,128 @@
-"""Which one to ship: the cheapest entrant within the limits that is shown to be close to the best of those."""
+"""Which one to ship: the cheapest entrant within the limits that is shown to be close to every rival, and good enough.
 
-from dataclasses import dataclass
-from math import isclose
+A verdict holds numbers and rows' places, and no names: `wording` puts it into words. Only an entrant that is known to
+break a limit stops being a rival. One that is not known to meet them cannot be shipped, but must still be matched.
+"""
 
-from toolboard.analysis.board import Board, Row, shared_scores
-from toolboard.analysis.choice import choose
-from toolboard.analysis.judges import judge_warning
-from toolboard.errors import InputError
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from toolboard.analysis.board import Board, Row
+from toolboard.analysis.choice import Adequacy, Closeness, choose
+from toolboard.analysis.figures import as_shown, seconds
+from toolboard.analysis.judges import doubts_about, has_mixed_scorers, mixed_warning
+from toolboard.analysis.query import Query
+from toolboard.analysis.ungraded import extremes
+from toolboard.text import gigabytes
+
+Outcome = Literal["ship", "undecided", "none is good enough", "only one", "in doubt", "none fits", "no verdict"]
+Misfit = Literal["over memory", "over latency", "memory unknown", "latency unknown", "latency from elsewhere"]
+
+_BROKEN = ("over memory", "over latency")
+_BYTES_A_WEIGHT = {"fp32": 4, "int8": 1, "nf4": 0.5}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    sentence: str
-    entrant: str | None = None
+    outcome: Outcome
+    subject: int | None = None
+    """The row that it speaks of: the one to ship, or else the nearest to that."""
+    weighed: Sequence[int] = ()
+    """The rows that could be shipped, and their rivals."""
+    misfits: dict[int, Misfit] = field(default_factory=dict)
+    cheapest_by: Literal["memory", "size"] | None = None
+    closeness: Closeness | None = None
+    """Its `rival` is a row's place."""
+    adequacy: Adequacy | None = None
+    rests_on_close_calls: bool = False
 
 
-def decide(board: Board, margin: float = 10, memory_gb: float | None = None, latency: float | None = None) -> Verdict:
-    """`margin` is in percentage points. `choose` says what it takes to be shown within it."""
-    if not 0 <= margin <= 100 or (memory_gb or 0) < 0 or (latency or 0) < 0:
-        raise InputError("The margin must be between 0 and 100 points, and a limit cannot be negative.")
-    if not board.is_share or board.measure.better != "higher":
-        return Verdict(f"A verdict needs a share of which more is better, and {board.metric} is not one.")
-    if not board.ranked:
-        return Verdict(
-            "No entrant has run all the chosen tasks on the same cases. Choose fewer tasks, or run the rest."
-        )
-
-    def within(value: float | None, limit: float | None, row: Row) -> bool:
-        return not limit or (value is not None and value <= limit and row.hardware == board.hardware)
-
-    rows = [
-        row
-        for row in board.ranked
-        if within(row.memory and row.memory / 1e9, memory_gb, row) and within(row.latency, latency, row)
-    ]
-    if not rows:
-        return Verdict(f"No entrant is known to meet those limits on {board.hardware}.")
-    if len(rows) == 1:
-        only = "within the limits" if len(board.ranked) > 1 else "that is ranked"
-        return Verdict(f"{rows[0].badge.label} is the only entrant {only}, so there is nothing to weigh it against.")
-    tables = shared_scores(rows, board.metric)
-    best, doubt = (
-        rows[0].badge.label,
-        next(filter(None, (judge_warning(run, board.metric) for row in rows for run in row.runs)), ""),
+def reach_verdict(board: Board, query: Query) -> Verdict:
+    if not board.is_share or board.measure.better != "higher" or not board.ranked:
+        return Verdict("no verdict")
+    misfits = {place: misfit for place, row in enumerate(board.ranked) if (misfit := _misfit(board, row, query))}
+    weighed = [place for place in range(len(board.ranked)) if misfits.get(place) not in _BROKEN]
+    fitting = [index for index, place in enumerate(weighed) if place not in misfits]
+    if not fitting:
+        return Verdict("none fits", misfits=misfits)
+    rows = [board.rows[place] for place in weighed]
+    found = Verdict("in doubt", weighed[fitting[0]], weighed, misfits)
+    if doubts_among(rows, board.metric):
+        return found
+    if len(rows) == 1 and not query.min_score:
+        return replace(found, outcome="only one")
+    by, costs = _costs([rows[index] for index in fitting])
+    cost = dict(zip(fitting, costs, strict=True))
+    conditions = sorted(fitting, key=cost.__getitem__), query.margin / 100, query.min_score or None
+    choice = choose(*_tables(rows, board.metric), *conditions)
+    closeness = choice.closeness(choice.nearest)
+    found = replace(
+        found,
+        subject=weighed[choice.nearest],
+        closeness=closeness and replace(closeness, rival=weighed[closeness.rival]),
+        adequacy=choice.adequacy(choice.nearest),
     )
-    measured = all(row.memory and row.hardware == board.hardware for row in rows)
-    cost = [(row.memory if measured else row.parameters) or float("inf") for row in rows]
-    order = sorted(range(len(rows)), key=cost.__getitem__)
-    if tables and (index := choose(tables, tables, order, margin / 100).ship) is not None:
-        label = rows[index].badge.label
-        shown = f"shown to be within {margin:g} points of every rival"
-        if cost[index] < float("inf"):
-            shown = f"the cheapest by {'memory' if measured else 'size'} that is {shown}"
-        return Verdict(f"Ship {label}: it is {shown}. {doubt}".strip(), label)
-    first, second = (row.overall.value if row.overall else 0 for row in rows[:2])
-    return Verdict(
-        f"The data cannot tell yet. {best} {'shares the lead' if isclose(first, second) else 'leads'}, but no entrant "
-        f"is shown to be within {margin:g} points of every rival. Run more cases, or allow a wider margin."
+    if choice.ship is None:
+        too_low = all((each := choice.adequacy(index)) and each.finding == "missed" for index in fitting)
+        return replace(found, outcome="none is good enough" if too_low else "undecided")
+    is_unsure = board.metric == "correct" and any(run.summary.close_calls for row in rows for run in row.runs)
+    return replace(
+        found,
+        outcome="ship",
+        cheapest_by=by if cost[choice.ship] < math.inf and len(fitting) > 1 else None,
+        rests_on_close_calls=is_unsure and choose(*_tables(rows, board.metric, True), *conditions).ship != choice.ship,
     )
+
+
+def doubts_among(rows: Sequence[Row], metric: str) -> list[str]:
+    """Why these rows' scores cannot carry a verdict."""
+    runs = [run for row in rows for run in row.runs]
+    doubts = [mixed_warning(metric)] if has_mixed_scorers(runs, metric) else []
+    return list(dict.fromkeys(filter(None, [*doubts, *(doubts_about(run, metric) for run in runs)])))
+
+
+def weights_size(row: Row) -> float:
+    """In bytes, roughly. Infinite where it is not known."""
+    return row.file_size or (row.parameters or math.inf) * _BYTES_A_WEIGHT.get(row.badge.entrant.precision or "", 2)
+
+
+def _misfit(board: Board, row: Row, query: Query) -> Misfit | None:
+    """Memory is much the same on any machine, and time is not."""
+    memory, latency = row.cost.memory, row.cost.latency
+    if query.max_memory and memory and as_shown(gigabytes(memory)) > query.max_memory:
+        return "over memory"
+    if query.max_latency and latency is not None:
+        if board.is_elsewhere(row):
+            return "latency from elsewhere"
+        if as_shown(seconds(latency)) > query.max_latency:
+            return "over latency"
+    if query.max_latency and latency is None:
+        return "latency unknown"
+    return "memory unknown" if query.max_memory and not memory else None
+
+
+def _costs(rows: Sequence[Row]) -> tuple[Literal["memory", "size"], list[float]]:
+    """By memory, unless some was measured in another way than the rest and every size is known."""
+    known = [row for row in rows if row.cost.memory or weights_size(row) < math.inf]
+    alike = len({(row.hardware, row.cost.under_load) for row in known}) == 1
+    if all(row.cost.memory for row in known) and (alike or math.inf in map(weights_size, known)):
+        return "memory", [row.cost.memory or math.inf for row in rows]
+    return "size", [weights_size(row) for row in rows]
+
+
+def _tables(rows: Sequence[Row], metric: str, doubt_close_calls: bool = False) -> tuple[list[Any], list[Any]]:
+    """For each column, the scores at worst and at best."""
+    worst, best = [], []
+    for column in rows[0].cells:
+        runs = [row.cells[column].run for row in rows]
+        cases, low, high = extremes(runs, metric)
+        if doubt_close_calls:
+            unsure = np.array([np.isin(cases, run.summary.close_calls) for run in runs])
+            low, high = np.where(unsure, 0, low), np.where(unsure, 1, high)
+        worst.append(low)
+        best.append(high)
+    return worst, best

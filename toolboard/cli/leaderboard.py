@@ -1,10 +1,12 @@
 """`board`, `compare` and `gate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from toolboard.analysis.query import Query
+from toolboard.cli.board_options import with_board_options
 from toolboard.cli.terminal import (
     JsonOption,
     MetricOption,
@@ -15,30 +17,17 @@ from toolboard.cli.terminal import (
     show_json,
     show_table,
 )
-from toolboard.errors import InputError
 
 
-def board(
-    task: Annotated[list[str] | None, typer.Option("-t", "--task", help="Only these tasks. Repeats.")] = None,
-    metric: MetricOption = "correct",
-    cases_of: Annotated[
-        list[str] | None, typer.Option(metavar="RUN", help="Rank on the cases that this run had.")
-    ] = None,
-    margin: Annotated[float, typer.Option(help="For the verdict: the points that you would give up.")] = 10,
-    max_memory: Annotated[float | None, typer.Option(help="For the verdict, in GB.")] = None,
-    max_latency: Annotated[float | None, typer.Option(help="For the verdict, in seconds an episode.")] = None,
-    reference: Annotated[bool, typer.Option(help="Show the reference runs.")] = True,
-    as_json: JsonOption = False,
-    results: ResultsOption = None,
-) -> None:
+@with_board_options
+def board(as_json: JsonOption = False, results: ResultsOption = None, **given: Any) -> None:
     """Show the leaderboard, and which entrant to ship."""
-    from toolboard.analysis.board import Query, available_metrics, build_board
-    from toolboard.analysis.case_sets import group_key
-    from toolboard.analysis.verdict import decide
+    from toolboard.analysis.decision import decide
     from toolboard.store.results import Results
-    from toolboard.views.leaderboard import board_lines
+    from toolboard.views.leaderboard import board_lines, board_notes
+    from toolboard.views.verdict import verdict_lines
 
-    folder = Results(results)
+    folder, query = Results(results), Query.of(**given)
     runs, problems = folder.scan()
     for problem in problems:
         say(problem, "yellow")
@@ -46,22 +35,14 @@ def board(
         return say(
             f"There are no runs in {folder.path}; make one with: toolboard run -m smollm2-360m -t multiverse-math"
         )
-    for wanted, known in (
-        (task or (), sorted({name for run in runs for name in (run.column, run.info.column)})),
-        ([metric], available_metrics(runs)),
-    ):
-        if unknown := [each for each in wanted if each not in known]:
-            raise InputError(f"No run has {unknown[0]!r}; choose from {', '.join(known)}.")
-    case_sets = [group_key(folder.find(each)) for each in cases_of or ()]
-    built = build_board(runs, Query(metric, task or (), case_sets, reference=reference))
-    verdict = decide(built, margin, max_memory, max_latency)
+    decision = decide(runs, query)
     if as_json:
-        for record in built.records():
-            show_json({**record, "recommended": record["entrant"] == verdict.entrant})
-        return say(verdict.sentence)
-    heads, *rows = board_lines(built)
+        for record in decision.records():
+            show_json(record)
+        return say("\n".join(verdict_lines(decision)))
+    heads, *rows = board_lines(decision.board)
     show_table(heads, rows)
-    return show("\n".join(["", *built.warnings, verdict.sentence]))
+    return show("\n".join(["", *board_notes(decision.board), *decision.board.warnings, "", *verdict_lines(decision)]))
 
 
 def compare(
@@ -80,6 +61,8 @@ def compare(
     if as_json:
         return show_json(found.report())
     show(f"{found.sentence}\n{found.gap.cases} cases, paired; p = {found.gap.p_value:.2g}")
+    if found.trade_off:
+        show(found.trade_off)
     for title, cases in zip(
         (*found.labels, "Neither"), (found.only_first, found.only_second, found.neither), strict=True
     ):
@@ -108,6 +91,9 @@ def gate(
     if as_json:
         show_json(found.report())
     else:
+        for warning in found.warnings:
+            say(warning, "yellow")
+        show(f"{metric}: {found.graded[0]}/{found.graded[1]} graded")
         for name, reason in found.checks.items():
             show(f"FAILED {name}: {reason}" if reason else f"passed {name}")
         for case, reason in found.regressed.items():

@@ -15,14 +15,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 def with_options(names: Iterable[str]) -> Callable[[F], F]:
     """For a command that takes `**given`, which it passes to `read_options`."""
 
-    def decorate(command: F) -> F:
-        own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
-        added = [_parameter(SETTINGS[name]) for name in names]
-        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-        return command
+    return lambda command: add_parameters(command, [_parameter(SETTINGS[name]) for name in names])
 
-    return decorate
+
+def add_parameters(command: F, added: Iterable[inspect.Parameter]) -> F:
+    """In place of its `**given`."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    parameters = [*own, *added]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
 
 
 def read_options(given: dict[str, Any]) -> dict[str, Any]:

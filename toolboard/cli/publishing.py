@@ -1,11 +1,13 @@
 """`export` and `publish`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolboard.cli.terminal import MetricOption, ResultsOption, RunArgument, say, show
+from toolboard.analysis.query import Query
+from toolboard.cli.board_options import with_board_options
+from toolboard.cli.terminal import ResultsOption, RunArgument, say, show
 
 if TYPE_CHECKING:
     from toolboard.sharing.space import Space
@@ -14,32 +16,32 @@ if TYPE_CHECKING:
 publish = typer.Typer(help="Put results on a Hugging Face Space or in LangSmith.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="OWNER/NAME")]
-Runs = Annotated[list[str] | None, typer.Option("--run", help="Only this run. Repeats.")]
 IncludeOwn = Annotated[bool, typer.Option("--include-own", help="Also publish runs on your own cases and tasks.")]
 Private = Annotated[bool, typer.Option("--private", help="Make a new Space private.")]
 DryRun = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the folder here, and upload nothing.")]
 
 
+@with_board_options
 def export(
     out: Annotated[Path, typer.Option(help="The file to write.")],
     form: Annotated[
         str | None, typer.Option("--format", help="csv, json or html. Default: by the file's ending.")
     ] = None,
-    metric: MetricOption = "correct",
-    run: Runs = None,
     results: ResultsOption = None,
+    **given: Any,
 ) -> None:
     """Write the leaderboard to a file. The HTML page works offline, with its plots and transcripts."""
-    from toolboard.analysis.board import Query
     from toolboard.sharing import export as sharing
     from toolboard.sharing.redaction import has_own_cases
 
-    runs, form = _choose(results, run, include_own=True), form or out.suffix[1:].lower()
-    sharing.export(runs, form, out, Query(metric))
+    query = Query.of(**given)
+    runs, form = _choose(results, query, include_own=True), form or out.suffix[1:].lower()
+    sharing.export(runs, form, out, query)
     say(f"Wrote {out}." + " It holds your own cases." * (form != "csv" and any(map(has_own_cases, runs))))
 
 
 @publish.command()
+@with_board_options
 def space(
     name: Name,
     runnable: Annotated[
@@ -48,37 +50,37 @@ def space(
     hardware: Annotated[str | None, typer.Option(help="Such as t4-small. The Hub bills for it.")] = None,
     bucket: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Keep new results in this bucket.")] = None,
     dataset: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Or in this dataset repo.")] = None,
-    run: Runs = None,
     include_own: IncludeOwn = False,
     private: Private = False,
     dry_run: DryRun = None,
     results: ResultsOption = None,
+    **given: Any,
 ) -> None:
     """Publish the app with your results as a Gradio Space. The Hub asks for a paid plan."""
     from toolboard.sharing.space import Space
 
-    _publish(
-        Space(name, "runnable" if runnable else "read-only", private, hardware, bucket, dataset),
-        _choose(results, run, include_own),
-        dry_run,
-    )
+    query = Query.of(**given)
+    target = Space(name, "runnable" if runnable else "read-only", private, hardware, bucket, dataset, query)
+    _publish(target, _choose(results, query, include_own), dry_run)
     if dataset:
         say("Give the Space a secret called HF_TOKEN that may write to the dataset. Toolboard never uploads yours.")
 
 
 @publish.command()
+@with_board_options
 def static(
     name: Name,
-    run: Runs = None,
     include_own: IncludeOwn = False,
     private: Private = False,
     dry_run: DryRun = None,
     results: ResultsOption = None,
+    **given: Any,
 ) -> None:
     """Publish the leaderboard as a static Space, which is free."""
     from toolboard.sharing.space import Space
 
-    _publish(Space(name, "static", private), _choose(results, run, include_own), dry_run)
+    query = Query.of(**given)
+    _publish(Space(name, "static", private, query=query), _choose(results, query, include_own), dry_run)
 
 
 @publish.command()
@@ -90,12 +92,12 @@ def langsmith(run_id: RunArgument, results: ResultsOption = None) -> None:
     show(f"Uploaded as the experiment: {publish_langsmith(Results(results).find(run_id))}")
 
 
-def _choose(results: Path | None, ids: list[str] | None, include_own: bool) -> "list[Run]":
+def _choose(results: Path | None, query: Query, include_own: bool) -> "list[Run]":
     from toolboard.sharing.space import choose_runs
     from toolboard.store.results import Results
 
     runs, problems = Results(results).scan()
-    chosen, held_back = choose_runs(runs, ids or (), include_own)
+    chosen, held_back = choose_runs(runs, list(query.runs), include_own)
     for note in problems + [f"Left out {held_back} runs on your own cases; --include-own adds them."] * bool(held_back):
         say(note, "yellow")
     return chosen

@@ -38,6 +38,7 @@ class Plan:
     """A playground's question is neither scored nor stored."""
     no_examples_of: Collection[str] | None = None
     """The questions that worked examples avoid, in a run that began in format 1."""
+    by_visitor: bool = False
 
     @property
     def task(self) -> Task:
@@ -76,6 +77,7 @@ class Plan:
         return RunInfo(
             created=datetime.now(UTC),
             began=loaded is not None,
+            by_visitor=self.by_visitor,
             settings=self.settings,
             entrant=entrant_of(self.settings, self.entrant, info),
             task=self.task.name,

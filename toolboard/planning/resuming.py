@@ -38,7 +38,7 @@ def plan_resume(run: Run, passed: InCode = InCode()) -> Plan | Rescoring:
     if run.played:
         cases = CaseSet(run.info.case_set, run.folder.cases())
         return Rescoring(run.info.settings, run.info.task, cases, _own_grading(run, passed), run.folder)
-    plan = _plan_again(run, passed)
+    plan = plan_again(run, passed)
     began_in_format_1 = run.info.material is None
     return replace(plan, no_examples_of={case.question for case in plan.cases.cases} if began_in_format_1 else None)
 
@@ -60,7 +60,7 @@ def plan_extension(run: Run, limit: int) -> Plan:
     info = run.info
     if in_code(info.settings.cases):
         raise InputError(f"Run {run.id} had its data made in code; evaluate the longer list, and the two will pair.")
-    plan = _plan_again(run, InCode())
+    plan = plan_again(run, InCode())
     if info.material is None and not saw_the_same(info, run.folder.stored_cases(), plan.describe()):
         raise InputError(
             f"The worked examples of run {run.id} depended on its cases, so it can take no more; start anew."
@@ -128,7 +128,7 @@ def _with_scorer(rescoring: Rescoring, folder: RunFolder, info: RunInfo, task: T
     return replace(rescoring, scorer=subject.scorer, keys=() if settings.cases else task.cases)
 
 
-def _plan_again(run: Run, passed: InCode) -> Plan:
+def plan_again(run: Run, passed: InCode) -> Plan:
     info, settings = run.info, run.info.settings
     for what in ("task", "agent", "target"):
         _needs_passing(run, what, getattr(passed, what) is None and in_code(getattr(settings, what)))

@@ -57,6 +57,8 @@ class Entrant(Sampling):
     target: Literal["function", "service"] | None = None
     quantisation: str | None = None
     """Of a GGUF file, such as Q4_K_M. It then has no `precision`."""
+    disguise: str | None = None
+    """In what is shared: a little of a hash of what redaction took out, so that two entrants never become one."""
 
     @property
     def lineage(self) -> str:
@@ -152,6 +154,8 @@ class RunInfo(Record):
     """Grading that was asked for and is not done, in words."""
     summary_scores: dict[str, float] = {}
     """Scores of the run as a whole."""
+    by_visitor: bool = False
+    """A visitor to a public app started it."""
 
     @property
     def is_log(self) -> bool:

@@ -7,15 +7,21 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolboard.analysis.board import Board, Query, build_board
+from toolboard.analysis.decision import Decision, decide
+from toolboard.analysis.query import Query
 from toolboard.errors import InputError
 from toolboard.files import write_output
-from toolboard.sharing.redaction import redacted, redacted_episodes
+from toolboard.sharing.redaction import redacted_episodes
+from toolboard.sharing.relabelling import relabelled
 from toolboard.sharing.static_page import static_page
 from toolboard.store.run import Run
 from toolboard.views.leaderboard import rank_text
 
 FORMATS = ("csv", "json", "html")
+_LAST_COLUMNS = (
+    *("parameters", "tokens_per_second", "latency", "memory", "hardware", "latency_p95", "first_token", "under_load"),
+    *("timed_alone", "quantisation", "file_size", "graded", "total", "recommended", "left_out", "verdict"),
+)
 
 
 def export(runs: Sequence[Run], form: str, path: Path, query: Query = Query()) -> None:  # noqa: B008
@@ -23,15 +29,14 @@ def export(runs: Sequence[Run], form: str, path: Path, query: Query = Query()) -
         raise InputError(f"There is no format called {form!r}; use {', '.join(FORMATS)}.")
     if not runs:
         raise InputError("There are no runs to export; make one with `toolboard run`, or check --results.")
-    board = build_board([redacted(run) for run in runs], query)
-    text = static_page(board) if form == "html" else _csv(board) if form == "csv" else _json(board)
-    write_output(path, text)
+    draw = {"csv": _csv, "json": _json, "html": static_page}[form]
+    write_output(path, draw(relabelled(decide(runs, query), runs)))
 
 
-def _csv(board: Board) -> str:
+def _csv(decision: Decision) -> str:
     """A line for each entrant. The byte-order mark makes Excel read it as UTF-8."""
-    rows = []
-    for row, record in zip(board.rows, board.records(), strict=True):
+    board, rows = decision.board, []
+    for row, record in zip(board.rows, decision.records(), strict=True):
         cells = {
             "rank": rank_text(row) if row.rank else "",
             "entrant": record["entrant"],
@@ -46,10 +51,7 @@ def _csv(board: Board) -> str:
             low, high = found.get("interval") or (None, None)
             cells |= {name: found.get("score"), f"{name} low": low, f"{name} high": high}
             cells |= {f"{name} note": found.get("note")} if name != "overall" else {}
-        rows.append(
-            cells
-            | {name: record[name] for name in ("parameters", "tokens_per_second", "latency", "memory", "hardware")}
-        )
+        rows.append(cells | {name: record[name] for name in _LAST_COLUMNS})
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         map(_inert, line) for line in [*rows[:1], *(row.values() for row in rows)]
@@ -62,14 +64,16 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
 
 
-def _json(board: Board) -> str:
+def _json(decision: Decision) -> str:
     runs = [
         {
             **cell.run.report(),
             "entrant": cell.run.info.entrant.model_dump(),
             "transcripts": [episode.model_dump(mode="json") for episode in redacted_episodes(cell.run)],
         }
-        for row in board.rows
+        for row in decision.board.rows
         for cell in row.cells.values()
     ]
-    return json.dumps({"board": board.records(), "runs": runs}, ensure_ascii=False, indent=1)
+    return json.dumps(
+        {"verdict": decision.report(), "board": decision.records(), "runs": runs}, ensure_ascii=False, indent=1
+    )

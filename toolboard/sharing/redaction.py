@@ -12,7 +12,19 @@ from pydantic import BaseModel
 
 from toolboard.errors import InputError
 from toolboard.llm.presets import read_preset
-from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, Settings, Timing
+from toolboard.records import (
+    FORMAT_VERSION,
+    Case,
+    Entrant,
+    Episode,
+    Mark,
+    Record,
+    RunInfo,
+    ScoreSheet,
+    Settings,
+    Timing,
+    fingerprint,
+)
 from toolboard.records.identity import key_hash
 from toolboard.sharing.secrets import KEY, Secrets
 from toolboard.store.folder import FILES
@@ -49,6 +61,8 @@ class Redactor:
         values = {name: getattr(record, name) for name in kind.model_fields}
         # A password may be a word of ours, such as "langchain", and the record must still open.
         values |= {name: self._walk(values[name]) for name in _open_fields(kind) if type(values[name]) is not int}
+        if kind is Entrant and (lost := {name: old for name, old in vars(record).items() if values[name] != old}):
+            values["disguise"] = fingerprint(lost)[:5]
         return kind.model_construct(record.model_fields_set, **values, **self._walk(record.model_extra or {}))
 
     def _walk(self, value: Any) -> Any:

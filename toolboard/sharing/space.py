@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import toolboard
+from toolboard.analysis.query import Query
 from toolboard.errors import InputError, ToolboardError, describe
-from toolboard.files import builtin_folder, read_text
+from toolboard.files import builtin_folder, read_text, write_output
 from toolboard.sharing.export import export
+from toolboard.sharing.opening import VIEW, opening_view
 from toolboard.sharing.redaction import copy_run, has_own_cases
 from toolboard.store.run import Run
 
@@ -52,6 +54,8 @@ class Space:
     hardware: str | None = None
     bucket: str | None = None
     dataset: str | None = None
+    query: Query = Query()  # noqa: RUF009
+    """What its leaderboard opens with."""
 
     def __post_init__(self) -> None:
         for name in filter(None, (self.name, self.bucket, self.dataset)):
@@ -89,16 +93,23 @@ def write_space(space: Space, runs: Sequence[Run], folder: Path) -> None:
         raise InputError(f"{folder} is not an empty folder; choose a new one.")
     if not runs and space.kind != "runnable":
         raise InputError("There are no runs to publish; runs on your own cases need --include-own.")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "README.md").write_text(_readme(space), encoding="utf-8")
     if space.kind == "static":
-        return export(runs, "html", folder / "index.html")
+        export(runs, "html", folder / "index.html", space.query)
+    else:
+        _write_app(space, runs, folder)
+    (folder / "README.md").write_text(_readme(space), encoding="utf-8")
+
+
+def _write_app(space: Space, runs: Sequence[Run], folder: Path) -> None:
+    view = opening_view(runs, space.query)
     caches = shutil.ignore_patterns("__pycache__", "builtin", ".*")
     shutil.copytree(Path(toolboard.__file__).parent, folder / "toolboard", ignore=caches)
     for name in ("benchmarks", "models"):
         shutil.copytree(builtin_folder(name), folder / "toolboard" / "builtin" / name, ignore=caches)
     for run in runs:
         copy_run(run, folder / "results" / ("reference" if run.is_reference else ""))
+    if space.query.given():
+        write_output(folder / "results" / VIEW, view)
     if own := [f"{run.id}\n" for run in runs if has_own_cases(run)]:
         (folder / "results" / PUBLISHED).write_text("".join(own), encoding="utf-8")
     arguments = ["ui", *(["--read-only"] if space.kind == "read-only" else [])]
@@ -108,7 +119,6 @@ def write_space(space: Space, runs: Sequence[Run], folder: Path) -> None:
     (folder / "requirements.txt").write_text(
         "".join(f"{line}\n" for line in _requirements(space.kind)), encoding="utf-8"
     )
-    return None
 
 
 def published_ids(results: Path) -> list[str]:

@@ -1,10 +1,11 @@
-"""The leaderboard as one HTML file that loads nothing from anywhere: the table, the plots and the transcripts."""
+"""The leaderboard as one HTML file that loads nothing from anywhere: a report, the table, plots and transcripts."""
 
 import json
 
-from toolboard.analysis.board import Board
+from toolboard.analysis.board import Row
+from toolboard.analysis.decision import Decision
 from toolboard.analysis.variants import variant_rows
-from toolboard.analysis.verdict import decide
+from toolboard.records import Episode
 from toolboard.sharing.redaction import Redactor, redacted_episodes
 from toolboard.store.run import Run
 from toolboard.text import excerpt
@@ -13,6 +14,7 @@ from toolboard.views.markup import Html, asset, fold, join, tag
 from toolboard.views.plots import plots
 from toolboard.views.runs import run_details
 from toolboard.views.transcript import result_of, transcript
+from toolboard.views.verdict import report
 
 MOST_TRANSCRIPTS = 200
 """For each run."""
@@ -44,14 +46,15 @@ document.addEventListener("click", (event) => {{
 """
 
 
-def static_page(board: Board) -> str:
+def static_page(decision: Decision) -> str:
     from plotly.offline import get_plotlyjs
 
+    board = decision.board
     runs = {cell.run.id: (row.badge, cell.run) for row in board.rows for cell in row.cells.values()}
     runs |= {run.id: (row.badge, run) for _, row, run in variant_rows(board)}
     body = join(
         tag("p", tag("h1", "Toolboard")),
-        tag("div.tb-verdict", tag("b", decide(board).sentence)),
+        report(decision, _mistakes(decision.subject)),
         board_table(board),
         variants_table(board),
         tag("div.tb-columns", (tag("div", data_figure=json.dumps(figure)) for figure in plots(board).values())),
@@ -62,6 +65,17 @@ def static_page(board: Board) -> str:
         ),
     )
     return _PAGE.format(style=asset("style.css"), body=body, plotly=get_plotlyjs(), sorting=asset("sorting.js"))
+
+
+def _mistakes(row: Row | None) -> list[Episode]:
+    """One of each of the first three kinds, among the cases that it was ranked on."""
+    by_kind: dict[str | None, Episode] = {}
+    for run in row.runs if row else ():
+        ranked_on = set(run.summary.case_ids)
+        for episode in redacted_episodes(run):
+            if episode.case_id in ranked_on and episode.scores.get("correct") == 0:
+                by_kind.setdefault(episode.failure, episode)
+    return list(by_kind.values())[:3]
 
 
 def _transcripts(run: Run) -> Html:

@@ -3,26 +3,31 @@
 import json
 import tempfile
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import gradio as gr
 from gradio.components.plot import PlotData
 
-from toolboard.analysis.board import SIZES, Query, available_metrics, build_board
+from toolboard.analysis.board import available_metrics, available_weights
 from toolboard.analysis.case_sets import case_groups
-from toolboard.analysis.verdict import decide
-from toolboard.records import Precision, Strategy
+from toolboard.analysis.decision import decide
+from toolboard.analysis.query import OPTIONS, Query
+from toolboard.errors import InputError
 from toolboard.sharing.export import FORMATS, export
+from toolboard.store.run import Run
 from toolboard.ui.context import Context
-from toolboard.ui.widgets import QUIET, friendly, view
+from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.leaderboard import EXTRAS, board_table, variants_table
 from toolboard.views.markup import join, notices, tag
 from toolboard.views.plots import plots
+from toolboard.views.verdict import verdict_panel
 
-_PLOTS = ("scores", "tasks", "speed", "memory", "difficulty", "failures", "chunks")
+_PLOTS = ("scores", "tasks", "latency", "memory", "speed", "difficulty", "failures", "chunks")
+_GROWING = ("metric", "tasks", "case_sets", "precisions")
+"""The options whose choices come from the runs."""
 _SHARING = tag(
     "p.tb-note",
-    "An export holds the board as it is filtered now. The HTML file works offline, with its plots and transcripts. ",
+    "An export holds this board and its verdict. The HTML file works offline, with its plots and transcripts. ",
     tag("code", "toolboard publish static OWNER/NAME"),
     " puts that page on a free Hugging Face Space, and adds your own tasks and cases only with ",
     tag("code", "--include-own"),
@@ -32,33 +37,29 @@ _SHARING = tag(
 
 def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
     """`opened` are the events that show this tab. Returns the table, and the tab's timer."""
+    controls: dict[str, Any] = {}
+    offered = _choices(context.board_runs(""))
 
-    def several(label: str, choices: Any = (), **options: Any) -> Any:
-        return gr.Dropdown(
-            list(choices), label=label, **{"value": [], "multiselect": True, "min_width": 170, **options}
-        )
+    def add(name: str, **layout: Any) -> None:
+        controls[name] = _control(name, getattr(context.opening, name), offered.get(name), **layout)
 
     with gr.Row():
-        search = gr.Textbox(label="Search", placeholder="An entrant's name", max_lines=1, elem_id="board-search")
-        tasks = several("Tasks (if none, those you have run)", elem_id="board-tasks", scale=2)
-        case_sets = several("Switch to other cases", elem_id="board-cases", scale=2)
-        metric = gr.Dropdown(["correct"], label="Metric", elem_id="board-metric")
+        add("search")
+        add("tasks", scale=2)
+        add("case_sets", scale=2)
+        add("metric")
+    with gr.Row():
+        for name in ("margin", "min_score", "max_memory", "max_latency"):
+            add(name)
     verdict, table = view(name="verdict"), view(name="board")
-    with gr.Accordion("Filters and limits", open=False):
+    with gr.Accordion("More filters", open=False):
         with gr.Row():
-            filters = [
-                several("Task family", ["tool use", "extraction", "RAG", "answers"]),
-                several("Size", SIZES),
-                several("Precision", get_args(Precision)[1:]),
-                several("Strategy", get_args(Strategy)),
-            ]
+            for name in ("families", "sizes", "precisions", "strategies"):
+                add(name)
         with gr.Row():
             extras = gr.CheckboxGroup(list(EXTRAS), value=list(EXTRAS), label="Columns", scale=3)
-            reference = gr.Checkbox(True, label="Show reference runs")
-        with gr.Row():
-            margin = gr.Number(10, label="Margin (points)", info="What you would give up for a cheaper model.")
-            memory = gr.Number(0, label="Memory limit (GB)", info="0 is no limit.")
-            latency = gr.Number(0, label="Latency limit (s)", info="For one episode. 0 is no limit.")
+            add("reference")
+            everyone = gr.Checkbox(label="Show other visitors' runs", visible=not context.access.sees_all_runs)
     with gr.Accordion("Share", open=False):
         view(_SHARING)
         with gr.Row():
@@ -66,18 +67,22 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
         exported = gr.File(visible=False, label="Export", elem_id="exported")
     with gr.Row(elem_id="plots"):
         figures = [gr.Plot(show_label=False, visible=False, elem_id=f"plot-{name}", min_width=340) for name in _PLOTS]
-    controls = [metric, tasks, case_sets, search, *filters, reference]
-    settings, marker, timer = [extras, margin, memory, latency, *controls], gr.State(None), gr.Timer(2, active=False)
+    names = [name for name in OPTIONS if name in controls]
+    options, marker, timer = [controls[name] for name in names], gr.State(None), gr.Timer(2, active=False)
+    settings = [extras, *options, everyone]
 
-    def draw(shown: list[str], points: float, gigabytes: float, seconds: float, *query: Any) -> list[Any]:
-        runs, problems = context.scan()
-        board = build_board(runs, Query(*query))
-        found, drawn = decide(board, points or 0, gigabytes, seconds), plots(board)
+    def asked(request: gr.Request, values: Any) -> tuple[list[Run], Query]:
+        *chosen, everyone_s = values
+        return context.board_runs(visitor(request), everyone_s), Query.of(**dict(zip(names, chosen, strict=True)))
+
+    def draw(request: gr.Request, shown: list[str], *values: Any) -> list[Any]:
+        try:
+            decision = decide(*asked(request, values))
+        except InputError as error:
+            return [notices([str(error)], "warning"), *(gr.skip() for _ in (table, *figures))]
+        board, drawn = decision.board, plots(decision.board)
         return [
-            join(
-                notices(problems, "warning"),
-                board.rows and tag("div.tb-verdict" + ".decided" * bool(found.entrant), tag("b", found.sentence)),
-            ),
+            join(notices(context.scan()[1], "warning"), verdict_panel(decision) if board.rows else None),
             join(board_table(board, shown), variants_table(board)),
             *(
                 gr.update(
@@ -88,38 +93,58 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
             ),
         ]
 
-    def refresh(before: object, *values: Any) -> Any:
+    def refresh(request: gr.Request, before: object, *values: Any) -> Any:
         """New choices and new results. The controls and the table's order stay as the user left them."""
-        if (now := context.marker()) == before:
+        if (now := (context.marker(), values[-1])) == before:
             return gr.skip()
-        runs, _ = context.scan()
-        groups = case_groups(runs)
-        others = [
-            (f"{column}: {group.label}", group.key)
-            for column in groups
-            for group in groups[column]
-            if len(groups[column]) > 1
-        ]
-        return [
-            now,
-            *(gr.update(choices=choices) for choices in (available_metrics(runs), list(groups), others)),
-            *draw(*values),
-        ]
+        choices = _choices(context.board_runs(visitor(request), values[-1]))
+        return [now, *(gr.update(choices=choices[name]) for name in _GROWING), *draw(request, *values)]
 
-    def save(form: str, *query: Any) -> Any:
+    def save(request: gr.Request, form: str, *values: Any) -> Any:
+        runs, query = asked(request, values)
         path = Path(tempfile.mkdtemp(dir=context.scratch.name), f"toolboard.{form}")
-        export(context.scan()[0], form, path, Query(*query))
+        export(runs, form, path, query)
         return gr.update(value=str(path), visible=True)
 
     outputs = [verdict, table, *figures]
-    gr.on(
-        [timer.tick, *opened],
-        friendly(refresh),
-        [marker, *settings],
-        [marker, metric, tasks, case_sets, *outputs],
-        **QUIET,
-    )
-    gr.on([each.change for each in settings], friendly(draw), settings, outputs, trigger_mode="always_last", **QUIET)
+    growing = [controls[name] for name in _GROWING]
+    gr.on([timer.tick, *opened], refresh, [marker, *settings], [marker, *growing, *outputs], **QUIET)
+    gr.on([each.change for each in settings], draw, settings, outputs, trigger_mode="always_last", **QUIET)
     for form, button in zip(FORMATS, buttons, strict=True):
-        button.click(friendly(save), [gr.State(form), *controls], exported, api_name=f"export_{form}")
+        button.click(friendly(save), [gr.State(form), *options, everyone], exported, api_name=f"export_{form}")
     return table, timer
+
+
+def _choices(runs: list[Run]) -> dict[str, list[Any]]:
+    groups = case_groups(runs)
+    return {
+        "metric": available_metrics(runs),
+        "tasks": list(groups),
+        "case_sets": [
+            (f"{name}: {group.label}", group.key) for name, each in groups.items() for group in each if len(each) > 1
+        ],
+        "precisions": available_weights(runs),
+    }
+
+
+def _control(name: str, value: Any, choices: list[Any] | None, **layout: Any) -> Any:
+    """What is typed or chosen is checked by `Query` and `decide`, whose refusals the page shows."""
+    option = OPTIONS[name]
+    shared = {"label": option.label, "elem_id": "board-cases" if name == "case_sets" else f"board-{name}", **layout}
+    if option.kind == "switch":
+        return gr.Checkbox(value, **shared)
+    if option.kind == "number":
+        return gr.Number(value, info=option.help, placeholder="none", step=0.05 if option.most == 1 else 1, **shared)
+    if name == "search":
+        return gr.Textbox(value, placeholder="An entrant's name", max_lines=1, **shared)
+    if name == "tasks":
+        shared["label"] = "Tasks (if none, those you have run)"
+    several = option.kind == "several"
+    return gr.Dropdown(
+        list(choices or option.choices),
+        value=list(value) if several else value,
+        multiselect=several,
+        allow_custom_value=several and name in _GROWING,
+        min_width=170,
+        **shared,
+    )

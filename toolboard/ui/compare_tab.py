@@ -1,5 +1,6 @@
 """The Compare tab. The first entrant is compared with each of the others."""
 
+import contextlib
 from typing import Any
 
 import gradio as gr
@@ -12,15 +13,18 @@ from toolboard.errors import InputError
 from toolboard.records import Episode
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
+from toolboard.ui.rematches import rematch_of, start_rematch
 from toolboard.ui.widgets import QUIET, friendly, view, visitor
-from toolboard.views.comparison import differences, side_by_side, verdicts
+from toolboard.views.comparison import differences, rematch_view, side_by_side, verdict_of
 from toolboard.views.markup import empty, join, notices
 
-_MOST_ENTRANTS = 4
+_BUTTONS = ("settle", "settle-2", "settle-3")
+"""One for each of the others."""
+_MOST_ENTRANTS = 1 + len(_BUTTONS)
 
 
 def build(context: Context, opened: list[Any]) -> Any:
-    """Returns the event of queueing a rematch."""
+    """Returns the tab's timer."""
     with gr.Row():
         entrants = gr.Dropdown(
             [], multiselect=True, max_choices=_MOST_ENTRANTS, label="Entrants", scale=3, elem_id="compare-entrants"
@@ -28,12 +32,13 @@ def build(context: Context, opened: list[Any]) -> Any:
         cases = gr.Dropdown([], label="Task and cases", scale=2, elem_id="compare-cases")
         metric = gr.Dropdown(["correct"], label="Metric")
     sentence = view(name="compare-verdict")
-    settle = gr.Button(visible=False, size="sm", elem_id="settle")
+    buttons = [gr.Button(visible=False, size="sm", elem_id=name) for name in _BUTTONS]
+    timer, marker = gr.Timer(1, active=False), gr.State(None)
     details, chosen = view(name="compare-details"), gr.State(None)
 
-    def shared(ids: list[str]) -> dict[str, CaseGroup]:
-        """The sets of cases that all of them have completed, newest first: so a rematch comes up once it is done."""
-        groups = [group for each in case_groups(context.scan()[0]).values() for group in each]
+    def shared(ids: list[str], runs: list[Run] | None = None) -> dict[str, CaseGroup]:
+        """The sets of cases that all of them have completed, newest first."""
+        groups = [group for each in case_groups(context.scan()[0] if runs is None else runs).values() for group in each]
         groups = [group for group in groups if all((run := group.run_of(each)) and run.played for each in ids)]
         return {
             group.key: group for group in sorted(groups, key=lambda group: group.holders[0].info.created, reverse=True)
@@ -49,36 +54,55 @@ def build(context: Context, opened: list[Any]) -> Any:
         case_id = run.summary.case_ids[run.summary.hashes.index(shown)]
         return [episode for episode in context.contents(run)[1] if episode.case_id == case_id]
 
-    def offer_entrants(ids: list[str] | None) -> Any:
+    def offer_entrants(request: gr.Request, ids: list[str] | None) -> Any:
         runs, _ = context.scan(fresh=True)
         names = badges([run for run in runs if run.info.began])
         # To begin with, the latest two that can be compared.
-        pairs = (
-            list(dict.fromkeys(run.entrant_id for run in group.runs if run.played)) for group in shared([]).values()
-        )
+        groups = shared([], context.board_runs(visitor(request))).values()
+        pairs = (list(dict.fromkeys(run.entrant_id for run in group.runs if run.played)) for group in groups)
         ids = [each for each in ids or () if each in names] or next((each[:2] for each in pairs if len(each) > 1), [])
         return gr.update(choices=[(badge.label, key) for key, badge in names.items()], value=ids), gr.update(
             choices=available_metrics(runs)
         )
 
-    def offer_cases(ids: list[str]) -> Any:
-        choices = [(f"{group.holders[0].info.task}: {group.label}", key) for key, group in shared(ids or []).items()]
+    def offer_cases(request: gr.Request, ids: list[str]) -> Any:
+        groups = shared(ids or [], context.board_runs(visitor(request))) | shared(ids or [])
+        choices = [(f"{group.holders[0].info.task}: {group.label}", key) for key, group in groups.items()]
         return gr.update(choices=choices, value=choices[0][1] if choices else None), None
+
+    def findings(found: list[Comparison]) -> list[Any]:
+        """The verdict on each pair with its rematch, and the buttons that start one."""
+        rematches = [rematch_of(context, each) for each in found]
+        panels = [
+            verdict_of(each, len(found) > 1, rematch_view(again.jobs, again.result, again.note))
+            for each, again in zip(found, rematches, strict=True)
+        ]
+        offers = [gr.update(visible=False) for _ in buttons]
+        for place, (each, again) in enumerate(zip(found, rematches, strict=True)):
+            if again.cases:
+                text = (
+                    f"Settle it: run {' and '.join(each.labels)} on up to {again.cases:,} cases that neither has played"
+                )
+                offers[place] = gr.update(visible=True, value=text)
+        return [context.shown(join(panels)), *offers]
+
+    def follow(before: object, ids: list[str], key: str, name: str) -> Any:
+        now = context.marker(), [(job.id, job.status, job.progress.finished) for job in context.queue.jobs]
+        with contextlib.suppress(InputError):  # which `draw` has shown
+            if now != before:
+                context.scan(fresh=context.access.is_owner)  # or a rematch that has just ended would look unfinished
+                found = comparisons(ids, key, name)
+                return [now, *findings(found)] if found else gr.skip()
+        return gr.skip()
 
     def draw(ids: list[str], key: str, name: str, case: str | None) -> Any:
         try:
             found = comparisons(ids, key, name)
         except InputError as error:
-            return notices([str(error)]), gr.update(visible=False), ""
+            return notices([str(error)]), *findings([])[1:], ""
         if not found:
-            return (
-                empty(
-                    "Nothing to compare yet",
-                    "Choose two or more entrants that have run the same task on the same cases.",
-                ),
-                gr.update(visible=False),
-                "",
-            )
+            advice = "Choose two or more entrants that have run the same task on the same cases."
+            return empty("Nothing to compare yet", advice), *findings([])[1:], ""
         first = found[0]
         by_id, _ = context.contents(first.runs[0])
         case = (
@@ -89,32 +113,32 @@ def build(context: Context, opened: list[Any]) -> Any:
         sides = [(first.labels[0], first.runs[0]), *((each.labels[1], each.runs[1]) for each in found)]
         shown = first.runs[0].summary.hashes[first.runs[0].summary.case_ids.index(case)]
         episodes = [(label, _typical(trials_of(run, shown), name)) for label, run in sides]
-        task = next((each for each in context.tasks.values() if each.name == first.runs[0].info.column), None)
-        can_settle = bool(not first.gap.significant and task and task.generate and context.access.is_owner)
         return (
-            verdicts(found),
-            gr.update(
-                visible=can_settle,
-                value=f"Settle it: run both on {first.rematch()[0]['limit']:,} fresh cases, judged alone",
-            ),
+            *findings(found),
             join((differences(each, by_id, case) for each in found), side_by_side(by_id[case or ""], episodes)),
         )
 
     def pick(event: gr.EventData) -> str:
         return str(event.choice["case"])
 
-    def rematch(request: gr.Request, ids: list[str], key: str, name: str) -> None:
+    def rematch(request: gr.Request, place: int, ids: list[str], key: str, name: str) -> None:
         context.access.require_owner()
-        for each in comparisons(ids, key, name)[:1]:
-            context.start(each.rematch(), visitor(request))
+        for each in comparisons(ids, key, name)[place : place + 1]:
+            start_rematch(context, each, visitor(request))
 
-    inputs, outputs = [entrants, cases, metric, chosen], [sentence, settle, details]
+    inputs, outputs = [entrants, cases, metric, chosen], [sentence, *buttons, details]
     offered = gr.on(opened, offer_entrants, entrants, [entrants, metric], **QUIET)
     for changed in (offered.then, entrants.input):
         changed(offer_cases, entrants, [cases, chosen], **QUIET).then(draw, inputs, outputs, **QUIET)
     gr.on([cases.input, metric.input], draw, inputs, outputs, **QUIET)
     details.select(pick, None, chosen, **QUIET).then(draw, inputs, outputs, **QUIET)
-    return settle.click(friendly(rematch), inputs[:3], None, api_name="rematch")
+    timer.tick(follow, [marker, *inputs[:3]], [marker, sentence, *buttons], **QUIET)
+    for place, button in enumerate(buttons):
+        route = f"rematch_{place + 1}" if place else "rematch"
+        button.click(friendly(rematch), [gr.State(place), *inputs[:3]], api_name=route).then(
+            draw, inputs, outputs, **QUIET
+        )
+    return timer
 
 
 def _typical(trials: list[Episode], metric: str) -> Episode:

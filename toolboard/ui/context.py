@@ -22,6 +22,7 @@ from toolboard.planning.sweeps import plan_question, plan_sweep
 from toolboard.records import Case, Episode
 from toolboard.runs.jobs import Job
 from toolboard.runs.queue import RunQueue
+from toolboard.sharing.opening import read_view
 from toolboard.sharing.redaction import Redactor, has_own_cases, has_own_files, redacted, redacted_episodes
 from toolboard.sharing.space import published_ids
 from toolboard.store.run import Run
@@ -42,6 +43,7 @@ class Context:
         """By reference."""
         self.scratch = tempfile.TemporaryDirectory(prefix="toolboard-")
         """For downloads, and for visitors' runs on their own cases."""
+        self.opening = read_view(self.results.path)
         self._lock, self._admission = threading.Lock(), threading.Lock()
         self._scanned: tuple[float, list[Run], list[str]] = (0, [], [])
         self._shown: dict[Run, Run] = {}
@@ -89,6 +91,14 @@ class Context:
                     own.append(redacted(Run.open(job.folder)))
         return own[::-1] + runs, problems
 
+    def board_runs(self, visitor: str, everyone_s: bool = False) -> list[Run]:
+        """What one visitor runs changes nobody else's board, unless they ask to see it."""
+        runs, _ = self.scan()
+        if everyone_s or self.access.sees_all_runs:
+            return runs
+        own = {job.folder.id for job in self.queue.jobs if job.owner == visitor and job.folder}
+        return [run for run in runs if not run.info.by_visitor or run.id in own]
+
     def files_in_use(self) -> list[Path]:
         """What the runs that have not ended read and write."""
         jobs = [job for job in self.queue.jobs if not job.done.is_set()]
@@ -129,6 +139,7 @@ class Context:
             self.access.check(options, self.tasks)
             plans += plan_sweep(options)
         if not self.access.is_owner:
+            plans = [replace(plan, by_visitor=True) for plan in plans]
             plans = [
                 replace(plan, results=Path(self.scratch.name, RUNS)) if has_own_files(plan.settings) else plan
                 for plan in plans

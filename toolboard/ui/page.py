@@ -29,12 +29,12 @@ def build_page(context: Context) -> Any:
             with gr.Tab("Leaderboard", id="board") as board:
                 table, board_timer = board_tab.build(context, [board.select, *[page.load] * read_only])
             with gr.Tab("Compare", id="compare") as compare:
-                rematched = compare_tab.build(context, [compare.select])
+                compare_timer = compare_tab.build(context, [compare.select])
             with gr.Tab("Runs", id="runs") as listing:
                 runs = runs_tab.build(context, [listing.select])
             with gr.Tab("Tasks", id="tasks") as tasks:
                 started = tasks_tab.build(context, form, page)
-        timers = {"board": board_timer, "runs": runs.timer}
+        timers = {"board": board_timer, "compare": compare_timer, "runs": runs.timer}
 
         def ticking(name: str) -> list[Any]:
             """Only the tab that is open asks for news."""
@@ -48,7 +48,7 @@ def build_page(context: Context) -> Any:
         if read_only:
             page.load(ticking, gr.State("board"), list(timers.values()), **QUIET)
         table.select(open_run, None, [tabs, runs.run_id, *timers.values()], **QUIET)
-        for queued in (rematched, started, *runs.queued):
+        for queued in (started, *runs.queued):
             queued.success(lambda: [gr.Tabs(selected="run"), *ticking("run")], None, [tabs, *timers.values()], **QUIET)
             queued.success(None, js=live.FOLLOW_THE_NEWEST)
     return page

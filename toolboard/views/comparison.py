@@ -4,25 +4,44 @@ from collections.abc import Sequence
 
 from toolboard.analysis.comparison import Comparison, first_difference
 from toolboard.records import Case, Episode
+from toolboard.runs.jobs import Job
 from toolboard.text import excerpt
 from toolboard.views.markup import Html, join, pick, tag
+from toolboard.views.progress import job_name, progress_bar, status_line
 from toolboard.views.transcript import transcript
 
 _MOST_LISTED = 100
 
 
-def verdicts(comparisons: Sequence[Comparison]) -> Html:
+def verdict_of(comparison: Comparison, is_one_of_several: bool, rematch: Html) -> Html:
+    return tag(
+        "div.tb-verdict.decided" if comparison.gap.significant and comparison.is_comparable else "div.tb-verdict",
+        _finding(comparison, is_one_of_several),
+        tag("div.tb-rematch", rematch) if rematch else None,
+    )
+
+
+def rematch_view(jobs: Sequence[Job], result: Comparison | None, note: str | None) -> Html:
     return join(
+        (
+            tag("div", progress_bar(job), tag("small", f"Rematch, {job.status}: {job_name(job)} · {status_line(job)}"))
+            for job in jobs
+        ),
+        result
+        and join(tag("small", "Their rematch, on cases that neither had played, judged alone"), _finding(result)),
+        note and tag("small", note),
+    )
+
+
+def _finding(comparison: Comparison, is_corrected: bool = False) -> Html:
+    return join(
+        tag("b", comparison.sentence),
+        comparison.trade_off and tag("p", comparison.trade_off),
         tag(
-            "div.tb-verdict" + ".decided" * each.gap.significant,
-            tag("b", each.sentence),
-            tag(
-                "small",
-                f"{each.gap.cases} cases, paired · p = {each.gap.p_value:.2g}",
-                len(comparisons) > 1 and ", corrected for the number of comparisons",
-            ),
-        )
-        for each in comparisons
+            "small",
+            f"{comparison.gap.cases} cases, paired · p = {comparison.gap.p_value:.2g}",
+            is_corrected and ", corrected for the number of comparisons",
+        ),
     )
 
 

@@ -5,21 +5,25 @@ from functools import lru_cache
 
 from toolboard.analysis.board import Board, Cell, Row
 from toolboard.analysis.case_sets import CaseGroup
+from toolboard.analysis.figures import number, seconds, size_on_disk
 from toolboard.analysis.intervals import Estimate, estimate
 from toolboard.analysis.metrics import case_values, meaning
 from toolboard.analysis.variants import variant_rows
 from toolboard.text import count_of, gigabytes, rate
-from toolboard.views.markup import Html, empty, entrant, head, join, notices, number, pick, score, table, tag
+from toolboard.views.markup import Html, empty, entrant, head, join, notices, pick, score, table, tag
 
 ADDED = "Evaluators and judges"
 FIGURES = {
-    "Parameters": "The size of the model.",
-    "Tokens/s": "Tokens written a second, over all the episodes that ran side by side.",
-    "Latency": "The median seconds of an episode. It grows with the number that ran side by side.",
-    "Memory": "The peak, with the weights and the cache.",
+    "Parameters": "The size of the model, and of its file where it is a GGUF.",
+    "Tokens/s": "Throughput: tokens written a second, over all the episodes that ran side by side.",
+    "Latency": "What one user waits for an episode: the median, and under it the 95th percentile.",
+    "First token": "What one user waits until the reply begins: the median.",
+    "Memory": "What one user needs: the weights, and the cache of one conversation.",
 }
 EXTRAS = (ADDED, *FIGURES)
 """The columns that can be hidden."""
+_UNDER_LOAD = "*"
+_IN_A_TERMINAL = ("Tokens/s", "Latency", "First token", "Memory")
 
 
 def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
@@ -46,11 +50,44 @@ def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
             "p.tb-caption",
             "Small figures are 95% intervals. Click a score to see its episodes. ",
             f"{unranked} not ranked, for want of a complete run on every task shown. " if unranked else None,
-            f"Speed and memory are from {board.hardware}. " if board.hardware else None,
-            any(row.runs and row.hardware != board.hardware for row in board.rows)
-            and "Figures in brackets are from elsewhere.",
+            " ".join(board_notes(board)),
         ),
     )
+
+
+def board_notes(board: Board) -> list[str]:
+    """Where its speed and memory come from."""
+    alone = [row.cost.measured for row in board.rows if row.cost.measured]
+    counts = " to ".join(map(str, dict.fromkeys((min(alone), max(alone))))) if alone else ""
+    is_local = any(row.runs and row.hardware == board.hardware for row in board.rows)
+    notes = [
+        is_local and f"Speed and memory are from {board.hardware}.",
+        alone and f"One user's times are from {counts} episodes an entrant, played alone.",
+        any(map(board.is_elsewhere, board.rows)) and "Figures in brackets are from other hardware than yours.",
+        any(row.cost.under_load for row in board.rows)
+        and f"{_UNDER_LOAD} Taken under load, with episodes side by side, so likely more than one user would meet.",
+    ]
+    return [str(note) for note in notes if note]
+
+
+def figure_of(board: Board, row: Row, name: str) -> tuple[float | None, str, str | None]:
+    """The value of one of `FIGURES`, its text, and a second line."""
+    cost = row.cost
+    if name == "Parameters":
+        file = f"{size_on_disk(row.file_size)} file" if row.file_size else None
+        return row.parameters, count_of(row.parameters) if row.parameters else "–", file
+    value, text = {
+        "Tokens/s": (cost.tokens_per_second, rate(cost.tokens_per_second or 0)),
+        "Latency": (cost.latency, seconds(cost.latency or 0)),
+        "First token": (cost.first_token, seconds(cost.first_token or 0)),
+        "Memory": (cost.memory, gigabytes(cost.memory or 0)),
+    }[name]
+    if not value:
+        return None, "–", None
+    if cost.under_load and name != "Tokens/s":
+        text += _UNDER_LOAD
+    below = f"p95 {seconds(cost.latency_p95)}" if name == "Latency" and cost.latency_p95 else None
+    return value, f"({text})" if board.is_elsewhere(row) else text, below
 
 
 def variants_table(board: Board) -> Html:
@@ -95,24 +132,23 @@ def board_lines(board: Board) -> list[list[str]]:
             "Rank",
             "Entrant",
             "Overall",
-            *(f"{name}\n{group.label}" for name, group in board.columns.items()),
+            *(f"{name}\n{group.description}" for name, group in board.columns.items()),
             *board.added,
-            "Tokens/s",
-            "Memory",
+            *_IN_A_TERMINAL,
         ]
     ]
     for row in board.rows:
         cells = [text(row.cells.get(name), board.is_share) for name in board.columns]
         cells += [text(row.added.get(name), share) for name, share in board.added.items()]
-        form = "{}" if row.hardware == board.hardware else "({})"
-        figures = [row.tokens_per_second and rate(row.tokens_per_second), row.memory and gigabytes(row.memory)]
+        figures = ["\n".join(filter(None, figure_of(board, row, name)[1:])) for name in _IN_A_TERMINAL]
+        file = figure_of(board, row, "Parameters")[2]
         lines.append(
             [
                 rank_text(row),
-                row.badge.label,
+                f"{row.badge.label}\n{file}" if file else row.badge.label,
                 plain(row.overall, board.is_share),
                 *cells,
-                *(form.format(each) if each else "–" for each in figures),
+                *figures,
             ]
         )
     return lines
@@ -124,26 +160,26 @@ def rank_text(row: Row) -> str:
 
 def _cases_of(column: str, group: CaseGroup) -> str:
     """Without a file's name, which the heading has already, and with no line break after the count."""
-    return group.label.removeprefix(f"{column.partition(': ')[2]}, ").replace(" cases", "\N{NO-BREAK SPACE}cases")
+    return group.description.removeprefix(f"{column.partition(': ')[2]}, ").replace(" cases", "\N{NO-BREAK SPACE}cases")
 
 
 def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
-    elsewhere = row.hardware != board.hardware
-    measured = f"{row.hardware}; {'/'.join(sorted({str(run.info.concurrency) for run in row.runs}))} side by side"
+    how = f"{row.cost.measured} episodes timed alone"
+    if row.cost.under_load:
+        how = f"under load, {'/'.join(sorted({str(run.info.concurrency) for run in row.runs}))} side by side"
 
-    def figure(value: float | None, text: str, local: bool = True) -> Html:
-        if not value:
-            return tag("td.number.muted", "–")
-        if local and elsewhere:
-            return tag("td.number.muted", f"({text})", title=measured)
-        return tag("td.number", text, data_sort=value, title=measured if local else None)
+    def figure(name: str) -> Html:
+        value, text, below = figure_of(board, row, name)
+        is_measured = bool(value) and name != "Parameters"
+        is_elsewhere = is_measured and board.is_elsewhere(row)
+        return tag(
+            "td.number.muted" if is_elsewhere or not value else "td.number",
+            text,
+            below and tag("em", below),
+            data_sort=None if is_elsewhere else value,
+            title=f"{row.hardware}; {how}" if is_measured else None,
+        )
 
-    figures = {
-        "Parameters": figure(row.parameters, count_of(row.parameters or 0), local=False),
-        "Tokens/s": figure(row.tokens_per_second, rate(row.tokens_per_second or 0)),
-        "Latency": figure(row.latency, f"{row.latency or 0:.1f} s"),
-        "Memory": figure(row.memory, gigabytes(row.memory or 0)),
-    }
     reference = all(cell.run.is_reference for cell in row.cells.values())
     return tag(
         "tr",
@@ -160,7 +196,7 @@ def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
         ),
         (_cell(row.cells.get(column), board.is_share) for column in board.columns),
         ADDED in extras and (_cell(row.added.get(name), share) for name, share in board.added.items()),
-        (figures[name] for name in FIGURES if name in extras),
+        (figure(name) for name in FIGURES if name in extras),
     )
 
 

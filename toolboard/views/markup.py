@@ -2,12 +2,12 @@
 
 import html
 import json
-import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from toolboard.analysis.entrants import Badge
+from toolboard.analysis.figures import number
 from toolboard.analysis.intervals import Estimate
 from toolboard.text import printable
 
@@ -82,15 +82,6 @@ def fold(title: object, *children: object) -> Html:
 def entrant(badge: Badge) -> Html:
     about = f"{badge.entrant.model}\n{(badge.entrant.system_prompt or '')[:1000]}".strip()
     return tag("span.tb-entrant", tag("i", style=f"background:{badge.colour}"), badge.label, title=about)
-
-
-def number(value: float, is_share: bool = True) -> str:
-    if not math.isfinite(value):
-        return "?"
-    if not is_share:
-        return f"{value:.3g}"
-    # 99.6% is not 100%.
-    return f"{value:.1%}" if 0 < value < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
 
 
 def score(estimate: Estimate, is_share: bool = True) -> Html:

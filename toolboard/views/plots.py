@@ -28,16 +28,12 @@ def plots(board: Board) -> dict[str, Figure]:
     drawn = {
         "scores": _scores(board, ranked),
         "tasks": _heat_map(board, rows),
-        "speed": _trade_off(
-            board, ranked, "speed", "Tokens a second", lambda row: row.tokens_per_second, more_is_better=True
-        ),
+        "latency": _trade_off(board, ranked, "latency", "One user's median episode (s)", lambda row: row.cost.latency),
         "memory": _trade_off(
-            board,
-            ranked,
-            "memory",
-            "Peak memory (GB)",
-            lambda row: row.memory and row.memory / 1e9,
-            more_is_better=False,
+            board, ranked, "memory", "One user's memory (GB)", lambda row: row.cost.memory and row.cost.memory / 1e9
+        ),
+        "speed": _trade_off(
+            board, ranked, "speed", "Throughput (tokens a second)", lambda row: row.cost.tokens_per_second
         ),
         # These pool the tasks, so an entrant that lacks one would be drawn on easier or harder cases than the rest.
         "difficulty": _difficulty(ranked),
@@ -161,17 +157,13 @@ def _heat_map(board: Board, rows: Sequence[Row]) -> Figure:
     return _figure("Entrants by task", [trace] if rows else [], x, _named_axis(rows), len(rows))
 
 
-def _trade_off(
-    board: Board, rows: Sequence[Row], name: str, title: str, cost: Callable[[Row], float | None], more_is_better: bool
-) -> Figure:
-    points = [
-        (x, row.overall.value, row)
-        for row in rows
-        if (x := cost(row)) and row.overall and row.hardware == board.hardware
-    ]
+def _trade_off(board: Board, rows: Sequence[Row], name: str, title: str, cost: Callable[[Row], float | None]) -> Figure:
+    """A figure from other hardware is drawn hollow, and is no part of the front."""
+    points = [(x, row.overall.value, row) for row in rows if (x := cost(row)) and row.overall]
+    here, more_is_better = [point for point in points if not board.is_elsewhere(point[2])], name == "speed"
     merit = board.measure.merit
     front: list[tuple[float, float]] = []
-    for x, y, _ in sorted(points, key=lambda point: (-point[0] if more_is_better else point[0], -merit(point[1]))):
+    for x, y, _ in sorted(here, key=lambda point: (-point[0] if more_is_better else point[0], -merit(point[1]))):
         if not front or merit(y) > merit(front[-1][1]):
             front.append((x, y))
     line = {
@@ -184,8 +176,18 @@ def _trade_off(
         "marker": {"symbol": "circle-open", "size": 19, "color": _INK},
         "hoverinfo": "skip",
     }
-    data = [line, *(_series(row, [round(x, 2)], [y]) for x, y, row in points)] if points else []
-    return _figure(f"Score against {name}", data, {"title": {"text": title}, "rangemode": "tozero"}, _score_axis(board))
+    data, marks = [line] if points else [], {}
+    for x, y, row in points:
+        series = _series(row, [round(x, 2)], [y])
+        if row.cost.under_load and not more_is_better:
+            series["name"] += " *"
+            marks["* under load"] = True
+        if board.is_elsewhere(row):
+            series["marker"]["symbol"] += "-open"
+            marks["hollow: other hardware"] = True
+        data.append(series)
+    axis = {"title": {"text": "; ".join([title, *marks])}, "rangemode": "tozero"}
+    return _figure(f"Score against {name}", data, axis, _score_axis(board))
 
 
 def _difficulty(rows: Sequence[Row]) -> Figure:

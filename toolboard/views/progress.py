@@ -60,18 +60,18 @@ def queue_list(jobs: Sequence[Job], followed: Job | None, stoppable: Collection[
     return tag("div.tb-queue", map(line, jobs))
 
 
+def progress_bar(job: Job) -> Html:
+    finished, total = job.progress.finished, len(job.progress.cells)
+    filled = tag("i", style=f"width:{finished / total:.1%}")
+    return tag("div.tb-bar", filled, role="progressbar", aria_valuenow=finished, aria_valuemax=total)
+
+
 def progress(job: Job, followed: Key | None) -> Html:
     cells = list(job.progress.cells.items())
     # Of a long run, the stretch that is going on.
     start = max(0, min(job.progress.finished - MOST_CELLS // 2, len(cells) - MOST_CELLS)) // 100 * 100
     return join(
-        tag(
-            "div.tb-bar",
-            tag("i", style=f"width:{job.progress.finished / len(cells):.1%}"),
-            role="progressbar",
-            aria_valuenow=job.progress.finished,
-            aria_valuemax=len(cells),
-        ),
+        progress_bar(job),
         tag("p.tb-caption", status_line(job)),
         tag(
             "div.tb-grid",

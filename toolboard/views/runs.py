@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from toolboard.analysis.costs import cost_of, describe_cost
 from toolboard.analysis.entrants import Badge
+from toolboard.analysis.figures import number
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
 from toolboard.analysis.metrics import case_values, meaning, metric_of, metrics_of
 from toolboard.records import Episode
 from toolboard.store.run import Run
 from toolboard.text import duration, excerpt
-from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, number, pick, score, table, tag
+from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, pick, score, table, tag
 from toolboard.views.transcript import result_of
 
 MOST_LISTED = 200

@@ -1,0 +1,49 @@
+import pytest
+
+from tests.support import in_turn, scripted_queue
+from toolboard import InputError
+from toolboard.analysis.comparison import compare
+from toolboard.analysis.decision import decide
+from toolboard.ui.access import Access
+from toolboard.ui.context import Context
+from toolboard.ui.rematches import rematch_of, start_rematch
+
+
+def settled(context):
+    assert all(job.done.wait(60) for job in context.queue.jobs)
+    return context.scan(fresh=True)[0]
+
+
+@pytest.mark.parametrize("source", ["generated", "file"])
+def test_a_target_and_a_sampled_entrant_meet_once_more_on_cases_that_neither_has_played(tmp_path, source):
+    (tmp_path / "mine.py").write_text("def answer(inputs):\n    return 'no'")
+    (tmp_path / "cases.csv").write_text("question,answer\n" + "".join(f"Is it {n}?,yes\n" for n in range(30)))
+    (tmp_path / "task.py").write_text(
+        "from toolboard import Case, Task\n"
+        "task = Task(name='few', generate=lambda draw: Case(question=str(draw.rng.randrange(12)), reference='yes'))"
+    )
+    cases = {"cases": str(tmp_path / "cases.csv")} if source == "file" else {"task": str(tmp_path / "task.py")}
+    context = Context(scripted_queue(tmp_path / "results", a=in_turn("no")), Access("owner"), {})
+    entrants = [{"model": "org/a", "trials": 2}, {"target": f"{tmp_path}/mine.py:answer"}]
+    context.start([{**each, **cases, "limit": 5} for each in entrants], "me")
+    pair = compare(*settled(context))
+    assert rematch_of(context, pair).cases == 200
+    start_rematch(context, pair, "me")
+    with pytest.raises(InputError, match="rematch already"):
+        start_rematch(context, pair, "me")
+    settled(context)
+    again = rematch_of(context, pair).result
+    assert [run.entrant_id for run in again.runs] == [run.entrant_id for run in pair.runs]
+    assert again.runs[0].summary.cases.isdisjoint(pair.runs[0].summary.cases)
+    assert again.gap.cases == (25 if source == "file" else 7)
+
+
+def test_a_visitor_s_run_changes_nobody_else_s_board(tmp_path):
+    queue = scripted_queue(tmp_path, **{"SmolLM2-135M-Instruct": in_turn("Final Answer: a")})
+    options = {"model": "smollm2-135m", "limit": 1}
+    Context(queue, Access("owner"), {}).start([options | {"task": "typewriter-1"}], "owner")
+    public = Context(queue, Access("public"), {})
+    public.start([options | {"task": "multiverse-math"}], "ann")
+    settled(public)
+    asked = [("bob", False), ("bob", True), ("ann", False)]
+    assert [len(decide(public.board_runs(*each)).board.columns) for each in asked] == [1, 2, 2]

@@ -1,0 +1,84 @@
+"""A decision's verdict, in a page and as plain text; and the report that opens an exported page."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from toolboard.analysis.board import Row
+from toolboard.analysis.decision import Decision
+from toolboard.analysis.metrics import FAILURES
+from toolboard.analysis.wording import limits
+from toolboard.planning.commands import command_line
+from toolboard.planning.settings import options_of
+from toolboard.records import Episode
+from toolboard.text import excerpt
+from toolboard.views.markup import Html, fold, join, tag
+
+_MOST_UNFOLDED = 6
+
+
+def verdict_lines(decision: Decision) -> list[str]:
+    left_out = [f"Left out: {line}" for line in _left_out(decision)]
+    return [decision.sentence, *decision.caveats, *left_out, *decision.trade_offs]
+
+
+def verdict_panel(decision: Decision) -> Html:
+    return _panel(decision, {"Left out": _left_out_list(decision), "Trade-offs": _lines(decision.trade_offs)})
+
+
+def report(decision: Decision, mistakes: Sequence[Episode]) -> Html:
+    """`mistakes` are a few episodes that the entrant of whom the verdict speaks got wrong."""
+    board, subject = decision.board, decision.subject
+    cases = [f"{name}: {group.description}" for name, group in board.columns.items()]
+    commands = [command_line(options_of(run.info.settings)) for run in subject.runs] if subject else []
+    parts = {
+        "Limits": _lines([limits(decision.query)]),
+        "Cases": _lines([f"Scored by {board.metric} on {'; '.join(cases)}."] if cases else []),
+        "Left out": _left_out_list(decision) or _lines(["Nobody."]),
+        "Trade-offs": _lines(decision.trade_offs),
+        "Still wrong": _mistakes(subject, mistakes) if subject else Html(),
+        "To repeat it": tag("pre", "\n".join([*commands, decision.command])),
+    }
+    return _panel(decision, parts)
+
+
+def _panel(decision: Decision, parts: dict[str, Html]) -> Html:
+    shown = [join(tag("dt", name), tag("dd", part)) for name, part in parts.items() if part]
+    return tag(
+        "div.tb-verdict.decided" if decision.winner else "div.tb-verdict",
+        tag("b", decision.sentence),
+        (tag("small", caveat) for caveat in decision.caveats),
+        tag("dl", shown) if shown else None,
+    )
+
+
+def _lines(texts: Sequence[str]) -> Html:
+    return join(tag("p", text) for text in texts)
+
+
+def _left_out(decision: Decision) -> list[str]:
+    by_reason = defaultdict(list)
+    for label, reason in decision.left_out:
+        by_reason[reason].append(label)
+    return [f"{', '.join(labels)}: {reason}." for reason, labels in by_reason.items()]
+
+
+def _left_out_list(decision: Decision) -> Html:
+    lines, count = _lines(_left_out(decision)), len(decision.left_out)
+    return fold(f"{count} entrants", lines) if count > _MOST_UNFOLDED else lines
+
+
+def _mistakes(row: Row, examples: Sequence[Episode]) -> Html:
+    scores = [score for run in row.runs for score in run.summary.scores.get("correct", ()) if score is not None]
+    if not scores:
+        return Html()
+    kinds = Counter(label for run in row.runs for label in run.summary.failures if label)
+    told = [f"{count} × {label.replace('_', ' ')}. {FAILURES.get(label, '')}" for label, count in kinds.most_common(3)]
+    quoted = [
+        f"Asked {excerpt(each.question, 120)}: {excerpt(each.explanations.get('correct', ''), 160)[1:-1] or 'wrong'}"
+        for each in examples
+    ]
+    return join(
+        tag("p", f"{row.badge.label} got {sum(score < 1 for score in scores)} of {len(scores)} episodes wrong."),
+        _lines(told),
+        (tag("small", text) for text in quoted),
+    )
