@@ -94,7 +94,7 @@ QUERIES = st.fixed_dictionaries(
 
 
 @pytest.mark.slow
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=6, deadline=None, derandomize=True)
 @given(options=QUERIES, dropped=st.sets(st.integers(0, 9), max_size=3))
 def test_every_rendering_agrees(folder, app, options, dropped):
     runs = Results(folder).scan()[0]

@@ -74,13 +74,13 @@ class Query:
     @classmethod
     def of(cls, **given: Any) -> "Query":
         """None stands for the default."""
-        values = {name: value for name, value in given.items() if value is not None}
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+        values: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in given.items()}
+        return cls(**{name: value for name, value in values.items() if value is not None})
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         defaults = asdict(Query())
-        return {name: value for name, value in asdict(self).items() if (value or None) != (defaults[name] or None)}
+        return {name: value for name, value in asdict(self).items() if value not in (defaults[name], [], None)}
 
     def command(self) -> str:
         return shlex.join(["toolboard", "board", *self._words()])

@@ -7,6 +7,7 @@ break a limit stops being a rival. One that is not known to meet them cannot be 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -57,8 +58,9 @@ def reach_verdict(board: Board, query: Query) -> Verdict:
         return replace(found, outcome="only one")
     by, costs = _costs([rows[index] for index in fitting])
     cost = dict(zip(fitting, costs, strict=True))
-    conditions = sorted(fitting, key=cost.__getitem__), query.margin / 100, query.min_score or None
-    choice = choose(*_tables(rows, board.metric), *conditions)
+    order = sorted(fitting, key=cost.__getitem__)
+    choose_from = partial(choose, order=order, margin=query.margin / 100, min_score=query.min_score or None)
+    choice = choose_from(*_tables(rows, board.metric))
     closeness = choice.closeness(choice.nearest)
     found = replace(
         found,
@@ -74,7 +76,7 @@ def reach_verdict(board: Board, query: Query) -> Verdict:
         found,
         outcome="ship",
         cheapest_by=by if cost[choice.ship] < math.inf and len(fitting) > 1 else None,
-        rests_on_close_calls=is_unsure and choose(*_tables(rows, board.metric, True), *conditions).ship != choice.ship,
+        rests_on_close_calls=is_unsure and choose_from(*_tables(rows, board.metric, True)).ship != choice.ship,
     )
 
 
