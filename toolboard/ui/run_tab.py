@@ -20,11 +20,13 @@ def build(context: Context, page: Any) -> Form:
             with gr.Row():
                 start = gr.Button("Start", variant="primary", min_width=100, scale=2)
                 stop = gr.Button("Stop", min_width=80)
-                resume = gr.Button("Resume all", min_width=120, visible=context.access.is_owner)
             form.add_advanced()
             command = view(name="command")
         with gr.Column(scale=4, min_width=340):
             live.build(context, page)
+            with gr.Row(visible=context.access.is_owner):
+                resume = gr.Button("Resume all", size="sm", scale=0, min_width=130)
+                view(tag("p.tb-caption", "Finishes every run that was stopped, or that had not begun."))
 
     def begin(request: gr.Request, *values: Any) -> None:
         context.start(form.sweeps(values), visitor(request))

@@ -47,13 +47,14 @@ def build(context: Context, opened: list[Any]) -> Handles:
             download = gr.Button("Download", size="sm")
             delete = gr.Button("Delete", size="sm", visible=owner)
         archive = gr.File(visible=False, label="The run's folder", elem_id="archive")
-        with gr.Accordion("More cases", open=False, visible=owner), gr.Row(equal_height=True):
-            limit = gr.Textbox(label="Cases in all", info="Only the new ones are played.", max_lines=1, scale=2)
-            extend = gr.Button("Extend this run")
+        with gr.Accordion("More cases", open=False, visible=owner):
+            limit = gr.Textbox(label="Cases in all", info="Only the new ones are played.", max_lines=1)
+            extend = gr.Button("Extend this run", size="sm")
         with gr.Accordion("Rescore", open=False, visible=owner):
             view(notices(["With no evaluator and no judge, the run's own scorers go over it as they are now."]))
-            graders = add_controls(names_in("Grading"), context, "rescore")
-            rescore = gr.Button("Add scores")
+            grader = gr.Radio([("as it was", ""), *SETTINGS["grader"].choices], value="", label="Grader")
+            graders = add_controls([name for name in names_in("Grading") if name != "grader"], context, "rescore")
+            rescore = gr.Button("Add scores", size="sm")
         with gr.Row():
             with gr.Column(scale=2, min_width=280):
                 show = gr.Dropdown(
@@ -129,10 +130,10 @@ def build(context: Context, opened: list[Any]) -> Handles:
             raise InputError("Say how many cases the run is to have in all.")
         context.submit([plan_extension(context.find(wanted), count)], visitor(request))
 
-    def add_scores(request: gr.Request, wanted: str, *values: Any) -> None:
+    def add_scores(request: gr.Request, wanted: str, chosen: str, *values: Any) -> None:
         context.access.require_owner()
         options = options_in(dict(zip(graders, values, strict=True)))
-        context.submit([plan_rescoring(context.find(wanted), **options)], visitor(request))
+        context.submit([plan_rescoring(context.find(wanted), grader=chosen, **options)], visitor(request))
 
     def remove(wanted: str) -> None:
         context.access.require_owner()
@@ -177,7 +178,7 @@ def build(context: Context, opened: list[Any]) -> Handles:
     download.click(friendly(pack), run_id, archive, api_name="download")
     queued = [
         resume.click(friendly(go_on), run_id, None, api_name="resume"),
-        rescore.click(friendly(add_scores), [run_id, *graders.values()], None, api_name="rescore"),
+        rescore.click(friendly(add_scores), [run_id, grader, *graders.values()], None, api_name="rescore"),
         extend.click(friendly(add_cases), [run_id, limit], None, api_name="extend"),
     ]
     return Handles(run_id, queued, timer)
