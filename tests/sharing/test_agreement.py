@@ -8,7 +8,7 @@ import random
 import shlex
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.support import play, scripted_queue, solver
@@ -72,6 +72,15 @@ def app(folder):
     return show
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_transcripts():
+    """They take most of an export's time, and have tests of their own."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("export", "static_page"):
+            patch.setattr(f"toolboard.sharing.{module}.redacted_episodes", lambda run: [])
+        yield
+
+
 def terminal(folder, command, *more):
     with contextlib.redirect_stdout(io.StringIO()) as out, pytest.raises(SystemExit) as ended:
         main([*shlex.split(command)[1:], "--results", str(folder), *map(str, more)])
@@ -94,7 +103,7 @@ QUERIES = st.fixed_dictionaries(
 
 
 @pytest.mark.slow
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(options=QUERIES, dropped=st.sets(st.integers(0, 9), max_size=3))
 def test_every_rendering_agrees(folder, app, options, dropped):
     runs = Results(folder).scan()[0]

@@ -126,4 +126,4 @@ def _value_name(setting: str, entrant: Entrant) -> str:
         return name if value else f"not {name}"
     if isinstance(value, str):
         return f"the {name} {excerpt(value, 40)}"
-    return f"{name} {value:g}"
+    return f"{value}-shot" if setting == "shots" else f"{name} {value:g}"

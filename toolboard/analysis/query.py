@@ -52,14 +52,14 @@ class Query:
     reference: bool = _option(True, "switch", "Show reference runs", "Show the reference runs.", "--reference")
     runs: Collection[str] = _option((), "several", "Runs", "Only this run.", "--run", metavar="RUN")
     margin: float = _option(
-        10, "number", "Margin (points)", "The points that you would give up for a cheaper entrant.", "--margin",
+        10, "number", "Margin (points)", "Points to give up for a cheaper entrant.", "--margin",
         most=100)
     min_score: float | None = _option(
-        None, "number", "Minimum score", "The least that is good enough, such as 0.8.", "--min-score", most=1)
+        None, "number", "Minimum score", "A share, such as 0.8. 0 is none.", "--min-score", most=1)
     max_memory: float | None = _option(
-        None, "number", "Memory limit (GB)", "The most GB for one user.", "--max-memory")
+        None, "number", "Memory limit (GB)", "GB for one user. 0 is no limit.", "--max-memory")
     max_latency: float | None = _option(
-        None, "number", "Latency limit (s)", "The most seconds for a median episode.", "--max-latency")
+        None, "number", "Latency limit (s)", "Seconds an episode. 0 is no limit.", "--max-latency")
     # fmt: on
 
     def __post_init__(self) -> None:

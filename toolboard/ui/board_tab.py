@@ -82,7 +82,9 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
             return [notices([str(error)], "warning"), *(gr.skip() for _ in (table, *figures))]
         board, drawn = decision.board, plots(decision.board)
         return [
-            join(notices(context.scan()[1], "warning"), verdict_panel(decision) if board.rows else None),
+            join(
+                notices(context.scan()[1], "warning"), verdict_panel(decision) if board.rows or board.absent else None
+            ),
             join(board_table(board, shown), variants_table(board)),
             *(
                 gr.update(
