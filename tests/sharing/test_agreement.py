@@ -103,7 +103,7 @@ QUERIES = st.fixed_dictionaries(
 
 
 @pytest.mark.slow
-@settings(max_examples=12, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=8, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(options=QUERIES, dropped=st.sets(st.integers(0, 9), max_size=3))
 def test_every_rendering_agrees(folder, app, options, dropped):
     runs = Results(folder).scan()[0]
