@@ -13,7 +13,7 @@ from toolboard.planning.sweeps import plan_sweep
 from toolboard.scoring.json_replies import read_json
 from toolboard.store.results import Results
 from toolboard.store.run import Run
-from toolboard.targets.replies import read_reply
+from toolboard.targets.replies import answer_in, read_reply
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.toolbox import tools_of
 
@@ -72,6 +72,11 @@ UNKNOWN_FORMS = [
     "First the sum.\nadd(a=2+3, b=8)",
     'Let me see. [get_weather(city="Ely")]',
     'get_weather(city="Ely")',
+    "Call: add(a=5, b=8)<bot_end>",
+    "Action: add[5, 8]",
+    "add a=5 b=8",
+    "add --a 5 --b 8",
+    "add:\n  a: 5\n  b: 8",
 ]
 ANSWERS = [
     "I used add(5, 8) and got 13.",
@@ -223,3 +228,12 @@ def test_every_reply_of_a_reference_run_reads_as_it_was_stored(run):
             assert [(each.call.name, each.call.arguments) for each in reply.bindings] == [
                 (call.name, call.arguments) for call in step.calls
             ]
+
+
+@pytest.mark.parametrize(
+    "tags",
+    ["<thinking>{}</thinking>", "<thought>{}</thought>", "◁think▷{}◁/think▷", "<seed:think>{}</seed:think>"],
+)
+def test_reasoning_in_other_tags_is_no_part_of_the_answer(tags):
+    assert answer_in(tags.format("Lima?") + "Cusco") == ("Lima?", "Cusco")
+    assert answer_in("Write " + tags.format("it")) == ("", "Write " + tags.format("it"))

@@ -18,6 +18,14 @@ STYLES = (
     Style("<|channel>thought", "<channel|>"),
     Style("<|channel|>analysis<|message|>", "<|end|><|start|>assistant", "<|channel|>final<|message|>"),
 )
+_OTHER_STYLES = (
+    Style("<thinking>", "</thinking>"),
+    Style("<thought>", "</thought>"),
+    Style("<seed:think>", "</seed:think>"),
+    Style("◁think▷", "◁/think▷"),
+    Style("<|begin_of_thought|>", "<|end_of_thought|>"),
+)
+"""Read where a reply opens with one, as a log's may. No template is taken to think because it has one."""
 
 _HARMONY_HEADER = re.compile(r"\A\s*+(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary)<\|message\|>")
 _END_OF_TURN = ("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|return|>", "<|call|>", "<|end|>", "<end_of_turn>", "</s>")
@@ -52,7 +60,7 @@ def closing_tags(text: str) -> int:
 
 
 def _opening_at(text: str, position: int) -> tuple[Style, int] | None:
-    for style in STYLES:
+    for style in (*STYLES, *_OTHER_STYLES):
         if found := re.compile(rf"\s*+{re.escape(style.opening)}").match(text, position):
             return style, found.end()
     return None

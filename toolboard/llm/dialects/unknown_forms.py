@@ -48,7 +48,7 @@ _ANNOUNCED = re.compile(
     r"\b(?:I will|I['’]ll|I need to|let me|let['’]s|calling)\b[^.\n(]{0,60}?[ `]" + rf"(?=(?P<name>{NAME.pattern})\()",
     re.I,
 )
-_LINE_ENDS = re.compile(rf"[)`*;. \t]*+(?:$|#|</|<\||,? ?{NAME.pattern}\()", re.M)
+_LINE_ENDS = re.compile(rf"[)`*;. \t]*+(?:$|#|<[/|]|<\w+>\s*+\Z|,? ?{NAME.pattern}\()", re.M)
 _FIRST_KEYWORD = re.compile(r"\(\s*+[^\W\d]\w*+\s*+(?:=(?!=)|: ?[\d\"'])")
 
 
@@ -94,14 +94,18 @@ def _names_tool_and_arguments(text: str, tools: dict[str, ToolSpec]) -> bool:
 
 
 def _gives_arguments(text: str, name: str, tool: ToolSpec) -> bool:
-    """The tool's name, then one of its arguments: add {"a": 5}, {"add": {"a": 5}}, <add a="5"> or <add><a>5."""
+    """The tool's name, then one of its arguments: add {"a": 5}, {"add": {"a": 5}}, <add a="5"> or <add><a>5.
+
+    At the start of a line, also add a=5, add --a 5, add[5] and YAML.
+    """
     name, keys = re.escape(name), "|".join(map(re.escape, tool.properties)) or "(?!)"
     as_object = (
         rf"""(?<![\w-])(?<!called )(?<!used ){name}["'`*]{{0,2}}:?\s{{0,20}}+(?:```\w*+\s*+|<[^<>\s]{{1,40}}>\s*+)?"""
     )
     as_object += rf"""\{{\s*+(?:\}}|["']?(?:{keys})["']?\s*+:)"""
     as_tag = rf"(?<!`)<{name}(?: ?/>| (?:{keys})=|>\s*+(?:\{{|<(?:{keys})>|</{name}>))"
-    return re.search(f"{as_object}|{as_tag}", text) is not None
+    as_line = rf"""^(?:Action: ?)?{name}(?:\[[^\]\n]++\] *+$| (?:{keys})=| --(?:{keys})\b|:\n +(?:{keys}): )"""
+    return re.search(f"{as_object}|{as_tag}|{as_line}", text, re.M) is not None
 
 
 def _holds_python_call(text: str, tools: dict[str, ToolSpec]) -> bool:
