@@ -309,3 +309,11 @@ def test_any_object_gives_cases_or_a_message_that_names_its_file(tmp_path, row, 
         cases, message = [], str(error)
     assert "a.json" in message
     assert all(case.question for case in cases)
+
+
+def test_answers_that_may_be_an_options_text_or_its_number_are_warned_of(tmp_path):
+    rows = [{"question": f"Row {at}?", "choices": ["3", "2", "1", "0"], "answer": at} for at in range(4)]
+    (path := tmp_path / "figures.json").write_text(json.dumps(rows), encoding="utf-8")
+    reading = read_file(path)
+    assert [case.reference for case in reading.cases] == list("DCBA")
+    assert reading.warnings == ["Answers are read as the options' own text. If they count the options, give letters."]

@@ -63,9 +63,13 @@ def first_number(drafts: Sequence[Draft]) -> tuple[int | None, str | None]:
         return None, None
     fits = [first for first in (0, 1) if all(0 <= int(answer) - first < len(options) for answer, options in pairs)]
     by_text = all(str(answer) in map(str, options) for answer, options in pairs)
-    # In a few rows, a number can be the text of an option by chance.
-    if not fits or (by_text and (len(pairs) > 3 or all(answer in options for answer, options in pairs))):
+    if not fits:
         return None, None
+    # In a few rows, a number can be the text of an option by chance.
+    if by_text and (len(pairs) > 3 or all(answer in options for answer, options in pairs)):
+        differs = any(str(options[int(answer) - first]) != str(answer) for answer, options in pairs for first in fits)
+        warning = "Answers are read as the options' own text. If they count the options, give letters."
+        return None, warning if differs else None
     if len(fits) == 1:
         return fits[0], None
     if len(asked[0].headers["choices"]) > 1:
