@@ -114,3 +114,11 @@ def test_a_tool_s_slow_pattern_costs_only_its_own_episode(tmp_path):
     run = play(tmp_path, lambda turns: in_turn(action("work", a=position(turns)[0]), "Final Answer: done")(turns), task)
     assert [episode.scores["correct"] for episode in run.episodes()] == [None, 1]
     assert "took over" in run.error
+
+
+def test_many_objects_are_found_unique_without_comparing_each_pair():
+    unique, many = {"uniqueItems": True}, [{"id": number} for number in range(20_000)]
+    assert schema_fault(many, unique) is None
+    assert schema_fault([1, True, [0], [False], [], {}, "1", {"a": 1}, {"a": True}], unique) is None
+    for twice in ([*many, {"id": 7.0}], [{"a": 1, "b": [2]}, {"b": [2], "a": 1}], [None, None]):
+        assert schema_fault(twice, unique)

@@ -3,12 +3,12 @@
 import contextlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import attrs
-from jsonschema import Draft202012Validator, FormatChecker, _keywords, _utils, validators
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError, _keywords, _utils, validators
 from referencing import Registry
 
 from toolboard.errors import InputError
@@ -61,7 +61,22 @@ def _is_pattern(value: object) -> bool:
     return not isinstance(value, str) or bool(patterns.compile_pattern(value))
 
 
-_Validator = validators.extend(Draft202012Validator)
+def _unique_items(validator: Any, wanted: bool, value: Any, schema: object) -> Iterator[ValidationError]:
+    """The library's own compares every object with every other, and cannot be timed out."""
+    if wanted and validator.is_type(value, "array") and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError(f"{value!r} has non-unique elements")
+
+
+def _hashable(value: Any) -> Hashable:
+    """Equal where JSON Schema says so: 1 is 1.0, and is not true."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return "array", *map(_hashable, value)
+    return isinstance(value, bool), value
+
+
+_Validator = validators.extend(Draft202012Validator, {"uniqueItems": _unique_items})
 _Validator.evolve = _evolve
 _keywords.re = _utils.re = _LimitedRe()
 _PATTERNS = FormatChecker(formats=())
