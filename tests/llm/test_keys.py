@@ -157,3 +157,9 @@ def test_the_headers_of_the_openai_account_go_only_where_its_key_goes(monkeypatc
     sent = [server.headers.count(value) for value in ("my-organisation", "my-project", "my-gate")]
     assert sent == [server.keys.count("for-openai")] * 3
     assert (sent[0] > 0, "my-pass" in server.headers) == (host != "another", False)
+
+
+def test_a_key_that_is_lent_to_a_judge_is_in_the_run_s_notes(run):
+    with Guarded() as entrant, Guarded("for-openai") as judge:
+        [note] = run(endpoint=entrant.url, judge="j", judge_endpoint=judge.url).info.notes
+    assert note.startswith(f"The judge: {judge.url.removeprefix('http://')} demanded a key")

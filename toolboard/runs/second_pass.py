@@ -69,8 +69,9 @@ def apply_judge(
     folder: RunFolder, model: ChatModel, criteria: Sequence[Criterion], report: Report, cancel: Event
 ) -> list[str]:
     """Returns warnings."""
-    notes = model.prepare(uses_tools=False)
+    notes = [f"The judge: {note}" for note in model.prepare(uses_tools=False)]
     with folder.locked():
+        folder.update_info(notes=list(dict.fromkeys([*folder.info().notes, *notes])))
         for criterion in criteria:
             _judge(folder, Judge(model, cancel), criterion, report)
         folder.update_info(unfinished=[])
