@@ -54,7 +54,9 @@ class ClusterQueue(RunQueue):
         if job.judging or not (job.plan.scored and job.preset):
             return super()._run(job)
         job.message = "Waiting for a worker"
-        self._places.acquire()
+        while not self._places.acquire(timeout=0.2):
+            if job.cancel.is_set():
+                return self._end_early(job)
         return threading.Thread(target=remotely, daemon=True).start()
 
     def _play(self, job: Job, plan: Plan) -> None:
