@@ -50,3 +50,8 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def is_token(text: str) -> bool:
+    """Whether it looks random, as the end of a webhook's URL does, which is all the password that it has."""
+    return len(text) >= 16 and bool(re.search(r"\d\D", text))

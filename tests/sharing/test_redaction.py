@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toolboard
+from tests.server import Loopback
 from tests.support import action, in_turn, play
 from toolboard import Case, Environment, Task
 from toolboard.sharing.export import FORMATS, export
@@ -141,3 +142,24 @@ def test_secrets_that_are_keys_stay_apart_and_a_password_may_be_a_word_of_ours(r
 def test_own_documents_count_as_own_cases(run):
     assert not has_own_cases(run)
     assert has_own_cases(replace(run, info=with_settings(run, documents=("contract.pdf",))))
+
+
+def test_a_webhook_s_token_and_a_function_s_code_are_in_no_export(tmp_path):
+    class Hook(Loopback):
+        def answer(self, request):
+            return 500, f"Cannot POST {request.path} at {self.url}{request.path}".replace("/", r"\/").encode()
+
+    def bot(inputs):
+        return int(["zq7marker in the code", "one"][1])
+
+    with Hook() as hook:
+        targets = [bot, f"{hook.url}/hook/3f9a-{MARK}-4b1e"]
+        runs = [toolboard.evaluate(each, data=[{"question": "q", "answer": "1"}]) for each in targets]
+    assert all(MARK in run.episodes()[0].traceback for run in runs)
+    for form in FORMATS:
+        export(runs, form, tmp_path / "out" / f"board.{form}")
+    for run in runs:
+        copy_run(run, tmp_path / "out")
+    shared = "".join(path.read_text(encoding="utf-8") for path in (tmp_path / "out").rglob("*.*"))
+    assert MARK not in shared
+    assert "in bot\\nValueError: invalid literal" in shared

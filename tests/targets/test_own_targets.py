@@ -228,3 +228,9 @@ def test_a_service_that_cannot_be_reached_is_not_scored(monkeypatch):
 def test_bad_input_is_refused_before_the_run(options, message):
     with pytest.raises(InputError, match=message):
         plan_sweep({"cases": SUMS, **options})
+
+
+def test_a_service_s_key_is_not_stored_however_json_escapes_it(monkeypatch):
+    monkeypatch.setenv("TOOLBOARD_TARGET_KEY", "open/se+same")
+    with Service(lambda body: (200, rb'{"answer": "open\/se\u002Bsame"}')) as running:
+        assert evaluate(running.url, data=SUMS[:1]).episodes()[0].outputs == {"answer": "[key]"}

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -35,6 +36,8 @@ R = TypeVar("R", bound=BaseModel)
 
 _PROSE = ("system_prompt", "criteria", "columns", "notes", "error", "name", "unfinished")
 """These may start with a slash, as `/no_think` does, and be no path."""
+_SOURCE_LINES = re.compile(r'^(?P<frame>(?P<margin>[ |]*)File ".*", line \d+.*\n)(?:(?P=margin)  .*\n)+', re.MULTILINE)
+"""A traceback quotes the user's code, which may spell out a password."""
 
 
 class Redactor:
@@ -57,6 +60,8 @@ class Redactor:
                 for step, prompt in zip(record.steps, record.prompts, strict=True)
             ]
             record = record.model_copy(update={"steps": whole})
+        if isinstance(record, Episode) and record.traceback:
+            record = record.model_copy(update={"traceback": _SOURCE_LINES.sub(r"\g<frame>", record.traceback)})
         kind = type(record)
         values = {name: getattr(record, name) for name in kind.model_fields}
         # A password may be a word of ours, such as "langchain", and the record must still open.

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import quote, urlsplit
 
 from toolboard.records import fingerprint
+from toolboard.text import is_token
 
 KEY = "[key]"
 
@@ -56,7 +57,8 @@ class Secrets:
 def _spellings(key: str) -> set[str]:
     quoted = {key, repr(key)[1:-1], json.dumps(key)[1:-1], json.dumps(key, ensure_ascii=False)[1:-1]}
     twice = {json.dumps(each, ensure_ascii=False)[1:-1] for each in quoted}
-    return quoted | twice | {quote(key, safe="", errors="replace")}
+    slashed = {each.replace("/", "\\/") for each in quoted}
+    return quoted | twice | slashed | {quote(key, safe="", errors="replace")}
 
 
 def _path_pattern(path: str) -> str:
@@ -92,7 +94,9 @@ def _address_swaps(url: str) -> dict[str, tuple[str, str]]:
         return {}
     # Enough of a hash to keep two servers apart, and too little to find the address from.
     alias = f"server-{fingerprint(url)[:3]}"
-    swaps = {url: (re.escape(url) + _NAME_END, f"http://{alias}")}
+    swaps = {url: (_SLASH.join(map(re.escape, url.split("/"))) + _NAME_END, f"http://{alias}")}
+    if is_token(last := parts.path.rstrip("/").rpartition("/")[2]):
+        swaps[last] = re.escape(last), KEY
     for name in {parts.netloc, parts.netloc.rpartition("@")[2], host} - {"localhost", "127.0.0.1", "::1"}:
         # A host's name may be a plain word, which is an address only in a URL.
         start = _PATH_START if re.search("[.:]", name) else "(?<=://)"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Sequence
 from functools import cache
@@ -14,6 +15,7 @@ from toolboard.errors import Cancelled, InputError, ModelError, describe
 from toolboard.llm.chat import Message, ModelInfo
 from toolboard.targets.outputs import take_result
 from toolboard.targets.session import Ended, Session, Stage
+from toolboard.text import is_token
 
 KEY = "TOOLBOARD_TARGET_KEY"
 MOST_SECONDS = 300
@@ -44,7 +46,8 @@ def check_service(url: str) -> str:
 
 class Service:
     def __init__(self, url: str) -> None:
-        name = urlsplit(url).path.rstrip("/").rpartition("/")[2] or "service"
+        last = urlsplit(url).path.rstrip("/").rpartition("/")[2]
+        name = "service" if not last or is_token(last) else last
         self.info = ModelInfo(name=name, engine="service", hardware="server", concurrency=4, endpoint=url)
 
     def open(self, stage: Stage) -> Session:
@@ -105,7 +108,9 @@ class _Request(Session):
             return response.status_code, self._without_key(content.decode(response.encoding or "utf-8", "replace"))
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+        """As it is, or as any writer of JSON escapes it."""
+        spelt = (rf"(?:\\*{re.escape(sign)}|(?i:\\+u{ord(sign):04x}))" for sign in self._key)
+        return re.sub(r"(?<!\\)" + "".join(spelt), "[key]", text) if self._key else text
 
 
 @cache
