@@ -26,10 +26,6 @@ from toolboard.text import gigabytes
 from toolboard.threads import Report
 
 _NEUTRAL: dict[str, Any] = {
-    "temperature": 0,
-    "top_p": 1,
-    "top_k": 0,
-    "min_p": 0,
     "repeat_penalty": 1,
     "presence_penalty": 0,
     "frequency_penalty": 0,
@@ -81,6 +77,7 @@ class GgufModel(ContinuingModel):
             parameters=header.parameters,
             quantisation=header.quantisation,
             file_size=header.size,
+            recommended=_recommended(header),
         )
 
     def prepare(self, uses_tools: bool) -> list[str]:
@@ -171,6 +168,16 @@ class GgufModel(ContinuingModel):
         raise ModelError(f"The reply could not be constrained ({refusal}); run it free.")
 
 
+def _recommended(header: Header) -> Sampling | None:
+    """The converter copies a checkpoint's settings, as 32-bit numbers."""
+    keys = {name: f"general.sampling.{name}".replace("temperature", "temp") for name in Sampling.model_fields}
+    try:
+        values = {name: round(header.metadata[key], 6) for name, key in keys.items() if key in header.metadata}
+        return Sampling(**{"temperature": 1} | values) if values else None
+    except (TypeError, ValueError):
+        return None
+
+
 def _sampling(sampling: Sampling, seed: int) -> dict[str, Any]:
-    chosen = sampling.model_dump(exclude_none=True) if sampling.temperature else {"top_k": 1, "samplers": ["top_k"]}
-    return _NEUTRAL | chosen | {"seed": seed % 2**31}
+    greedy = {} if sampling.temperature else {"top_k": 1, "samplers": ["top_k"]}
+    return _NEUTRAL | sampling.in_full() | greedy | {"seed": seed % 2**31}
