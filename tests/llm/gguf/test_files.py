@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import gguf
@@ -112,6 +113,7 @@ def test_a_quantisation_comes_from_the_hub_with_all_its_parts(tmp_path, monkeypa
         template = url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(sources, "scan_cache_dir", partial(sources.scan_cache_dir, tmp_path))
         assert sources.offered_by("o/r") == ({"o/r:Q4_K_M": 10, "o/r:Q8_0": 5}, False)
         parts = sources.fetch("o/r:q4_k_m", None, print, print)
         assert [part.read_text() for part in parts] == [name.partition("/")[2] for name in split]

@@ -68,8 +68,8 @@ def options(gguf_file, tmp_path):
 
 
 def test_it_answers_and_says_what_it_is(model, gguf_file):
-    reply = model.chat(asking("What is the capital of France?", max_tokens=20))
-    assert (reply.text, reply.finish) == ("The capital of France is Paris.", "stop")
+    reply = model.chat(asking("What is the capital of France?", max_tokens=20, stop=["."]))
+    assert (reply.text, reply.finish) == ("The capital of France is Paris", "stop")
     assert reply.prompt.endswith("France?<|im_end|>\n<|im_start|>assistant\n")
     assert (model.info.name, model.info.quantisation, model.info.endpoint) == ("SmolLM2-135M-Instruct", "Q8_0", None)
     assert model.info.parameters == 134_515_008
@@ -83,7 +83,8 @@ def test_the_prompt_is_the_checkpoint_s_and_a_control_token_stays_text(model, to
 
 def test_a_character_of_several_tokens_arrives_whole_and_may_be_cut(model):
     grammar = 'start: "a🦜 龘\\u2028"'
-    assert model.chat(asking("Hi", grammar=grammar)).text == "a🦜 龘\u2028"
+    reply = model.chat(asking("Hi", grammar=grammar))
+    assert (reply.text, reply.finish) == ("a🦜 龘\u2028", "stop")
     assert model.chat(asking("Hi", grammar=grammar, max_tokens=2)).finish == "length"
 
 

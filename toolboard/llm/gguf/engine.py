@@ -65,12 +65,12 @@ class ServerEngine:
         with self._slot(body["prompt"], body["n_predict"], cancel) as (server, slot):
             yield from server.stream("/completion", {**body, "id_slot": slot})
 
-    def start_alone(self) -> None:
+    def start_alone(self, cancel: threading.Event) -> None:
         """Empties the cache, and leaves one slot."""
         with self._state:
             self._state.wait_for(lambda: not self._busy)
             self._wanted = 1, self._server.context
-            self._restart()
+            self._restart(cancel)
 
     def check_alive(self) -> None:
         with self._state:
@@ -98,7 +98,7 @@ class ServerEngine:
                     if self._idle:
                         break
                 elif not self._busy:
-                    self._restart()
+                    self._restart(cancel)
                     continue
                 self._state.wait(0.1)
             self._busy += 1
@@ -113,7 +113,7 @@ class ServerEngine:
                 self._measure()
                 self._state.notify_all()
 
-    def _restart(self) -> None:
+    def _restart(self, cancel: threading.Event) -> None:
         slots, context = self._wanted
         room = free_memory() + self._server.memory() + self._on_gpu - needs(self._header.size)
         slot_bytes = max(1, context * self._header.bytes_per_token)
@@ -124,7 +124,7 @@ class ServerEngine:
         self._wanted = min(slots, self._most_slots), context
         self._server.stop()
         try:
-            self._start(*self._wanted, self._check_open)
+            self._start(*self._wanted, lambda: self._check_wanted(cancel))
         except ModelError as error:
             self._fault = error
             raise
@@ -150,6 +150,6 @@ class ServerEngine:
         if self._server.slots == 1:
             self.peak_alone = max(self.peak_alone, used)
 
-    def _check_open(self) -> None:
-        if self._closed:
+    def _check_wanted(self, cancel: threading.Event) -> None:
+        if self._closed or cancel.is_set():
             raise Cancelled

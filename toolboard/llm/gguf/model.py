@@ -98,10 +98,11 @@ class GgufModel(ContinuingModel):
         return self.engine.peak_alone, 0
 
     def forget_all_but_start_of(self, requests: Iterable[Request]) -> None:
-        shared = self._shared_start(requests)
-        self.engine.start_alone()
+        requests = list(requests)
+        shared, cancel = self._shared_start(requests), requests[0].cancel if requests else Event()
+        self.engine.start_alone(cancel)
         if shared:
-            self._generate(Request([]), shared, 1, lambda token: False)
+            self._generate(Request([], cancel=cancel), shared, 1, lambda token: False)
 
     def close(self) -> None:
         self.engine.close()
