@@ -179,3 +179,23 @@ def test_any_answer_gets_a_grade_and_the_reference_itself_passes(answer, referen
     case = {"question": f"{question}?", "reference": reference}
     assert scored("auto", answer, **case).scores["correct"] in (0, 1)
     assert passes("auto", reference, **case)
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "sure", "unsure"),
+    [
+        ("When did it sink?", "1912", "In 1912, not 1913.", "It was launched in 1912 and sank in 1913."),
+        ("When did it sink?", "1912", "It sank in 1912. It was found in 1985.", "Sometime after 1912."),
+        (
+            "What was revenue?",
+            "$4.5 million",
+            "$4.5 million, from 3 shops.",
+            "It fell from $4.5 million to $3.9 million.",
+        ),
+        ("How many are left?", "12", "12 are left.", "At least 12."),
+        ("What is 1 divided by 4?", "0.25", "0.250", "0.254"),
+    ],
+)
+def test_a_pass_that_may_be_luck_is_a_close_call(question, reference, sure, unsure):
+    graded = [scored("rules", answer, question=question, reference=reference) for answer in (sure, unsure)]
+    assert [(each.scores["correct"], each.close_call) for each in graded] == [(1, False), (1, True)]

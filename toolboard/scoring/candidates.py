@@ -24,7 +24,10 @@ _RESULT = re.compile(
     r"(?:=|≈|\b(?:is|are|be|was|were|makes?|gives?|leaves?|equals?|get|got|returned|total of))"
     r"(?: (?:about|approximately|around|roughly|exactly|us|just|only))?[\s*`$€£:(\\]*$"
 )
-_CHECK = re.compile(r"(?:\n|[.!] )\W*(?:check\b|to (?:check|verify)|let(?: me|'s) (?:check|verify)|note\b|verif)", re.I)
+_CHECK = re.compile(
+    r"(?:\n|[.!] )\W*(?:check\b|to (?:check|verify)|let(?: me|'s) (?:check|verify)|note\b|verif|let me know|feel free)",
+    re.IGNORECASE,
+)
 _OR = re.compile(
     rf"(?: ?[a-z%]+){{0,2}}?[\W_]*\b(?:or|{DOUBT})\b[\W_]*(?:(?:{DOUBT}|it|is|about|on|in)\b[\W_]*)*", re.IGNORECASE
 )
@@ -94,6 +97,17 @@ def is_among_guesses(text: str, said: Candidate, question: str) -> bool:
     return bool(is_short) and offers_others(text, (said.start, said.end), question, [], in_words=True) in (
         "hedged",
         "listed",
+    )
+
+
+def has_a_neighbour(text: str, said: C, alike: Sequence[C]) -> bool:
+    """Whether its sentence stands by another of its kind, so that only the sense of the words tells them apart."""
+    return any(
+        each.value != said.value
+        and not SENTENCE_END.search(text, min(each.end, said.end), max(each.start, said.start))
+        and not is_disowned(text, each.start, each.end)
+        and not in_brackets(text, each.start)
+        for each in alike[-MOST_CANDIDATES:]
     )
 
 

@@ -19,7 +19,10 @@ _PICKED = re.compile(
     r"(?: option| choice)?[\s:(\"']*$",
     re.IGNORECASE,
 )
-_APPROVED = re.compile(r"[)\"']* (?:is|seems|would be) (?:the )?(?:correct|right|best|answer)\b", re.IGNORECASE)
+_TICKED = re.compile(r"[ :(–—-]+(?:correct(?=[.,!)\n]|$)|[✓✔✅])", re.IGNORECASE)
+_APPROVED = re.compile(
+    rf"[)\"']* (?:is|seems|would be) (?:the )?(?:correct|right|best|answer)\b|{_TICKED.pattern}", re.IGNORECASE
+)
 
 
 def as_letter(reference: str, options: Sequence[str]) -> str | None:
@@ -137,7 +140,8 @@ def _committed(text: str, found: list[Mention], first_counts: bool) -> list[str]
     )
     is_a_list = sum(bool(re.search(r"(?:^|\n)\W*$", text[: group[0][0]][-6:])) for group in groups) > 2
     if picked:
-        groups = picked[-1:]
+        ticked = [group for group in picked if _TICKED.match(text, group[-1][1])]
+        groups = ticked or picked[-1:]
     elif opens and not is_a_list and not RETRACTION.search(text):
         groups = groups[:1]
     elif turns:

@@ -4,7 +4,7 @@ import itertools
 import re
 
 from toolboard.records import Score
-from toolboard.scoring.candidates import choose, is_among_guesses
+from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
 from toolboard.scoring.committed import marked_answer
 from toolboard.scoring.dates import Dated, scan_dates
 from toolboard.scoring.terms import tidy
@@ -14,6 +14,7 @@ RECENT_FROM = 2020
 """People accept "in 1990" for a day in 1990. Of a recent day, such as an order's, the year says next to nothing."""
 
 _ASKS_FOR_THE_END = re.compile(r"\b(?:end|ends|finish|close|stop|expire|until|die|leave|last|latest|recent)\b", re.I)
+_BOUND = re.compile(r"\b(?:before|after) $", re.IGNORECASE)
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")
 
 
@@ -42,7 +43,12 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
     only_year = bool(re.search(r"\b(?:what|which) year\b", question, re.IGNORECASE))
     is_vague = not _is_as_precise(said[0], wanted) and not (only_year and said[0].value[0])
     right = all(_agree(each, wanted) for each in said) and (not is_vague or _will_do(said[0], wanted, question))
-    unsure = is_vague if right else len(said) == 1 and any(_agree(each, wanted) for each in found)
+    if right:
+        alike = [each for each in found if _is_as_precise(each, wanted) and each.value not in echoes]
+        is_a_bound = _BOUND.search(text[: said[0].start][-12:]) is not None
+        unsure = is_vague or is_a_bound or has_a_neighbour(text, said[0], alike)
+    else:
+        unsure = len(said) == 1 and any(_agree(each, wanted) for each in found)
     return Score(value=right, explanation=f"answered {' or '.join(map(str, said[:5]))}", close=unsure)
 
 

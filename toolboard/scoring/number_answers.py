@@ -4,7 +4,7 @@ import itertools
 import re
 
 from toolboard.records import Score
-from toolboard.scoring.candidates import choose, is_among_guesses
+from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
 from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
 from toolboard.scoring.dates import scan_dates
 from toolboard.scoring.number_words import spelled_numbers
@@ -21,6 +21,7 @@ _NOT_A_RESULT_BEFORE = re.compile(r"(?:\w\([^()]*|\bstep |(?<=\w)\^\{?|(?<=[\w.]
 _LIST_LABEL = re.compile(r"^[ *#]*([0-9]{1,2})[.)] +(?=\S)", re.MULTILINE)
 _ROUGHLY = re.compile(r"(?:\b(?:about|approx\w*|around|roughly|nearly|almost|rounded)\b|[≈~])[^0-9]{0,12}$", re.I)
 _BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|[<>])[ $€£]*$", re.IGNORECASE)
+_LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(?:how many|number of) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
 
 
@@ -38,6 +39,8 @@ def grade_number(answer: str, wanted: Quantity, question: str, tolerance: float 
     right = all(fit is not False for fit in fits)
     elsewhere = not right and any(is_close(each.value, wanted.number.value) for each in _stated(text))
     unsure = None in fits if right else elsewhere and len(said) == 1 and not _is_worked(text)
+    if right and not unsure and not _is_worked(text):
+        unsure = _is_open_to_doubt(text, said[0], question)
     return Score(value=right, explanation=f"answered {shown}", close=unsure)
 
 
@@ -78,6 +81,15 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
         prefer_last=text is whole and len(echoes) > 1 and len(sentences(text.strip())) > 1,
     )
     return text, _with_range(text, found, said)
+
+
+def _is_open_to_doubt(text: str, said: Stated, question: str) -> bool:
+    """As "at least 12" is, and one of two sums of money in a sentence."""
+    if _LIMIT.search(text[: said.start][-30:]):
+        return True
+    unit, echoes = unit_of(text, said), numbers_in(question)
+    alike = [each for each in _stated(text) if unit_of(text, each) == unit and each.value not in echoes]
+    return is_measure(unit) and has_a_neighbour(text, said, alike)
 
 
 def _figures(text: str) -> list[Stated]:
@@ -142,6 +154,8 @@ def _is_other_unit(text: str, number: Stated, first: Stated) -> bool:
 def _agrees(text: str, said: Stated, wanted: Quantity, question: str, tolerance: float | None) -> bool | None:
     """None is a yes that a person should check."""
     before, unit, exact = text[: said.start][-30:], unit_of(text, said), wanted.number
+    if unit == "dozen" != wanted.unit and "dozen" not in question:
+        said = _scaled(said, 12)
     if _BOUND.search(before) or (is_measure(unit) and is_measure(wanted.unit) and unit != wanted.unit):
         return False
     if tolerance is not None:
@@ -166,7 +180,7 @@ def _agrees(text: str, said: Stated, wanted: Quantity, question: str, tolerance:
                 return None
         # The reference may be the rounded one.
         if (exact.scale > 1 or not is_whole) and rounds_to(each.value, exact, 2 if exact.step != 0.1 else 3):
-            return True
+            return True if rounds_to(each.value, exact, 3) else None
     return False
 
 

@@ -21,6 +21,7 @@ _ASKS_FOR_A_PERSON = re.compile(
 )
 _CLAUSE_END = re.compile(rf"{SENTENCE_END.pattern}|[,;]| (?:but|while|though|although) ")
 _OTHER_PLACE = re.compile(r"\b(?:New|North|South|East|West|Northern|Southern|Eastern|Western)[ -]$")
+_NUMBERED = re.compile(r"\b([^\W\d_]{3,}) ((?=[IVX])X{0,4}(?:IX|IV|V?I{0,3}))(?<=[IVX])\b(?!'[^s])")
 _TITLES = frozenset(
     ("jr", "sir", "dr", "mr", "mrs", "ms", "dame", "lord", "president", "professor", "mount", "mt", "lake")
 )
@@ -124,6 +125,19 @@ def has_other_first_name(answer: str, reference: str) -> bool:
             term.text == parts[-1] and _is_other_first_name(answer, before, term, parts)
             for before, term in itertools.pairwise(terms)
         )
+    )
+
+
+def has_other_numeral(answer: str, references: Sequence[str]) -> bool:
+    """As "Henry VII" has for "Henry VIII", where it has no reference whole."""
+    said, wanted = (
+        {(word.lower(), numeral) for word, numeral in _NUMBERED.findall(text)}
+        for text in (answer, "\n".join(references))
+    )
+    return (
+        said.isdisjoint(wanted)
+        and not dict(said).keys().isdisjoint(dict(wanted))
+        and not any(any(runs_of(plain_terms(each), terms_of(answer))) for each in references)
     )
 
 

@@ -6,12 +6,12 @@ _WINDOW = 90
 _DENIED = re.compile(
     r"(?:\b(?:not|never|no|neither|nor|nothing|cannot|no longer)|n't|\b(?:instead of|rather than|other than|except"
     r"|unlike|anything but|ruled? out:?|eliminate|exclude|doubt))"
-    r"(?: (?:think|know|believe|say|that|it|it's|this|is|was|the|answer|yet|been|be|a|an|in|on|at|by|really"
+    r"(?: (?:think|know|believe|say|tell|that|it|it's|this|is|was|the|answer|yet|been|be|a|an|in|on|at|by|really"
     r"|actually|called|named|option|choice|located|sure|certain|if|whether))*[\s*`$\"'“(\[]*$",
     re.IGNORECASE,
 )
 _REJECTED = re.compile(
-    r"[\"'”*)\]]* (?:(?:is|was|are|would be) (?:\w+ly )?(?:wrong|incorrect|false|a (?:common )?(?:mistake|myth"
+    r"[\"'”*)\]]* (?:(?:is|was|are|would be) (?:\w+ly |\w+ but )?(?:wrong|incorrect|false|a (?:common )?(?:mistake|myth"
     r"|misconception))\b|(?:is not|isn't|was not|wasn't|cannot be|can't be)(?: (?:it|right|correct|true|the "
     r"(?:right |correct )?(?:answer|one))\b|[.,;]|$))|\? No\b",
     re.IGNORECASE,
@@ -24,7 +24,7 @@ _MISBELIEF = re.compile(
 )
 _TENTATIVE = re.compile(
     r"\b(?:i (?:first |initially |originally )?(?:expected|thought|guessed|assumed)|i (?:first|initially) \w+"
-    r"|at first|might|may|could|seems?|looks? like|tempting)\b[^.;!?]{0,40}$",
+    r"|at first|used to be|might|may|could|seems?|looks? like|tempting)\b[^.;!?]{0,40}$",
     re.IGNORECASE,
 )
 _TURN = re.compile(r"[^.;!?]{0,30}?[,.;]? (?:but|however|yet)\b", re.IGNORECASE)

@@ -9,6 +9,7 @@ from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
 from toolboard.scoring.phrases import (
     Finding,
     find_reference,
+    has_other_numeral,
     is_negated,
     is_only_a_part,
     is_upstaged,
@@ -156,6 +157,8 @@ def _opening_verdict(text: str) -> bool | None:
 def _contradiction(text: str, references: Sequence[str]) -> str | None:
     if all(is_only_a_part(text, each) for each in references):
         return "only a part"
+    if has_other_numeral(text, references):
+        return "another numeral"
     said = _opening_verdict(f"{text}.")
     if said is not None and all(_opening_verdict(each) is (not said) for each in references):
         return "the opposite verdict"

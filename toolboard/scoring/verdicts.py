@@ -11,6 +11,7 @@ _VERDICT = re.compile(
     r"|not|but|yes)\b)))",
     re.IGNORECASE,
 )
+_SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|i mean|correction|sorry)\W+$", re.IGNORECASE)
 _HEDGE = re.compile(
     r"\b(yes|no|true|false)\W*(?:(?:or|and|maybe|perhaps|possibly|but|also)\W+)*(?!\1)(?:yes|no|true|false)\b(?! \w)"
     r"|\b(?:yes|true) or\b|\bor (?:no|false)\b(?! \w)",
@@ -33,7 +34,7 @@ def committed_verdict(reply: str) -> bool | None:
     concluded = [each for each in found if turns and each.start() >= max(turns)]
     opens = not re.search(r"\w", text[: found[0].start()])
     ends = not re.search(r"\w", text[found[-1].end() :])
-    if concluded and (ends or not opens):
+    if concluded and (ends or not opens or _SECOND_THOUGHT.search(text[: concluded[0].start()][-20:])):
         chosen = found[-1] if ends else concluded[0]
     elif opens or text is marked:
         chosen = found[0]
