@@ -3,13 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
+from toolboard.llm.dialects.embedded_json import embedded_json
 from toolboard.records import Failure, Score
 from toolboard.scoring.json_replies import read_json
 from toolboard.scoring.numbers import as_number, is_close
@@ -74,8 +75,11 @@ def score_extraction(schema: dict[str, Any], reference: Any, reply: str | None) 
     return scores | per_field
 
 
-def compare_fields(reference: Any, reply: str | None, paths: list[str]) -> list[tuple[str, Any, Any]]:
-    """Each path with its expected and its extracted value, to be shown side by side."""
+def compare_fields(reference: Any, reply: str | None, explained: Mapping[str, str]) -> list[tuple[str, Any, Any]]:
+    """Each path with its expected and its extracted value, to be shown side by side.
+
+    `explained` has each path's explanation, which tells the object that was scored from any others in the reply.
+    """
 
     def at(value: Any, path: str) -> Any:
         if not isinstance(value, dict):
@@ -83,9 +87,12 @@ def compare_fields(reference: Any, reply: str | None, paths: list[str]) -> list[
         head, _, rest = path.partition(".")
         return value[path] if path in value else at(value.get(head), rest)
 
-    fields = {name: True for path in paths for name in (path, path.partition(".")[0])}
-    value, _ = read_json(reply or "", {"properties": fields})
-    return [(path, at(reference, path), at(value, path)) for path in paths]
+    def agreement(value: Any) -> int:
+        fields = (Field(path, at(reference, path), at(value, path), False) for path in explained)
+        return sum(_compare(field) == explained[field.path] for field in fields)
+
+    value = max((each.value for each in embedded_json(reply or "")), key=agreement, default=None)
+    return [(path, at(reference, path), at(value, path)) for path in explained]
 
 
 def _fields(schema: dict[str, Any], expected: Any, given: Any, prefix: str = "") -> Iterator[Field]:

@@ -160,8 +160,8 @@ def _result(episode: Episode) -> Html:
 
 
 def _expected(case: Case, episode: Episode) -> Html:
-    paths = [name.removeprefix("field.") for name in episode.scores if name.startswith("field.")]
-    if paths:
+    fields = [name for name in episode.scores if name.startswith("field.")]
+    if paths := {name.removeprefix("field."): episode.explanations.get(name, "") for name in fields}:
         rows = (
             tag(
                 "tr",
