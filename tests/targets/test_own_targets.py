@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import runpy
 import threading
 
 import pytest
@@ -11,12 +12,14 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda, RunnablePassthrough
+from pydantic import BaseModel
 
 import toolboard
 from tests.server import Loopback
 from tests.support import ROOT, finish, free_port, scripted_queue, wait_for
 from toolboard import InputError, evaluate
 from toolboard.analysis.board import build_board
+from toolboard.analysis.case_sets import case_groups
 from toolboard.analysis.comparison import compare
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.store.results import Results
@@ -234,3 +237,75 @@ def test_a_service_s_key_is_not_stored_however_json_escapes_it(monkeypatch):
     monkeypatch.setenv("TOOLBOARD_TARGET_KEY", "open/se+same")
     with Service(lambda body: (200, rb'{"answer": "open\/se\u002Bsame"}')) as running:
         assert evaluate(running.url, data=SUMS[:1]).episodes()[0].outputs == {"answer": "[key]"}
+
+
+def test_evaluators_get_the_user_s_own_dicts_and_a_model_s_fields_as_attributes():
+    class Total(BaseModel):
+        value: int
+
+    def same(inputs, outputs, reference_outputs):
+        return outputs == reference_outputs and list(inputs) == ["a", "b"]
+
+    def by_name(inputs, outputs, reference_outputs):
+        return bool(inputs["question"] and outputs.get("output") and reference_outputs["id"])
+
+    def field(outputs):
+        return outputs["total"].value
+
+    data = [{"inputs": {"a": a, "b": 2}, "outputs": {"total": {"value": 3}}} for a in (1, 2)]
+    done = evaluate(lambda given: {"total": Total(value=sum(given.values()))}, data, [same, by_name, field])
+    assert [done.metrics[name] for name in ("same", "by_name", "field")] == [0.5, 1, 3.5]
+
+
+def test_a_crash_is_wrong_under_the_user_s_own_correct_too():
+    def correct(outputs, reference_outputs):
+        return outputs["response"] == reference_outputs["answer"]
+
+    done = evaluate(lambda given: {"response": {"What is 11 + 11?": "22"}[given["question"]]}, SUMS, [correct])
+    assert done.metrics["correct"] == 0.25
+
+
+def test_each_round_of_a_script_s_loop_is_another_version(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from toolboard.usercode.versions import object_version\n"
+        "def target(inputs):\n    return config['k']\n"
+        "versions = []\n"
+        "for config in [{'k': 1}, {'k': 2}, {'k': 1}]:\n    versions.append(object_version(target))\n"
+    )
+    first, second, third = runpy.run_path(str(script), run_name="__main__")["versions"]
+    assert first == third != second
+
+
+def test_the_same_texts_under_other_labels_are_another_test():
+    def labelled(name, value):
+        return evaluate(lambda _: {name: value}, [{"inputs": row["inputs"], "outputs": {name: value}} for row in SUMS])
+
+    labelled("stars", 5), labelled("year", 1999)
+    runs, _ = Results().scan()
+    assert [run.metrics["correct"] for run in runs] == [1, 1]
+    assert len({run.column for run in runs}) == 2
+
+
+def test_no_key_is_taken_from_another_row_or_another_log(tmp_path):
+    def log(name, *totals):
+        (tmp_path / name).write_text("question,answer,output\n" + "".join(f"My total?,{n},{n}\n" for n in totals))
+        return tmp_path / name
+
+    monday = toolboard.run(None, "qa", cases=log("monday.csv", 5, 7, 9))
+    toolboard.run(None, "qa", cases=log("tuesday.csv", 1, 2, 3))
+    for totals, score in (((9, 7), 1), ((9, 8, 5), 2 / 3)):
+        log("monday.csv", *totals)
+        assert toolboard.load(monday.id).metrics["correct"] == score
+
+
+def test_deleted_rows_leave_the_board_when_the_file_is_run_again_with_a_limit(tmp_path):
+    def target(inputs):
+        return "0" if "11" in inputs["question"] else doubled(inputs["question"])
+
+    (file := tmp_path / "sums.csv").write_text(CSV)
+    evaluate(target, file)
+    file.write_text(CSV.replace("What is 11 + 11?,22\n", ""))
+    evaluate(target, file, limit=2)
+    [[default, *_]] = case_groups(Results().scan()[0]).values()
+    assert [(run.case_count, run.metrics["correct"]) for run in default.runs] == [(3, 1)]

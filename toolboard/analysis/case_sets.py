@@ -65,6 +65,8 @@ class _Candidate:
     """The run whose cases they are, or are a part of."""
     is_current: bool
     """False where the same file or task has given other cases since."""
+    size: int
+    """How many cases its source has, not counting those that have left its file."""
 
 
 def group_key(run: Run, cases: Cases | None = None) -> str:
@@ -109,11 +111,11 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
     fullest: dict[tuple[str, str], int] = defaultdict(int)
     for each, *_, counts in found:
         if counts and each.is_current:
-            fullest[_origin(each.source)] = max(fullest[_origin(each.source)], each.source.case_count)
+            fullest[_origin(each.source)] = max(fullest[_origin(each.source)], each.size)
 
     def merit(entry: tuple[_Candidate, list[Run], int, bool]) -> tuple[object, ...]:
         each, _, entrants, counts = entry
-        is_full = each.source.case_count >= fullest[_origin(each.source)]
+        is_full = each.size >= fullest[_origin(each.source)]
         return counts, each.source.version == newest.version, each.is_current, is_full, entrants, len(each.cases)
 
     best: dict[str, tuple[_Candidate, list[Run]]] = {}
@@ -137,14 +139,20 @@ def _candidates(runs: list[Run]) -> Iterator[_Candidate]:
     editions: dict[object, dict[Cases, Run]] = defaultdict(dict)
     for run in runs:
         editions[_origin(run), run.info.settings.limit].setdefault(run.summary.cases, run)
+    latest = {run.info.settings.cases: run for run in reversed(runs)}
     for sets in editions.values():
         current = next((run for run in sets.values() if run.played), next(iter(sets.values())))
-        now = current.summary.cases
-        yield from (_Candidate(cases, run, run is current) for cases, run in sets.items())
+        now, size = current.summary.cases, current.case_count
+        if current.summary.deleted and current is not latest[current.info.settings.cases]:  # run again since
+            now = now.difference(current.summary.deleted)
+            size = len(now)
+            if 2 * size > current.case_count:
+                yield _Candidate(now, current, True, size)
+        yield from (_Candidate(cases, run, cases == now, run.case_count) for cases, run in sets.items())
         shared = [now & cases for cases in sets if cases is not now and share_most(now, cases)]
         for cases in dict.fromkeys([*shared, now.intersection(*shared)]):
             if cases and cases != now:
-                yield _Candidate(cases, current, is_current=True)
+                yield _Candidate(cases, current, True, size)
 
 
 def _origin(run: Run) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 from toolboard.errors import InputError, describe
 from toolboard.rag.documents import Corpus
 from toolboard.records import Case, Settings, fingerprint
-from toolboard.records.identity import case_hashes, material_hash
+from toolboard.records.identity import case_hashes, label_name, material_hash
 from toolboard.scoring.episodes import is_gradable
 from toolboard.scoring.grading import scorer_of
 from toolboard.scoring.task_scorer import TaskScorer
@@ -96,7 +96,8 @@ def cases_of(task: Task, settings: Settings, rows: Sequence[Any] | None = None) 
         cases := with_ids(rows if is_read else read_rows(rows, task.schema, player, settings.columns, settings.lists))
     ):
         raise InputError("The data holds no cases.")
-    return CaseSet(f"data {fingerprint(sorted(case_hashes(cases, task.family)))[:4]}", spread(cases, settings.limit))
+    name = fingerprint([*sorted(case_hashes(cases, task.family)), *filter(None, [label_name(cases)])])[:4]
+    return CaseSet(f"data {name}", spread(cases, settings.limit))
 
 
 def _unused(cases: CaseSet) -> str:

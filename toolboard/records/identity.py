@@ -24,6 +24,13 @@ def case_hashes(cases: Iterable[Case], family: str) -> list[str]:
     return hashes
 
 
+def label_name(cases: Iterable[Case]) -> str | None:
+    """The name that LangSmith examples give their reference, unless it is a usual one."""
+    found = [{key for key, value in case.example_part("outputs").items() if value == case.reference} for case in cases]
+    names = set.intersection(*found) if found else set()
+    return None if names & {"answer", "output", "reference"} else min(names, default=None)
+
+
 def material_hash(schema: object, documents: str | None) -> str:
     """Of what cases are about: their schema, and the hash of their documents."""
     return fingerprint([schema, documents])

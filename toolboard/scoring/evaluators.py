@@ -99,7 +99,34 @@ def as_langsmith(case: Case, episode: Episode) -> tuple[schemas.Run, schemas.Exa
         error=episode.error,
         reference_example_id=example.id,
     )
-    return run, example
+    if not (episode.outputs or episode.outcome == "raised"):
+        return run, example
+    # Put in afterwards, as the constructors would make plain dicts of them.
+    inputs, reference = _Own.of(case.example_part("inputs"), inputs), _Own.of(case.example_part("outputs"), reference)
+    return (
+        run.model_copy(update={"inputs": inputs, "outputs": _Own.of(unpacked(episode.outputs), outputs_of(episode))}),
+        example.model_copy(update={"inputs": inputs, "outputs": reference}),
+    )
+
+
+class _Own(dict[str, Any]):
+    """The user's own keys alone, so that `outputs == reference_outputs` can hold. Ours are there when asked for."""
+
+    ours: dict[str, Any]
+
+    @classmethod
+    def of(cls, own: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+        if not own:
+            return ours
+        made = cls(own)
+        made.ours = ours
+        return made
+
+    def __missing__(self, key: str) -> Any:
+        return self.ours[key]
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        return self[key] if key in self else self.ours.get(key, default)
 
 
 def summary_scores(evaluators: Sequence[Callable[..., Any]], pairs: Sequence[tuple[Case, Episode]]) -> dict[str, float]:

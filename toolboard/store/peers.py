@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from toolboard.records.identity import NO_KEY
+from toolboard.records.identity import NO_KEY, label_name
 from toolboard.store.format_1 import saw_the_same
 from toolboard.store.run import Run
 from toolboard.usercode.references import in_code
@@ -26,12 +26,15 @@ def reconcile(runs: Sequence[Run]) -> list[Run]:
 
 
 def share_keys(runs: Sequence[Run]) -> bool:
-    """Within a column, a case is graded by its newest answer key. Returns whether any run's changed."""
-    newest: dict[tuple[str, str], dict[str, tuple[str, Run]]] = defaultdict(dict)
+    """Within a column, a case is graded by its newest answer key. Returns whether any run's changed.
+
+    Logs share a column whatever their files, and each file has its own keys: Tuesday's facts do not correct Monday's.
+    """
+    newest: dict[tuple[str, str, str], dict[str, tuple[str, Run]]] = defaultdict(dict)
     seen, changed = set(), False
     own = (run for run in runs if not run.info.is_built_in and not run.is_reference)
     for run in sorted(own, key=lambda run: -run.summary.keys_as_of):
-        column, summary = (run.column, run.version), run.summary
+        column, summary = (run.column, run.version, run.info.case_set if run.info.is_log else ""), run.summary
         if (column, summary.case_list, summary.key_list) in seen:
             continue
         keys, known = summary.keys, newest[column]
@@ -57,12 +60,18 @@ def _version(run: Run, newer: Sequence[Run]) -> str:
 def _columns(runs: Sequence[Run], versions: dict[Run, str]) -> dict[Run, str]:
     """A file of cases is a column. But a log is named after its answers, and a list that was made in code has no name,
     so each of those joins the column of the first such run that shares most of its questions."""
-    columns, known = {run: run.column for run in runs}, dict[tuple[str, frozenset[str]], str]()
+    columns, known = {run: run.column for run in runs}, dict[tuple[object, frozenset[str]], str]()
     for run in (run for run in runs if run.info.is_log or in_code(run.info.settings.cases)):
-        version, cases = versions[run], run.summary.cases
-        alike = (column for (other, theirs), column in known.items() if other == version and share_most(cases, theirs))
-        columns[run] = known.setdefault((version, cases), next(alike, run.column))
+        kind, cases = (versions[run], _asked_for(run)), run.summary.cases
+        alike = (column for (other, theirs), column in known.items() if other == kind and share_most(cases, theirs))
+        columns[run] = known.setdefault((kind, cases), next(alike, run.column))
     return columns
+
+
+@lru_cache(maxsize=4096)
+def _asked_for(run: Run) -> str | None:
+    """One list of texts may be labelled by `topic` and by `sentiment`, and those are two tests."""
+    return None if run.info.is_log else label_name(run.folder.stored_cases())
 
 
 def share_most(first: frozenset[str], second: frozenset[str]) -> bool:

@@ -4,6 +4,7 @@ Our own rules do so by themselves, as a run is opened. A user's grading code wai
 """
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -78,27 +79,46 @@ def regrade(
 def correct_keys(folder: RunFolder, newer: Sequence[Case], as_of: float = 0) -> bool:
     """Gives each case the answer key of the newer case that asks the same. Returns whether any changed."""
     family, cases = folder.info().family, folder.cases()
-    keys = dict(zip(case_hashes(newer, family), newer, strict=True))
+    before, after = _by_question(cases, family), _by_question(newer, family)
     corrected = {}
-    for shown, case in zip(case_hashes(cases, family), cases, strict=True):
-        if shown in keys and key_hash(keys[shown]) != NO_KEY and (fixed := with_key_of(case, keys[shown])) != case:
-            corrected[case.id] = fixed
+    for shown in before.keys() & after.keys():
+        # Rows that ask the same may have keys of their own, and deleting or moving one corrects no other.
+        old, new = [], list(after[shown])
+        for case in before[shown]:
+            same = next((each for each in new if with_key_of(case, each) == case), None)
+            if same:
+                new.remove(same)
+            else:
+                old.append(case)
+        for case, source in zip(old, new, strict=False):
+            if key_hash(source) != NO_KEY:
+                corrected[case.id] = with_key_of(case, source)
     if corrected:
-        before = folder.regraded()
-        changes = {"cases": before.cases | corrected, "keys_as_of": max(as_of, before.keys_as_of)}
-        folder.write_regraded(before.model_copy(update=changes))
+        stored = folder.regraded()
+        changes = {"cases": stored.cases | corrected, "keys_as_of": max(as_of, stored.keys_as_of)}
+        folder.write_regraded(stored.model_copy(update=changes))
     return bool(corrected)
 
 
-def follow_source(folder: RunFolder, info: RunInfo) -> None:
-    """Takes up the keys of a built-in task's classic cases, or of the run's file if that was saved since."""
+def _by_question(cases: Sequence[Case], family: str) -> dict[str, list[Case]]:
+    alike = defaultdict(list)
+    for case in cases:
+        alike[case_hashes([case], family)[0]].append(case)
+    return alike
+
+
+def follow_source(folder: RunFolder, info: RunInfo) -> set[str]:
+    """Takes up the keys of a built-in task's classic cases, or of the run's file if that was saved since.
+
+    Returns the hashes of the run's cases that its file no longer has.
+    """
     settings, task = info.settings, built_in_task(info)
     if task and info.is_built_in and info.case_set == "classic":
         correct_keys(folder, task.cases)
     elif settings.cases and Path(settings.cases).is_absolute() and (scorer := known_scorer(folder, info)):
         with contextlib.suppress(ToolboardError, OSError):  # it is gone, or half edited
             saved = Path(settings.cases).stat().st_mtime
-            if saved > max(info.created.timestamp(), folder.regraded().keys_as_of) and (task or not scorer.code):
+            if saved > info.created.timestamp() and (task or not scorer.code):
                 reader = task or Task(name=info.task, output_schema=scorer.schema)
                 newer = select_cases(
                     reader,
@@ -107,7 +127,10 @@ def follow_source(folder: RunFolder, info: RunInfo) -> None:
                     columns=settings.columns,
                     lists=settings.lists,
                 )
-                correct_keys(folder, newer.cases, saved)
+                if saved > folder.regraded().keys_as_of:
+                    correct_keys(folder, newer.cases, saved)
+                return set(case_hashes(folder.stored_cases(), info.family)) - set(case_hashes(newer.cases, info.family))
+    return set()
 
 
 def is_read_differently(info: RunInfo, case: Case, episode: Episode) -> bool:

@@ -5,6 +5,7 @@ Under each name stands the version that last finished going over the run. A newe
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from toolboard.records import Case, Episode, JudgeReport, RunInfo, ScorerPass, ScoreSheet
 from toolboard.records.identity import key_hash
@@ -69,13 +70,15 @@ class Sheets:
         yielding = {name for name in clashes if self._evaluators_come_first and self.owners.get(name, scorer) is scorer}
         old = {name: f"{name} ({BUILT_IN})" for name in yielding}
         new = {name: f"{name} ({sheet.source})" for name in clashes - yielding}
-        changes: dict[str, object] = {
+        changes: dict[str, Any] = {
             field: {old.get(name, name): value for name, value in getattr(episode, field).items()}
             | {new.get(name, name): value for name, value in getattr(sheet, field).items()}
             for field in ("scores", "categories", "explanations")
         }
         if "correct" in yielding and episode.outcome != "raised":
             changes |= {"failure": None, "failure_step": None, "close_call": False}
+        elif "correct" in yielding:  # an evaluator finds nothing to look at, and the case would drop out of the mean
+            changes["scores"] |= {"correct": 0.0}
         self.owners |= {new.get(name, name): scorer for name in (*sheet.scores, *sheet.categories)}
         self.better |= {new.get(name, name): better for name, better in sheet.better.items()}
         return episode.model_copy(update=changes)

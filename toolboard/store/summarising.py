@@ -39,13 +39,13 @@ _latest: list[_Index] = []
 
 def compute(folder: RunFolder) -> Summary:
     info = folder.info()
-    follow_source(folder, info)
+    deleted = follow_source(folder, info)
     scorer, index = known_scorer(folder, info), _index(folder.cases(), info.family)
     summary, outdated = _read(folder, info, index, scorer)
     if scorer and outdated:
         regrade_if_free(folder, scorer)
         summary, _ = _read(folder, info, index, scorer)
-    return summary
+    return summary.model_copy(update={"deleted": sorted(deleted)})
 
 
 def _index(cases: Sequence[Case], family: str) -> _Index:

@@ -32,6 +32,8 @@ class Summary(Record):
     key_list: str
     """In step with that, the hash of each one's answer key."""
     keys_as_of: float
+    deleted: list[str] = []
+    """The hashes of the cases that have since left its file."""
     hash_list: str
     """For each episode, the hash of its case."""
     case_ids: list[str]

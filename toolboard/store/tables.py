@@ -6,6 +6,7 @@ from typing import Any
 import pandas
 
 from toolboard.records import Case, Episode
+from toolboard.tasks.langchain_values import unpacked
 
 
 def data_frame(cases: Sequence[Case], episodes: Sequence[Episode]) -> pandas.DataFrame:
@@ -17,7 +18,12 @@ def _row(case: Case, episode: Episode) -> dict[str, Any]:
     """The keys of a LangSmith example, and all that a user's function returned, have columns under their own names."""
     groups = {
         "inputs": {"question": episode.question, **case.example_part("inputs")},
-        "outputs": {"output": episode.output, "answer": episode.output, "state": episode.state, **episode.outputs},
+        "outputs": {
+            "output": episode.output,
+            "answer": episode.output,
+            "state": episode.state,
+            **unpacked(episode.outputs),
+        },
         "reference": {"reference": case.reference, "answer": case.reference, **case.example_part("outputs")},
         "feedback": episode.scores | episode.categories,
     }

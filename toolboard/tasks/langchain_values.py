@@ -9,12 +9,21 @@ _KIND = "__langchain__"
 _DEEPEST = 8
 
 
+class _Fields(dict[str, Any]):
+    """A pydantic model or a dataclass is stored as a dict, and an evaluator still reads it as `result.name`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
 def unpacked(value: Any) -> Any:
     """With LangChain's documents and messages as objects again."""
     if isinstance(value, dict) and _KIND in value:
         return Document(**value["value"]) if value[_KIND] == "document" else messages_from_dict([value["value"]])[0]
     if isinstance(value, dict):
-        return {key: unpacked(item) for key, item in value.items()}
+        return _Fields({key: unpacked(item) for key, item in value.items()})
     return [unpacked(item) for item in value] if isinstance(value, list) else value
 
 

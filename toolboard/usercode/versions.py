@@ -125,7 +125,16 @@ def _held_by(function: FunctionType) -> list[object]:
         if _was_typed(function):
             used = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
             held += [function.__globals__.get(name) for name in used if name not in counters]
-    return [each for each in held if not isinstance(each, list | dict)]
+    return [each for each in held if not isinstance(each, list | dict)] + _loop_values(function)
+
+
+def _loop_values(function: FunctionType) -> list[object]:
+    """Of a script's `for setting in ...`, where they are global: the code is the same in each round."""
+    file = _file_of(function) if function.__module__ == "__main__" else None
+    loops = [each.target for each in ast.walk(parse(file)) if isinstance(each, ast.For)] if file else []
+    names = {each.id for target in loops for each in ast.walk(target) if isinstance(each, ast.Name)}
+    used = {step.argval for step in _instructions(function.__code__) if step.opname == "LOAD_GLOBAL"} if names else ()
+    return [function.__globals__.get(name) for name in sorted(names.intersection(used))]
 
 
 def _instructions(code: CodeType) -> list[dis.Instruction]:
