@@ -76,6 +76,19 @@ def finishes(future: Future[T], cancel: threading.Event, seconds: float = math.i
     return True
 
 
+def on_brief_thread(work: Callable[[], T]) -> T:
+    """For any use of torch outside the engine's own thread.
+
+    A thread that has used torch keeps a team of OpenMP threads for as long as it lives. With more of those than cores,
+    idle or not, they all sleep between operations where they would spin, and the engine takes half as long again.
+    """
+    future: Future[T] = Future()
+    thread = threading.Thread(target=fulfil, args=[future, work], name="brief", daemon=True)
+    thread.start()
+    thread.join()
+    return future.result()
+
+
 def abandonable(
     work: Callable[[Report], T], report: Report, cancel: threading.Event | None, discard: Callable[[T], object] = id
 ) -> T:

@@ -1,5 +1,6 @@
 """What the engine gives to the timing of one user."""
 
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from tests.llm.tiny import DEVICES, tiny_model
 from toolboard.llm import hardware
 from toolboard.llm.chat import Request
 from toolboard.llm.engine import loop
+from toolboard.llm.engine.attention import KeyValuePool
 from toolboard.llm.engine.scheduler import work_alone
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.llm.loading import start_engine
@@ -66,3 +68,15 @@ def test_a_grader_s_weights_are_no_part_of_an_entrant_s_memory(monkeypatch):
     assert hardware.PeakMemory().sample() == before - 40_000
     del grader
     assert hardware.PeakMemory().sample() == before
+
+
+def test_the_thread_that_times_a_model_does_none_of_its_arithmetic(real_model, monkeypatch):
+    """It would keep a team of OpenMP threads, and the model would be timed as slower than it is."""
+    threads, write = set(), KeyValuePool.write
+    monkeypatch.setattr(KeyValuePool, "write", lambda *given: threads.add(threading.current_thread()) or write(*given))
+    requests = [Request(messages=[{"role": "user", "content": word}], max_tokens=1) for word in ("Hello", "Bye")]
+    real_model.chat(requests[0])
+    threads.clear()
+    real_model.forget_all_but_start_of(requests)
+    assert threads
+    assert not any(thread.is_alive() for thread in threads)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from toolboard.errors import ToolboardError
+from toolboard.threads import on_brief_thread
 
 MODEL = "cross-encoder/nli-deberta-v3-small"
 REVISION = "fa2804872c3b4bd748f38c0185cc85775361e735"
@@ -41,7 +42,7 @@ def load_entailment(report: Callable[[str], None], download: bool) -> Entailment
             chances = model(**tokens).logits[0].softmax(-1).tolist()
         return chances[labels["entailment"]], chances[labels["contradiction"]]
 
-    return entailment
+    return lambda premise, hypothesis: on_brief_thread(lambda: entailment(premise, hypothesis))
 
 
 def _downloaded() -> Path | None:

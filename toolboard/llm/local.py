@@ -12,6 +12,7 @@ from toolboard.llm.continuing import ContinuingModel
 from toolboard.llm.engine.sampling import Sampler
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.llm.template import Template
+from toolboard.threads import on_brief_thread
 
 
 class Generator(Protocol):
@@ -60,7 +61,7 @@ class LocalModel(ContinuingModel):
         hardware.release_memory()
 
     def _start_afresh(self, keep: Collection[int]) -> None:
-        self.engine.reset(keep)
+        on_brief_thread(lambda: self.engine.reset(keep))
         hardware.release_memory()
         self._peak = hardware.PeakMemory()
 

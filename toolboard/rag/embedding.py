@@ -8,6 +8,7 @@ import numpy as np
 
 from toolboard.errors import InputError, describe
 from toolboard.llm.hub import LOADING, open_checkpoint
+from toolboard.threads import on_brief_thread
 
 _BATCH = 128
 
@@ -39,7 +40,8 @@ class Embedder:
 
     def query(self, text: str) -> Any:
         with self._lock:
-            return np.asarray(self._model.encode_query([text], normalize_embeddings=True), dtype=np.float32)
+            vector = on_brief_thread(lambda: self._model.encode_query([text], normalize_embeddings=True))
+        return np.asarray(vector, dtype=np.float32)
 
     def count_truncated(self, texts: Sequence[str]) -> int:
         """How many of the texts are longer than the model reads."""

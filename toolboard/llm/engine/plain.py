@@ -11,6 +11,7 @@ from transformers import GenerationConfig
 from toolboard.errors import Cancelled, ModelError, describe
 from toolboard.llm.engine.attention import avoid_cudnn_attention
 from toolboard.llm.engine.sequence import Sequence
+from toolboard.threads import on_brief_thread
 
 
 class PlainEngine:
@@ -22,6 +23,9 @@ class PlainEngine:
         self._lock = threading.Lock()
 
     def generate(self, sequence: Sequence) -> None:
+        on_brief_thread(lambda: self._generate(sequence))
+
+    def _generate(self, sequence: Sequence) -> None:
         def force_our_token(tokens: Tensor, logits: Tensor) -> Tensor:
             sequence.advance(logits[0])
             forced = torch.full_like(logits, float("-inf"))
