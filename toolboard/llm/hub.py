@@ -1,5 +1,6 @@
 """Gets a model's files, from a folder or the Hugging Face Hub, and names the exact revision."""
 
+import contextlib
 import hashlib
 import io
 import json
@@ -10,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, errors, hf_hub_download, scan_cache_dir, snapshot_download
+from huggingface_hub import HfApi, constants, errors, hf_hub_download, scan_cache_dir
+from huggingface_hub.file_download import repo_folder_name
 from tqdm import tqdm
 
 from toolboard.errors import InputError, describe
+from toolboard.files import write_whole
 from toolboard.llm.gguf import names
 from toolboard.text import gigabytes
 from toolboard.threads import Report, side_by_side
@@ -33,10 +36,14 @@ class Checkpoint:
     folder: Path
     revision: str
     weights: tuple[str, ...] = ()
+    ref: str | None = None
+    """The branch or tag that the Hub resolved to this revision."""
 
     def fetch_weights(self, report: Report) -> None:
         if missing := [file for file in self.weights if not (self.folder / file).exists()]:
             download(self.name, self.revision, missing, report)
+        if self.ref:  # only now, so that an update which is stopped leaves the older revision in use
+            remember(self.folder, self.ref)
 
     def read_json(self, file: str) -> dict[str, Any] | None:
         path = self.folder / file
@@ -51,13 +58,9 @@ def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoi
     try:
         info = HfApi().model_info(name, revision=revision, timeout=15)
     except Exception as error:
-        try:  # what has been downloaded works without a network
-            folder = Path(
-                snapshot_download(name, revision=revision, local_files_only=True, allow_patterns="config.json")
-            )
-        except Exception:
-            raise explain(name, error) from error
-        return Checkpoint(name, folder, folder.name)
+        for folder in filter(_is_whole, snapshots(name, revision)):  # what is downloaded works without a network
+            return Checkpoint(name, folder, folder.name)
+        raise explain(name, error) from error
     files = [sibling.rfilename for sibling in info.siblings or ()]
     if not names.holds_checkpoint(files) and (tags := names.by_tag(files)):
         raise names.choice_needed(name, [f"{name}:{tag}" for tag in tags])
@@ -68,7 +71,28 @@ def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoi
     weights = [file for file in top if file.endswith(".safetensors") and not file.startswith("consolidated")]
     weights = weights or [file for file in top if file.endswith(".bin") and "model" in file]
     folder = download(name, str(info.sha), [file for file in top if file.endswith(_SMALL_FILES)], report)
-    return Checkpoint(name, folder, str(info.sha), tuple(weights))
+    return Checkpoint(name, folder, str(info.sha), tuple(weights), revision or constants.DEFAULT_REVISION)
+
+
+def remember(snapshot: Path, ref: str) -> None:
+    """Files are fetched by their commit, which leaves the cache with no way from `main` to them when offline."""
+    if ref != snapshot.name:
+        path = snapshot.parents[1] / "refs" / ref
+        with contextlib.suppress(OSError):  # the cache may be read-only
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, snapshot.name)
+
+
+def snapshots(name: str, revision: str | None) -> list[Path]:
+    """The cache's folder of that revision. With none asked for, all of the repo's: `main`, then the newest first."""
+    try:
+        repo = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
+        ref = repo / "refs" / (revision or constants.DEFAULT_REVISION)
+        commit = ref.read_text(encoding="utf-8") if ref.is_file() else revision
+        found = [folder for folder in repo.glob("snapshots/*/") if not revision or folder.name == commit]
+        return sorted(found, key=lambda folder: (folder.name != commit, -folder.stat().st_mtime))
+    except (OSError, ValueError):
+        return []
 
 
 def downloaded_models() -> dict[str, int]:
@@ -135,6 +159,13 @@ def explain(name: str, error: Exception) -> InputError:
     else:
         advice = f"is not downloaded, and the Hub cannot be reached ({describe(error)[:80]}); check your network"
     return InputError(f"{name} {advice}.")
+
+
+def _is_whole(snapshot: Path) -> bool:
+    """A download that was stopped leaves the small files, and perhaps some of the shards."""
+    weights = [path.name for path in snapshot.glob("*") if path.suffix in _WEIGHT_FILES]
+    shards = [int(found[1]) for file in weights if (found := re.search(r"-of-(\d+)\.", file))]
+    return bool(weights) and len(shards) >= max(shards, default=0)
 
 
 def _hash_folder(folder: Path, report: Report) -> str:

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from huggingface_hub import CachedRepoInfo, CachedRevisionInfo, HfApi, errors, scan_cache_dir
+from huggingface_hub import CachedRepoInfo, HfApi, constants, errors, scan_cache_dir
 
 from toolboard.errors import InputError
 from toolboard.files import cache_folder, write_whole
@@ -26,14 +26,16 @@ def fetch(name: str, revision: str | None, check_size: Callable[[int], None], re
         return [Path(part).expanduser() for part in parts_of(name)]
     repo, tag = found["repo"], found["tag"]
     report(f"Looking up {repo}")
-    commit, sizes, folder = _list(repo, revision)
-    tags = by_tag(sizes)
-    if not (file := tags.get(tag.upper()) or (tag if tag in sizes else None)):
+    commit, sizes, folder = _list(repo, revision, tag)
+    if not (file := _file_of(tag, sizes)):
+        tags = by_tag(sizes)
         has = f"it has {', '.join(tags)}" if tags else "it holds no GGUF file"
         raise InputError(f"{repo} has no {tag}{' that is downloaded' if folder else ''}; {has}.")
     parts = parts_of(file)
     check_size(sum(sizes.get(part, 0) for part in parts))
-    folder = folder or hub.download(repo, commit, parts, report)
+    if not folder:
+        folder = hub.download(repo, commit, parts, report)
+        hub.remember(folder, revision or constants.DEFAULT_REVISION)
     return [folder / part for part in parts]
 
 
@@ -54,7 +56,7 @@ def downloaded() -> dict[str, int]:
     found = {}
     for repo in _cached_repos():
         for revision in repo.revisions:
-            for tag, file in by_tag(sizes := _sizes(revision)).items():
+            for tag, file in by_tag(sizes := _sizes(revision.snapshot_path)).items():
                 if sizes.keys() >= set(parts_of(file)):
                     found[f"{repo.repo_id}:{tag}"] = sum(sizes[part] for part in parts_of(file))
     return dict(sorted(found.items())) | {name: weights.stat().st_size for name, weights in ollama_models().items()}
@@ -83,15 +85,14 @@ def content_hash(parts: Sequence[Path], report: Report) -> str:
     return digest.hexdigest()
 
 
-def _list(repo: str, revision: str | None) -> tuple[str, dict[str, int], Path | None]:
+def _list(repo: str, revision: str | None, tag: str = "") -> tuple[str, dict[str, int], Path | None]:
     """The commit and its files' sizes. With no network, those that are downloaded, and their folder."""
     try:
         info = HfApi().model_info(repo, revision=revision, files_metadata=True, timeout=15)
     except Exception as error:
-        stored = (each for found in _cached_repos() if found.repo_id == repo for each in found.revisions)
-        for cached in sorted(stored, key=lambda each: each.last_modified, reverse=True):
-            if revision is None or revision == cached.commit_hash or revision in cached.refs:
-                return cached.commit_hash, _sizes(cached), cached.snapshot_path
+        # The repo may have changed between the downloads of two of its files.
+        for folder in sorted(hub.snapshots(repo, revision), key=lambda each: not _file_of(tag, _sizes(each))):
+            return folder.name, _sizes(folder), folder
         raise hub.explain(repo, error) from error
     return str(info.sha), {each.rfilename: each.size or 0 for each in info.siblings or ()}, None
 
@@ -103,5 +104,10 @@ def _cached_repos() -> frozenset[CachedRepoInfo]:
         return frozenset()
 
 
-def _sizes(revision: CachedRevisionInfo) -> dict[str, int]:
-    return {each.file_path.relative_to(revision.snapshot_path).as_posix(): each.size_on_disk for each in revision.files}
+def _file_of(tag: str, sizes: dict[str, int]) -> str | None:
+    return by_tag(sizes).get(tag.upper()) or (tag if tag in sizes else None)
+
+
+def _sizes(snapshot: Path) -> dict[str, int]:
+    files = (path for path in snapshot.rglob("*") if path.is_file())
+    return {path.relative_to(snapshot).as_posix(): path.stat().st_size for path in files}
