@@ -4,9 +4,10 @@ from tests.support import in_turn, scripted_queue
 from toolboard import InputError
 from toolboard.analysis.comparison import compare
 from toolboard.analysis.decision import decide
+from toolboard.planning.rematches import rematch_seed
 from toolboard.ui.access import Access
 from toolboard.ui.context import Context
-from toolboard.ui.rematches import rematch_of, start_rematch
+from toolboard.ui.rematches import Rematch, rematch_of, start_rematch
 
 
 def settled(context):
@@ -20,7 +21,7 @@ def test_a_target_and_a_sampled_entrant_meet_once_more_on_cases_that_neither_has
     (tmp_path / "cases.csv").write_text("question,answer\n" + "".join(f"Is it {n}?,yes\n" for n in range(30)))
     (tmp_path / "task.py").write_text(
         "from toolboard import Case, Task\n"
-        "task = Task(name='few', generate=lambda draw: Case(question=str(draw.rng.randrange(12)), reference='yes'))"
+        "task = Task(name='few', generate=lambda draw: Case(question=str(draw.index % 12), reference='yes'))"
     )
     cases = {"cases": str(tmp_path / "cases.csv")} if source == "file" else {"task": str(tmp_path / "task.py")}
     context = Context(scripted_queue(tmp_path / "results", a=in_turn("no")), Access("owner"), {})
@@ -47,3 +48,16 @@ def test_a_visitor_s_run_changes_nobody_else_s_board(tmp_path):
     settled(public)
     asked = [("bob", False), ("bob", True), ("ann", False)]
     assert [len(decide(public.board_runs(*each)).board.columns) for each in asked] == [1, 2, 2]
+
+
+def test_a_visitor_s_runs_with_its_seed_neither_pass_for_a_rematch_nor_use_it_up(tmp_path):
+    queue = scripted_queue(tmp_path, **{"SmolLM2-135M-Instruct": in_turn("Final Answer: a")})
+    options = {"model": "smollm2-135m", "task": "typewriter-1", "limit": 1, "shots": [0, 1]}
+    owner, public = (Context(queue, Access(mode), {}) for mode in ("owner", "public"))
+    owner.start([options], "owner")
+    pair = compare(*settled(owner))
+    public.start([options | {"seed": rematch_seed(pair.runs), "split": "generated", "shots": [2, 3]}], "ann")
+    assert rematch_of(public, pair) == Rematch()
+    assert len(settled(public)) == len(settled(owner)) == 4
+    assert rematch_of(public, pair) == Rematch()
+    assert rematch_of(owner, pair) == Rematch(cases=200)

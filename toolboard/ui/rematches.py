@@ -8,6 +8,7 @@ from toolboard.analysis.comparison import Comparison, compare
 from toolboard.errors import InputError
 from toolboard.planning.rematches import MOST_FRESH_CASES, plan_rematch, rematch_seed, why_no_rematch
 from toolboard.runs.jobs import Job
+from toolboard.store.run import Run
 from toolboard.ui.context import Context
 
 _USUAL_CASES = 200
@@ -26,11 +27,10 @@ class Rematch:
 
 def rematch_of(context: Context, pair: Comparison) -> Rematch:
     seed, (runs, _) = rematch_seed(pair.runs), context.scan()
-    jobs = [job for job in context.queue.jobs if job.plan.settings.seed == seed]
+    jobs = [job for job in context.queue.jobs if job.plan.settings.seed == seed and context.access.is_owner]
     if any(not job.done.is_set() for job in jobs):
         return Rematch(jobs[-2:])
-    stored = [run for run in runs if run.info.settings.seed == seed and run.column == pair.runs[0].column]
-    if not stored:
+    if not (stored := _stored(pair, runs)):
         if pair.gap.significant or not context.access.is_owner:
             return Rematch()
         failure = next((job.message for job in jobs if job.error), None)
@@ -49,9 +49,15 @@ def start_rematch(context: Context, pair: Comparison, visitor: str) -> None:
     context.access.require_owner()
     with _starting:
         runs, _ = context.scan(fresh=True)
-        if any(run.info.settings.seed == rematch_seed(pair.runs) for run in runs):
+        if _stored(pair, runs):
             raise InputError("These two have their rematch already. Another would be another chance of a false winner.")
         context.submit(plan_rematch(pair.runs, _cases_for(pair), runs), visitor)
+
+
+def _stored(pair: Comparison, runs: Sequence[Run]) -> list[Run]:
+    """A rematch is known by its seed, which a visitor could type too."""
+    kind = rematch_seed(pair.runs), pair.runs[0].column
+    return [run for run in runs if (run.info.settings.seed, run.column) == kind and not run.info.by_visitor]
 
 
 def _cases_for(pair: Comparison) -> int:
