@@ -42,6 +42,11 @@ def test_a_visitor_gets_presets_only_and_no_files_servers_or_code(app, tmp_path,
             {"models": ["org/other"]},
             {"models": [str(tmp_path)]},
             {"models": ["decilm-7b-nf4"]},
+            {"models": ["org/other:Q4_K_M"]},
+            {"models": ["ollama:other"]},
+            {"judge": "ollama:other"},
+            {"your_function_or_service": f"{code}:answer"},
+            {"your_function_or_service": server.url},
             {"tasks": [str(code)]},
             {"endpoint": server.url},
             {"judge": str(tmp_path)},
@@ -93,7 +98,7 @@ def test_only_the_owner_changes_a_run_and_no_route_serves_other_files(app, tmp_p
     run = play(tmp_path / "results", ANSWER, "typewriter-1", limit=1)
     (tmp_path / "private.txt").write_text("secret")
     opened = app(ANSWER, Access(mode))
-    for route in ("delete", "resume", "rescore", "mark_true"):
+    for route in ("delete", "resume", "rescore", "extend", "mark_true"):
         assert ("Only the owner" if mode == "public" else "read-only") in call(opened, route, first=run.id)
     assert '"success":false' in call(opened, "download", first="../..")
     for path in (run.folder.path / "run.json", tmp_path / "private.txt", "pyproject.toml"):

@@ -10,7 +10,8 @@ import pytest
 
 from tests.support import in_turn, play, scripted_queue, wait_for
 from tests.ui.routes import call, fetch, file_at, upload, uploaded
-from toolboard import registry
+from toolboard import InputError, registry
+from toolboard.planning import quotas
 from toolboard.sharing.space import Space, write_space
 from toolboard.ui import quota
 from toolboard.ui.access import Access
@@ -108,3 +109,20 @@ def test_downloads_push_out_the_oldest_files(tmp_path, monkeypatch):
         os.utime(tmp_path / name, (0, (tmp_path / name).stat().st_mtime - age))
     assert quota.Scratch(tmp_path, list).tidy() == 18_000
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
+
+
+def test_visitors_kept_runs_are_bounded_and_so_is_what_a_small_file_unpacks_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(quotas, "MOST_KEPT_BYTES", 1000)
+    play(tmp_path / "results", in_turn("1"), "typewriter-1", limit=1)  # the owner's does not count
+    queue = scripted_queue(tmp_path / "results", **{"SmolLM2-135M-Instruct": in_turn("1")})
+    public, listed = Context(queue, Access("public"), {}), {"model": "smollm2-135m", "task": "typewriter-1", "limit": 1}
+    assert public.start([listed], "ann")[0].done.wait(60)
+    with pytest.raises(InputError, match="room for visitors' runs is full"):
+        public.start([listed], "bob")
+
+    tests = [{"vars": {"n": n}, "assert": [{"type": "contains", "value": "1"}]} for n in range(200)]
+    (file := tmp_path / "mine.json").write_text(json.dumps({"prompts": ["Say it. " * 4000 + "{{n}}"], "tests": tests}))
+    own = {"model": "smollm2-135m", "cases": str(file)}
+    with pytest.raises(InputError, match="at most 5,000,000 characters"):
+        public.start([own], "bob")
+    assert public.start([own | {"limit": 1}], "bob")[0].done.wait(60)

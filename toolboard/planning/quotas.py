@@ -1,7 +1,8 @@
 """What a visitor to a public app may ask for. Whatever is not known to be harmless is refused."""
 
+import contextlib
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from toolboard.errors import InputError
@@ -10,6 +11,7 @@ from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.planning.settings import several
 from toolboard.records.fields import SETTINGS, Setting
+from toolboard.store.run import Run
 from toolboard.usercode.references import Reference
 
 MOST_JOBS = 12
@@ -17,6 +19,10 @@ MOST_JOBS_EACH = 4
 MOST_EPISODES = 200
 MOST_UPLOAD_BYTES = 5_000_000
 MOST_QUESTION_CHARACTERS = 4000
+MOST_CASE_CHARACTERS = 5_000_000
+"""Of a run, which stores its cases unpacked."""
+MOST_KEPT_BYTES = 1_000_000_000
+"""Of all visitors' runs on the listed tasks."""
 
 
 def check_options(options: Mapping[str, Any], tasks: Collection[str]) -> None:
@@ -41,8 +47,20 @@ def check_room(plans: Sequence[Plan | Rescoring], visitor: str, waiting: Sequenc
     owners = [*waiting, *[visitor] * len(plans)]
     if any(len(plan.cases.cases) * plan.settings.trials > MOST_EPISODES for plan in plans):
         raise InputError(f"A visitor's run may have at most {MOST_EPISODES} episodes.")
+    if any(sum(len(case.model_dump_json()) for case in plan.cases.cases) > MOST_CASE_CHARACTERS for plan in plans):
+        raise InputError(f"The cases of a visitor's run may have at most {MOST_CASE_CHARACTERS:,} characters in all.")
     if len(owners) > MOST_JOBS or owners.count(visitor) > MOST_JOBS_EACH:
         raise InputError("The queue is full; wait for a run to end.")
+
+
+def check_disk(runs: Iterable[Run]) -> None:
+    """Whether another visitor's run may be kept beside `runs`."""
+    kept = 0
+    for file in (file for run in runs if run.info.by_visitor for file in run.folder.path.glob("*")):
+        with contextlib.suppress(OSError):  # a draft is renamed when it is whole
+            kept += file.stat().st_size
+    if kept > MOST_KEPT_BYTES:
+        raise InputError("The room for visitors' runs is full until the owner deletes some; your own cases still run.")
 
 
 def _check_values(setting: Setting, values: list[Any]) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
-from toolboard.planning.quotas import MOST_QUESTION_CHARACTERS, check_room
+from toolboard.planning.quotas import MOST_QUESTION_CHARACTERS, check_disk, check_room
 from toolboard.planning.resuming import plan_resuming_all
 from toolboard.planning.settings import several
 from toolboard.planning.sweeps import plan_question, plan_sweep
@@ -144,6 +144,8 @@ class Context:
                 replace(plan, results=Path(self.scratch.name, RUNS)) if has_own_files(plan.settings) else plan
                 for plan in plans
             ]
+            if not all(plan.results for plan in plans):
+                check_disk(self.scan(fresh=True)[0])
         return self.submit(plans, visitor)
 
     def ask(
