@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ import toolboard
 from tests.support import ROOT
 from toolboard.errors import Cancelled
 from toolboard.llm.chat import Request
-from toolboard.llm.gguf.model import load_gguf
+from toolboard.llm.gguf.model import _NEUTRAL, load_gguf
 from toolboard.llm.presets import Preset
 from toolboard.llm.template import Template
 from toolboard.planning.sweeps import plan_sweep
@@ -110,6 +111,21 @@ def test_slots_and_context_grow_as_they_are_needed(model):
     assert [reply.text for reply in replies] == ["yes", "yes"]
     assert model.engine.ask("/props")["default_generation_settings"]["n_ctx"] == 8192
     assert model.chat(asking("1" * 8192)).finish == "context_full"
+
+
+def test_a_long_limit_takes_no_room_until_it_is_used(model, monkeypatch):
+    request = asking("What is the capital of France?", max_tokens=5000, stop=["."])
+    monkeypatch.setattr("toolboard.llm.gguf.model._STRETCH", 4)
+    monkeypatch.setattr(model.engine, "complete", spy := Mock(wraps=model.engine.complete))
+    assert model.chat(request).text == "The capital of France is Paris"
+    assert [call.args[0]["n_predict"] for call in spy.call_args_list] == [4, 4]
+
+
+def test_bytes_that_are_no_character_are_the_model_s_own_reply(model, tokenizer, monkeypatch):
+    stray = tokenizer.convert_tokens_to_ids("\u00a1")  # the byte A1, which can only continue a character
+    monkeypatch.setitem(_NEUTRAL, "logit_bias", [[stray, 100]])
+    reply = model.chat(asking("Hi", max_tokens=6))
+    assert (set(reply.text), reply.finish) == ({"\ufffd"}, "length")
 
 
 def test_stop_ends_a_reply(model):

@@ -33,6 +33,8 @@ _NEUTRAL: dict[str, Any] = {
     "samplers": ["temperature", "top_k", "top_p", "min_p"],  # these alone, in our engine's order
 }
 """The server, or the file's metadata, has a default for whatever a request leaves out."""
+_STRETCH = 512
+"""Tokens asked for at a time. A slot is sized for all of them, and that room counts as the model's memory."""
 
 
 def load_gguf(preset: Preset, report: Report) -> "GgufModel":
@@ -111,24 +113,29 @@ class GgufModel(ContinuingModel):
         self, request: Request, tokens: list[int], limit: int, on_token: Callable[[int], bool], is_reply: bool = False
     ) -> Sequence:
         room = max(1, min(limit, self.context - len(tokens)))
-        body = _sampling(request.sampling, request.seed + len(tokens))
-        body |= {"prompt": tokens, "n_predict": room, "cache_prompt": True, "return_progress": True}
-        if is_reply and (grammar := self._grammar(request)):
-            body["grammar"] = self._to_gbnf(grammar)
+        grammar = self._grammar(request) if is_reply else None
         sequence = Sequence(tokens, room, self.end_tokens, int, on_token, request.cancel)
         # On a thread of its own, so that Stop need not wait for the server to read a prompt.
-        Thread(target=self._fill, args=[sequence, body], daemon=True).start()
+        Thread(target=self._fill, args=[sequence, request, grammar and self._to_gbnf(grammar)], daemon=True).start()
         sequence.wait()
         return sequence
 
-    def _fill(self, sequence: Sequence, body: dict[str, Any]) -> None:
+    def _fill(self, sequence: Sequence, request: Request, grammar: str | None) -> None:
         try:
-            with contextlib.closing(self.engine.complete(body, sequence.cancel)) as events:
-                for token in self._tokens_in(events, sequence):
-                    sequence.advance(token)
-                    if sequence.over:
-                        return
-            sequence.finish = "length"
+            while not sequence.over:
+                length = len(sequence.tokens)
+                room = sequence.max_length - length
+                body = _sampling(request.sampling, request.seed + length)
+                body |= {"prompt": sequence.tokens.tolist(), "cache_prompt": True, "return_progress": True}
+                # A grammar cannot be taken up again where it was left.
+                body |= {"grammar": grammar, "n_predict": room} if grammar else {"n_predict": min(room, _STRETCH)}
+                with contextlib.closing(self.engine.complete(body, sequence.cancel)) as events:
+                    for token in self._tokens_in(events, sequence):
+                        sequence.advance(token)
+                        if sequence.over:
+                            return
+                if grammar or len(sequence.tokens) == length:
+                    sequence.finish = "length"
         except (Exception, Cancelled) as error:
             sequence.error = error
         finally:
@@ -141,8 +148,10 @@ class GgufModel(ContinuingModel):
         for event in events:
             if sequence.cancel.is_set():
                 raise Cancelled
-            if progress := event.get("prompt_progress"):
-                sequence.cached_tokens = progress["cache"]
+            if "error" in event:  # bytes that are no character, which are the model's own mistake
+                yield from held + self._tokenizer.encode_inside("\ufffd")
+            elif progress := event.get("prompt_progress"):
+                sequence.cached_tokens = sequence.cached_tokens if sequence.generated else progress["cache"]
             elif event["stop"]:
                 yield from [self._end] if event["stop_type"] == "eos" else held
             else:

@@ -20,6 +20,7 @@ import httpx
 import psutil
 
 from toolboard.errors import InputError, ModelError, describe
+from toolboard.llm.server.faults import kind_of
 
 SILENCE_SECONDS = 600
 """How long it may take to load, or add nothing to a reply."""
@@ -35,6 +36,7 @@ _SETTINGS = {
     "LLAMA_ARG_JINJA": "0",  # the template is rendered here, so one that it cannot parse need not stop it
     "LLAMA_ARG_CHAT_TEMPLATE": "chatml",
     "LLAMA_ARG_UI": "0",
+    "GGML_NO_BACKTRACE": "1",  # which would push the cause of a crash out of the end of the log
 }
 
 
@@ -102,16 +104,19 @@ class Server:
             return json.loads(response.read())
 
     def stream(self, path: str, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """The events of a reply, up to its last. Closing the iterator frees the slot."""
+        """The events of a reply, up to its last. Closing the iterator frees the slot.
+
+        The last is an `error` if the model wrote bytes that are no character, which the server will not pass on.
+        """
         with self._request(path, {**body, "stream": True}) as response:
             rest = b""
             for piece in response.iter_bytes():  # `iter_lines` would split at Unicode's other line ends too
                 *lines, rest = (rest + piece).split(b"\n")
                 for event in (json.loads(line[6:]) for line in lines if line.startswith(b"data: ")):
-                    if "error" in event:
+                    if "error" in event and kind_of(str(event["error"]), None) != "malformed":
                         raise Refusal(f"llama-server gave up on a reply: {str(event['error'])[:300]}")
                     yield event
-                    if event.get("stop"):
+                    if event.get("stop") or "error" in event:
                         return
         raise self._fault("broke off a reply")
 
