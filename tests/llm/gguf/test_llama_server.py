@@ -1,6 +1,7 @@
 """A real GGUF file in a real llama-server."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import toolboard
 from tests.support import ROOT
 from toolboard.errors import Cancelled
 from toolboard.llm.chat import Request
+from toolboard.llm.dialects.grammar import json_rule
 from toolboard.llm.gguf.model import _NEUTRAL, load_gguf
 from toolboard.llm.presets import Preset
 from toolboard.llm.template import Template
@@ -95,6 +97,20 @@ def test_replies_are_held_to_the_tools(model):
     assert json.loads(reply.text.partition("Action:")[2])["action_input"]["to"] in ("on", "off")
     assert model.chat(asking("Hi", grammar=react_grammar([LAMP], True), max_tokens=5)).text.strip()[0] in "TAF"
     assert model.chat(asking("Hi", tools=[LAMP], constrain_calls=True, max_tokens=2)).text
+
+
+@pytest.mark.parametrize(
+    ("schema", "written"),
+    [
+        ({"type": "string", "pattern": r"^\d-[\d.]$"}, r'"\d-[\d.]" ?'),
+        ({"type": "string", "pattern": r"^\D$"}, '".*'),
+        ({"type": "array", "items": {"const": 7}, "minItems": 1, "maxItems": 3000}, r"\[ ?7.*"),
+        ({"allOf": [{"type": "boolean"}]}, "(true|false) ?"),
+    ],
+)
+def test_a_schema_that_llama_cpp_misreads_still_holds(model, schema, written):
+    reply = model.chat(asking("Hi", grammar=f"start: {json_rule(schema)}", max_tokens=8))
+    assert re.fullmatch(written, reply.text)
 
 
 def test_sampling_follows_the_seed_and_no_default_of_the_server(model):

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from threading import Event, Thread
 from typing import Any
@@ -17,7 +15,8 @@ from toolboard.llm.gguf import sources
 from toolboard.llm.gguf.engine import FIRST_CONTEXT, MOST_SLOTS, ServerEngine, free_memory, needs
 from toolboard.llm.gguf.gbnf import to_gbnf
 from toolboard.llm.gguf.header import Header, read_header
-from toolboard.llm.gguf.server import Refusal, find_program
+from toolboard.llm.gguf.schemas import schema_grammar
+from toolboard.llm.gguf.server import find_program
 from toolboard.llm.gguf.tokenizer import ServerTokenizer
 from toolboard.llm.presets import Preset
 from toolboard.llm.template import Template
@@ -68,7 +67,7 @@ class GgufModel(ContinuingModel):
         self.template = Template(self._tokenizer)
         self._end = header.metadata.get("tokenizer.ggml.eos_token_id", 0)
         self.end_tokens = self.template.end_of_turn() | {self._end}
-        self._convert_schema = functools.cache(self._schema_grammar)
+        self._convert_schema = functools.cache(lambda schema: schema_grammar(schema, self._one_token))
         self._to_gbnf = functools.lru_cache(16)(lambda lark: to_gbnf(lark, self._convert_schema))
         self.info = ModelInfo(
             name=header.name,
@@ -165,17 +164,8 @@ class GgufModel(ContinuingModel):
                     held = tokens
                 count = event["tokens_predicted"]
 
-    def _schema_grammar(self, schema: str) -> str:
-        """The server reports the grammar that it makes of a schema."""
-        # As in our own engine, what cannot be enforced is left to the check of the finished call.
-        for text in (schema, re.sub(r'"pattern": "', '"description": "', schema)):
-            body = {"prompt": [self._end], "n_predict": 1, "json_schema": json.loads(text)}
-            try:
-                *_, last = self.engine.complete(body, Event())
-                return str(last["generation_settings"]["grammar"])
-            except Refusal as error:
-                refusal = error
-        raise ModelError(f"The reply could not be constrained ({refusal}); run it free.")
+    def _one_token(self, constraint: dict[str, Any]) -> list[dict[str, Any]]:
+        return list(self.engine.complete({"prompt": [self._end], "n_predict": 1, **constraint}, Event()))
 
 
 def _recommended(header: Header) -> Sampling | None:
