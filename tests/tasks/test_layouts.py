@@ -46,6 +46,16 @@ def test_a_file_that_was_misread_is_read_as_its_author_meant(tmp_path, row):
 ANSWERED = {
     "gsm8k": ({"answer": "5*200=<<5*200=1000>>1000\n#### 1,000"}, ["1000"]),
     "math": ({"solution": r"First $\boxed{2}$, so $\boxed{\frac{1}{2}}$.", "level": "Level 3"}, [r"\frac{1}{2}"]),
+    "words after the mark": ({"answer": "Not oats.\n#### winter rye"}, ["winter rye"]),
+    "talk of the mark": ({"answer": "Type #### before a heading"}, ["Type #### before a heading"]),
+    "a closing line": ({"answer": "2+3=5\n5*2=10\nA: 10"}, ["10"]),
+    "a closing sentence": ({"answer": "2+3=5, and 5*2=10. So the answer is 10."}, ["10"]),
+    "a final answer": ({"answer": "Not oats.\nFinal answer: winter rye"}, ["winter rye"]),
+    "a quiz as the very answer": ({"answer": "Q: Ground?\nAnswer: rye"}, ["Q: Ground?\nAnswer: rye"]),
+    "reasoning": ({"answer": "<think>Oats?</think>\nrye"}, ["rye"]),
+    "one a line": ({"answers": "rye\ngrain"}, ["rye", "grain"]),
+    "a stop sequence": ({"completion": " rye END"}, ["rye"]),
+    "a completion as a chat": ({"completion": [turn("assistant", "rye")]}, ["rye"]),
     "a heading": ({"answer": "Steps\n#### Mill it\nThen bake."}, ["Steps\n#### Mill it\nThen bake."]),
     "an interval": ({"answer": "[0, 1]"}, ["[0, 1]"]),
     "a list as the very answer": ({"ideal": "[1, 2]"}, ["[1, 2]"]),
@@ -110,6 +120,13 @@ CHOICES = {
         [{"question_stem": "Ground?", "choices": {"text": OPTIONS, "label": list("ABCD")}, "answerKey": "B"}]
     ),
     "numbered.csv": "question,option1,option2,option3,option4,answer\nGround?,iron,rye,salt,wool,2",
+    "arc.csv": "questionID,AnswerKey,question\nX_1,B,Ground? (A) iron (B) rye (C) salt (D) wool",
+    "regents.csv": "questionID,AnswerKey,question\nX_1,2,Ground? (1) iron (2) rye (3) salt (4) wool",
+    "openbook.tsv": "Question Stem\tChoices\tAnswer Key\nGround?\t(A) iron (B) rye (C) salt (D) wool\tB",
+    "lettered.jsonl": lines(
+        {"question": "Ground?", "options": ["A)iron", "B)rye", "C)salt", "D)wool"], "answer": "B) rye"}
+    ),
+    "from zero.csv": "question,choice_0,choice_1,choice_2,choice_3,answer_index\nGround?,iron,rye,salt,wool,1",
     "endings.jsonl": lines({"ctx": "Ground?", "endings": OPTIONS, "label": "1"}),
 }
 
@@ -317,3 +334,13 @@ def test_answers_that_may_be_an_options_text_or_its_number_are_warned_of(tmp_pat
     reading = read_file(path)
     assert [case.reference for case in reading.cases] == list("DCBA")
     assert reading.warnings == ["Answers are read as the options' own text. If they count the options, give letters."]
+
+
+def test_an_option_may_hold_what_looks_like_a_label():
+    case = one({"question": "Of (1) and (2), which? (A) vitamin A. (B) plan C. or (1) (C) none", "AnswerKey": "B"})
+    assert case.choices == ["vitamin A.", "plan C. or (1)", "none"]
+
+
+def test_a_file_that_git_has_not_fetched_is_named_as_such(tmp_path):
+    with pytest.raises(InputError, match="git lfs pull"):
+        read(tmp_path, "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "samples.jsonl")

@@ -114,3 +114,31 @@ def test_what_a_config_needs_and_cannot_have_is_named(tmp_path, config, message)
     (tmp_path / "inside").mkdir()
     with pytest.raises(InputError, match=f"config.yaml.*{message}"):
         read(tmp_path / "inside", config.replace("FOLDER", str(tmp_path)), "config.yaml")
+
+
+@pytest.mark.parametrize(
+    ("content", "question"),
+    [
+        ("country,capital,__expected\nKenya,Nairobi,contains:{{capital}}", "Kenya"),
+        ("question,expected answer,__expected\nKenya?,Nairobi,contains:Nairobi", "Kenya?"),
+        ('[{"vars": {"question": "Kenya?", "answer": "Nairobi"}}]', "Kenya?"),
+        ("ask,secret,__expected1,__expected2\nq,Lamu,not-contains:{{secret}},Nairobi", "ask: q\nsecret: Lamu"),
+    ],
+)
+def test_with_no_prompt_a_variable_that_holds_the_answer_is_not_shown(tmp_path, content, question):
+    [case] = read(tmp_path, content)
+    assert (shown(case), passes(case, "Nairobi"), passes(case, "Lamu")) == (question, True, False)
+
+
+def test_a_test_may_choose_its_prompts_and_decline_the_defaults(tmp_path):
+    config = """
+prompts: [{label: short, raw: '{{ask}}'}, {label: long one, raw: 'Please {# softly #}{{ask}}'}]
+defaultTest: {assert: [{type: contains, value: never}]}
+tests:
+  - vars: {ask: 'greet {{name}}', name: Ann, words: [hello, Ann]}
+    prompts: ['long*']
+    options: {disableDefaultAsserts: true, disableVarExpansion: true}
+    assert: [{type: contains-all, value: '{{words}}'}]
+"""
+    [case] = read(tmp_path, config, "config.yaml")
+    assert (shown(case), passes(case, "hello Ann"), passes(case, "hello")) == ("Please greet Ann", True, False)

@@ -55,6 +55,8 @@ def formatted(tmp_path, value, number_format):
         (1234567, '0.0,, "m"', "1.2"),
         (742, "00000", "00742"),
         (21340001, "00000\\-0000", "02134-0001"),
+        (5551234567, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(555) 123-4567"),
+        (0, '"Yes";;"No"', "No"),
         (12345, "0.00E+00", "1.23E+04"),
         (4 / 3, "# ?/?", "1 1/3"),
         (0.5, "?/8", "4/8"),
@@ -77,6 +79,15 @@ def test_a_cell_counts_as_it_is_shown(tmp_path, value, number_format, text):
 def test_what_a_rounded_cell_stores_is_right_too(tmp_path):
     case = formatted(tmp_path, 0.12345, "0%")
     assert [passes(case, answer) for answer in ("12%", "12.345%", "13%")] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("number_format", "right", "wrong"),
+    [("m/d/yyyy", "3/5/2024", "3/6/2024"), ("d\\-mmm\\-yy", "5-Mar-24", "6-Mar-24")],
+)
+def test_a_date_is_right_as_it_is_shown(tmp_path, number_format, right, wrong):
+    case = formatted(tmp_path, datetime.date(2024, 3, 5), number_format)
+    assert [passes(case, answer) for answer in (right, "5 March 2024", wrong)] == [True, True, False]
 
 
 def test_formatted_cells_may_be_options_and_notes(tmp_path):

@@ -3,12 +3,20 @@
 import re
 from typing import Any
 
+from toolboard.llm.dialects.reasoning import split_reasoning
 from toolboard.tasks.case_files.chats import is_chat, last_text
 from toolboard.tasks.case_files.columns import is_plural
 from toolboard.tasks.case_files.conventions import Conventions, holds_alternatives, is_unanswerable, separators
 from toolboard.tasks.case_files.draft import Draft
 from toolboard.tasks.case_files.lists import parsed, split
 from toolboard.tasks.case_files.number_formats import Shown
+
+_MARKED = re.compile(r"(?:(?:^|\n)#### *+(?=[^#])|\s#### *+(?=[^\s#]++(?:\n|\Z)))([^\n]{1,80})(?:\nThe answer is.*)?\Z")
+# Free text is taken only after "Final answer:", as a reference may be a quiz or an essay that ends in such a line.
+_CONCLUDED = re.compile(
+    r"(?:\nA:|[\n.] ?Answer:|[\n.,] ?(?:So |so )?[Tt]he (?:final )?answer is:?) *+"
+    r"([-−$]{0,2}\d(?:[\d,./]{0,30}\d)?%?|\(?[A-J]\)?|[Yy]es|[Nn]o)\.?\Z|\nFinal [Aa]nswer: *+([^\n]{1,80})\Z"
+)
 
 
 def settle_answers(draft: Draft, conventions: Conventions) -> None:
@@ -30,11 +38,14 @@ def settle_answers(draft: Draft, conventions: Conventions) -> None:
 
 
 def result_of(working: str) -> str | None:
-    """What a worked solution comes to: GSM8K's `#### 42`, or the last `\\boxed{42}`."""
-    if marked := re.search(
-        r"(?:^|\s)#### *([-−+$]*\.?\d[\d,./]*%?|\S+(?=\Z))(?:\nThe answer is.*)?\Z", working.strip()
-    ):
+    """What a worked solution comes to: GSM8K's `#### 42`, the last `\\boxed{42}`, or a closing "Answer: 42"."""
+    if marked := _MARKED.search(working.strip()):
         return re.sub(r"(?<=\d),(?=\d{3})", "", marked[1])
+    concluded = _CONCLUDED.search(working.strip())
+    return _boxed(working.replace("\\fbox{", "\\boxed{")) or (concluded and (concluded[1] or concluded[2]))
+
+
+def _boxed(working: str) -> str | None:
     _, boxed, rest = working.rpartition("\\boxed")
     if not boxed or not rest.lstrip().startswith("{"):
         return bare[1] if boxed and (bare := re.match(r" +([^\s$]+)", rest)) else None
@@ -53,6 +64,10 @@ def _right(draft: Draft, given: Any, conventions: Conventions) -> list[Any]:
     if is_chat(given):
         given = last_text(given)
     if isinstance(given, str):
+        reasoning, reply = split_reasoning(given)
+        given = reply.strip() if reasoning and reply else given
+        if draft.header("reference") == "completion":  # with the stop sequence of OpenAI's older fine-tuning files
+            given = re.sub(r"\s(?:END|###)\Z", "", given).strip()
         if draft.fields["rules"].get("match") == "exact" and not conventions.lists:
             return [given]
         if result := result_of(given):

@@ -7,7 +7,7 @@ from typing import Any
 from toolboard.records import Case, Rules
 from toolboard.tasks.case_files.answers import items_of, result_of, settle_answers
 from toolboard.tasks.case_files.assertions import read_assertions
-from toolboard.tasks.case_files.chats import is_chat, read_calls, read_chat, read_history, read_tools
+from toolboard.tasks.case_files.chats import is_chat, last_text, read_calls, read_chat, read_history, read_tools
 from toolboard.tasks.case_files.choices import gather_options, option_columns, options_in, settle_choice
 from toolboard.tasks.case_files.columns import Assignment, Columns, bare, squeeze
 from toolboard.tasks.case_files.conventions import CONTEXTS, Conventions
@@ -143,7 +143,8 @@ def _typed(role: str, value: Any, header: str) -> Any:
     if role == "match" and str(value).lower() not in ("exact", "numeric", "contains"):
         raise ValueError("write exact, numeric or contains")
     if role == "output":
-        return as_text(value)
+        chat = parsed(value)
+        return last_text(chat) if is_chat(chat) and "role" in chat[-1] else as_text(value)
     if not isinstance(value, str):
         return value
     if role in ("date_from", "date_to") and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from string import ascii_uppercase
 from typing import Any
 
@@ -11,14 +12,15 @@ from toolboard.tasks.case_files.columns import bare, squeeze
 from toolboard.tasks.case_files.draft import Draft
 from toolboard.tasks.case_files.lists import as_text, parsed, split
 
-_OPTION = re.compile(r"(?:option|choice|answer)?([a-j])|(?:option|choice)([1-9])")
+_OPTION = re.compile(r"(?:option|choice|answer)?([a-j])|(?:option|choice)([0-9])")
+_LABELS = (("({})", ascii_uppercase), ("({})", "123456789"), ("{})", ascii_uppercase), ("{}.", ascii_uppercase))
 
 
 def option_columns(headers: Iterable[str]) -> list[str]:
     """Those such as A, B and C, or option 1 and option 2, in their order."""
     found = {header: _OPTION.fullmatch(squeeze(bare(header))) for header in headers}
     lettered = sorted((match[1] or match[2], header) for header, match in found.items() if match)
-    return [header for _, header in lettered] if [name for name, _ in lettered[:2]] in (["a", "b"], ["1", "2"]) else []
+    return [header for _, header in lettered] if "".join(name for name, _ in lettered[:2]) in ("ab", "01", "12") else []
 
 
 def options_in(cells: list[Any]) -> list[str]:
@@ -36,6 +38,13 @@ def gather_options(draft: Draft) -> None:
     if isinstance(given, list) and given and all(isinstance(each, dict) and "text" in each for each in given):
         given = {"text": [each["text"] for each in given], "label": [each.get("label") for each in given]}
     labels: Any = []
+    if not given and squeeze(draft.header("reference")) == "answerkey":  # ARC's CSV lists them in the question
+        stem, listed = _listed(as_text(fields.get("question")))
+        if stem and str(fields.get("reference")) in listed:
+            fields["question"], given = stem, listed
+    elif isinstance(given, str):  # as in OpenBookQA's TSV
+        stem, listed = _listed(given)
+        given = listed if listed and not stem else given
     if isinstance(given, dict):
         if isinstance(given.get("text"), list):  # ARC
             given, labels = given["text"], given.get("label")
@@ -50,9 +59,33 @@ def gather_options(draft: Draft) -> None:
     fields["choices"] = split(given, "\n|;,") if isinstance(given, str) else given
     if not isinstance(fields["choices"], list) or len(fields["choices"]) > len(ascii_uppercase):
         raise ValueError(f"{draft.header('choices')} must be a list of at most {len(ascii_uppercase)} options")
+    fields["choices"] = _unlettered(fields["choices"])
     letters = dict(zip(map(str, labels if isinstance(labels, list) else ()), ascii_uppercase, strict=False))
     if str(fields.get("reference")) in letters:
         fields["reference"] = letters[str(fields["reference"])]
+
+
+def _listed(text: str) -> tuple[str, dict[str, str]]:
+    """What stands before the last run of "(A) … (B) …", and those options by label."""
+    for form, labels in _LABELS:
+        stem, found, rest = f" {text}".rpartition(f" {form.format(labels[0])} ")
+        options = {}
+        for label, following in pairwise(labels) if found else ():
+            option, *after = re.split(rf"\s{re.escape(form.format(following))} ", rest, maxsplit=1)
+            options[label] = option.strip(" \n,;|")
+            if not after:
+                break
+            [rest] = after
+        if len(options) > 1:
+            return stem.strip(), options
+    return text, {}
+
+
+def _unlettered(options: list[Any]) -> list[Any]:
+    """Options that carry their letters already are not given them twice."""
+    lettered = zip(ascii_uppercase, options, strict=False)
+    found = [re.fullmatch(rf"(?s)\(?{letter}(?:\)|[.:] )\s*(.+)", str(option)) for letter, option in lettered]
+    return [each[1] for each in found if each] if all(found) else options
 
 
 def first_number(drafts: Sequence[Draft]) -> tuple[int | None, str | None]:
@@ -73,7 +106,8 @@ def first_number(drafts: Sequence[Draft]) -> tuple[int | None, str | None]:
     if len(fits) == 1:
         return fits[0], None
     if len(asked[0].headers["choices"]) > 1:
-        return (1 if asked[0].header("choices").endswith("1") else None), None
+        last = asked[0].header("choices")[-1]
+        return (int(last) if last in "01" else None), None
     return 0, "Answers are read as options' numbers, counted from 0, so 1 is B. If 1 is A, give letters."
 
 
@@ -89,6 +123,8 @@ def settle_choice(draft: Draft, first: int | None) -> str:
             return ascii_uppercase[int(given) - first]
         if (letter := given.strip("().").upper()) in options:
             return letter
+        if (both := re.fullmatch(r"(?s)\(?([A-Z])[.):]\s*(.+)", given)) and options.get(both[1]) == both[2]:
+            return both[1]
         if len(by_text) != 1:
             raise ValueError(f"the answer {given[:60]!r} is not one option's letter or text; give its letter")
         return by_text[0]

@@ -16,13 +16,13 @@ NAMES = {
     "reference": ("reference", "reference answer", "expected answer", "expected output", "expected response",
                   "reference output", "correct answer", "ground truth", "gold answer", "expected", "answer", "target",
                   "ideal", "gold", "label", "best answer", "answer key", "final answer", "golden answer",
-                  "preferred output"),
+                  "preferred output", "correct option", "answer index", "answer idx"),
     "answers": ("accepted answers", "acceptable answers", "alternative answers", "possible answers", "answer aliases",
-                "aliases"),
+                "aliases", "valid answers"),
     "output": ("output", "actual output", "actual answer", "model output", "model answer", "response", "completion"),
     "messages": ("messages", "conversation", "chat"),
     "history": ("history", "chat history"),
-    "system": ("system", "system prompt", "system message"),
+    "system": ("system", "system prompt", "system message", "system instruction"),
     "passage": ("passage", "paragraph", "article", "story"),
     "context": ("context",),
     "retrieved": ("retrieved contexts", "retrieval context", "contexts", "reference contexts"),
@@ -61,7 +61,7 @@ Assignment = dict[str, list[str]]
 
 _REMEMBERED = 50_000
 _GIVE_WAY = {"text", "label", "answer", "questionstem", "problem", "ctx", "bestanswer", "answerkey", "finalanswer"}
-_GIVE_WAY |= {"goldenanswer", "preferredoutput"}
+_GIVE_WAY |= {"goldenanswer", "preferredoutput", "correctoption", "answerindex", "answeridx"}
 _SEVERAL = ("answers", "passage", "context", "retrieved", "choices", "variable", "assertions", "ignore")
 
 

@@ -63,7 +63,7 @@ def separators(draft: Draft, lists: str | None) -> str:
     header = draft.header("reference")
     if lists:
         return "\n|;"
-    return "|;" if is_plural(header) and not is_plural(draft.header("question")) else ""
+    return "\n|;" if is_plural(header) and not is_plural(draft.header("question")) else ""
 
 
 def _lists(drafts: Sequence[Draft]) -> tuple[bool, str | None]:
@@ -72,8 +72,8 @@ def _lists(drafts: Sequence[Draft]) -> tuple[bool, str | None]:
     for draft, value in zip(answered, values, strict=True):
         if isinstance(value, str) and len(split(value, separators(draft, None))) > 1:
             return False, (
-                f"Cells under {draft.header('reference')!r} are split at | or ; into answers, of which any one is "
-                "enough. If all are needed, use --lists all."
+                f"Cells under {draft.header('reference')!r} are split at new lines, | or ; into answers, of which any "
+                "one is enough. If all are needed, use --lists all."
             )
     several = [value for value in values if isinstance(value, list) and len(value) > 1]
     header = answered[0].header("reference") if answered else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from toolboard.errors import InputError
-from toolboard.files import read_text
+from toolboard.files import read_bytes, read_text
 from toolboard.tasks.case_files import promptfoo
 from toolboard.tasks.case_files.columns import Columns
 from toolboard.tasks.case_files.json_rows import json_documents, rows_in
@@ -36,6 +36,8 @@ def _rows(path: Path, columns: Columns) -> tuple[Iterable[Row], str | None]:
         return read_dataset(str(path).removeprefix(PREFIX)), None
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path.name} is in a format that cannot be read; save it as .xlsx or .csv.")
+    if path.is_file() and path.stat().st_size < 300 and read_bytes(path).startswith(b"version https://git-lfs"):
+        raise InputError(f"{path.name} is a Git LFS pointer, and holds no cases; fetch them with `git lfs pull`.")
     if suffix in (".parquet", ".pq"):
         return parquet_rows(path, columns), None
     if suffix in (".xlsx", ".xlsm") or zipfile.is_zipfile(path):

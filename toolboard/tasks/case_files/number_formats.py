@@ -1,7 +1,8 @@
 """A number or a time as a spreadsheet's cell shows it.
 
 Decoration is left off, as an answer need not repeat it: currency signs, units and thousands marks. A whole date is
-written as YYYY-MM-DD, since a workbook's short date follows the settings of whoever opens it.
+written as YYYY-MM-DD, since a workbook's short date follows the settings of whoever opens it. In any other format, it
+is also right as it is shown.
 """
 
 import re
@@ -9,6 +10,9 @@ from datetime import datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from typing import Any, Self
+
+_SHORT_DATE = "mm-dd-yy"
+"""What openpyxl calls the format that follows the reader's settings."""
 
 
 class Shown(str):
@@ -32,10 +36,12 @@ def shown(value: Any, number_format: str, epoch: datetime) -> str:
     # Without quoted text, escapes, padding, colours and locales. Excel allows a format 255 characters.
     plain = re.sub(r'"[^"]*"|\\[^-]|[_*].|\[(?![hms]+\])[^\]]*\]|\\', "", number_format[:255].lower())
     pattern = plain.split(";")[0].strip()
+    if isinstance(value, int | float) and is_date_format(number_format[:255]) and 0 <= value < 2_958_466:
+        value = from_excel(value, epoch, timedelta=pattern.startswith("["))
     if not isinstance(value, int | float):
         return _moment(value, pattern)
-    if is_date_format(number_format[:255]) and 0 <= value < 2_958_466:
-        return _moment(from_excel(value, epoch, timedelta=pattern.startswith("[")), pattern)
+    if spelled := _spelled(value, number_format[:255]):
+        return Shown.of(spelled, f"{value:.15g}")
     sign = "%" if "%" in pattern else ""
     stored = f"{value * 100:.12g}" if sign else str(value) if isinstance(value, int) else f"{value:.15g}"
     if not re.search("[0#?]", pattern) or not Decimal(stored).is_finite():
@@ -43,6 +49,19 @@ def shown(value: Any, number_format: str, epoch: datetime) -> str:
     text = _number(Decimal(stored), pattern)
     same = re.fullmatch(r"-?\d+(\.\d+)?", text) and Decimal(text) == Decimal(stored)
     return text + sign if same else Shown.of(text + sign, stored + sign)
+
+
+def _spelled(value: float, number_format: str) -> str | None:
+    """Where the format puts a word in the number's place, as "Yes";;"No" does, or lays out a phone number."""
+    sections = number_format.split(";")
+    at = 0 if value > 0 else 1 if value < 0 else 2
+    if word := re.fullmatch(r'"([^"]*\w[^"]*)"', sections[at] if at < len(sections) else ""):
+        return word[1]
+    layout = sections[-1].replace("\\", "")
+    if re.fullmatch(r"\([0#]{3}\) ?[0#]{3}-[0#]{4}", layout) and re.fullmatch(r"\d{10}", str(value)):
+        digits = iter(str(value))
+        return re.sub("[0#]", lambda _: next(digits), layout)
+    return None
 
 
 def _number(value: Decimal, pattern: str) -> str:
@@ -93,7 +112,15 @@ def _moment(value: Any, pattern: str) -> str:
         return Shown.of(value.strftime(" ".join(parts[field] for field in fields)), day)
     if sorted(field[0] for field in fields) == ["d", "m"]:
         return Shown.of(f"{value.day} {value:%B}", day)
-    return day
+    return day if pattern == _SHORT_DATE or (written := _date(value, pattern)) == day else Shown.of(day, written)
+
+
+def _date(value: datetime, pattern: str) -> str:
+    codes = {"dddd": "%A", "ddd": "%a", "dd": "%d", "mmmm": "%B", "mmm": "%b", "mm": "%m", "yyyy": "%Y", "yy": "%y"}
+    parts = {field: value.strftime(code) for field, code in codes.items()} | {"d": value.day, "m": value.month}
+    if not re.fullmatch(r"(?:(?:d{1,4}+|m{1,4}+|yyyy|yy)(?:[-/.]|, | |\Z)){3,4}", pattern):
+        return value.date().isoformat()
+    return re.sub("d+|m+|y+", lambda field: str(parts[field[0]]), pattern)
 
 
 def _clock(seconds: int, pattern: str) -> str:

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.files import read_text
 from toolboard.tasks.case_files.chats import is_chat
-from toolboard.tasks.case_files.columns import usual_role
+from toolboard.tasks.case_files.columns import squeeze, usual_role
 from toolboard.tasks.case_files.lists import as_text
 from toolboard.tasks.case_files.rows import MAX_CHARACTERS, Row
 from toolboard.tasks.case_files.yaml_rows import first_document
@@ -21,6 +22,7 @@ _TEXT_FILES = (".txt", ".md", ".j2")
 _DATA_FILES = (".json", ".yaml", ".yml")
 _TEST_FILES = (*_DATA_FILES, ".jsonl", ".csv", ".xlsx")
 _CHANGE_THE_VERDICT = ("threshold", "assertScoringFunction", "transform", "postprocess", "transformVars")
+_VARIABLE = re.compile(r"\{\{ *([\w-]+) *\}\}")
 _SPECIAL = {"__prefix": "prefix", "__suffix": "suffix", "__threshold": "threshold"}
 
 
@@ -49,7 +51,7 @@ def expand(path: Path, row: Row, tests_in: Callable[[Path], Iterable[Row]]) -> I
     try:
         if config.get("scenarios"):
             raise ValueError("`scenarios` cannot be read; write them out as tests")
-        prompts = [prompt for each in _listed(config.get("prompts")) for prompt in _prompts(path, each)] or [None]
+        prompts = [(each, prompt) for each in _listed(config.get("prompts")) for prompt in _prompts(path, each)]
         default = _object(
             load(config["defaultTest"]) if _is_file(config.get("defaultTest")) else config.get("defaultTest")
         )
@@ -61,16 +63,18 @@ def expand(path: Path, row: Row, tests_in: Callable[[Path], Iterable[Row]]) -> I
                 for each in variables
                 for key, value in _object(load(each) if _is_file(each) else each).items()
             }
-            checks = [*_listed(default.get("assert")), *_listed(test.get("assert"))]
+            inherited = [] if _object(test.get("options")).get("disableDefaultAsserts") else default.get("assert")
+            checks = [*_listed(inherited), *_listed(test.get("assert"))]
             test = {
                 **default,
                 **test,
                 "options": _object(default.get("options")) | _object(test.get("options")),
                 "assert": [_followed(config, check) for check in checks],
             }
+            chosen = _chosen(prompts, test.pop("prompts", None))
             for values in _combinations(merged, test["options"]):
                 loaded = {key: load(value) if _is_file(value) else value for key, value in values.items()}
-                yield from (Row(place, {**test, "vars": loaded, "template": prompt}) for prompt in prompts)
+                yield from (Row(place, {**test, "vars": loaded, "template": prompt}) for prompt in chosen)
     except ValueError as error:
         raise InputError(f"{path.name}: {error}.") from error
 
@@ -79,11 +83,11 @@ def to_row(name: str, row: Row) -> Row:
     """With no prompt to put them in, a test's variables are shown as they are."""
     try:
         test = _as_test(row.cells)
-        variables, options = _object(test.get("vars")), _object(test.get("options"))
+        variables, options = _within_each_other(_object(test.get("vars"))), _object(test.get("options"))
         if setting := next((key for key in _CHANGE_THE_VERDICT if test.get(key) or options.get(key)), None):
             raise ValueError(f"promptfoo's `{setting}` cannot be honoured; remove it, so that every assertion counts")
         if test.get("template") is None:
-            cells, roles = dict(variables), dict.fromkeys(variables, "variable")
+            cells, roles = dict(variables), _roles_of(variables, test)
         else:
             cells, roles = {"prompts": _render(test["template"], variables)}, {"prompts": "question"}
         for key in ("prefix", "suffix"):
@@ -109,6 +113,49 @@ def look_up(item: Any, path: str) -> Any:
         else:
             item = item.get(step) if isinstance(item, dict) else None
     return item
+
+
+def _roles_of(variables: dict[str, Any], test: dict[str, Any]) -> dict[str, str]:
+    """A variable that holds the answer is not shown: one that is named so, or that an assertion looks for."""
+    checks = [
+        check if isinstance(check, str) else f"{check.get('type')}:{check.get('value')}"
+        for key in test
+        if key == "assert" or usual_role(key) == "assertions"
+        for check in _listed(test[key])
+        if check and isinstance(check, str | dict)
+    ]
+    sought = {name for check in checks if not check.startswith("not-") for name in _VARIABLE.findall(check)}
+    named = [name for name in variables if usual_role(name) == "reference"]
+    if checks:  # then these may well be inputs, such as a target language
+        named = [name for name in named if squeeze(name) not in ("answer", "target", "label")]
+    hidden = [name for name in variables if name in named or (name in sought and usual_role(name) != "question")]
+    roles = dict.fromkeys(variables, "variable")
+    if len(hidden) < len(variables):
+        roles |= dict.fromkeys(hidden, "ignore") | dict.fromkeys([] if checks else named[:1], "reference")
+    return roles
+
+
+def _within_each_other(variables: dict[str, Any]) -> dict[str, Any]:
+    """A variable may quote another. Any other braces in it are its own text."""
+    return {
+        name: _render(value, variables, strict=False)
+        if isinstance(value, str) and (quoted := set(_VARIABLE.findall(value))) and quoted <= variables.keys() - {name}
+        else value
+        for name, value in variables.items()
+    }
+
+
+def _chosen(prompts: list[tuple[Any, Any]], wanted: Any) -> list[Any]:
+    """A test may name the prompts that it is for, by label or id."""
+
+    def is_wanted(given: Any) -> bool:
+        names = [given.get("label"), given.get("id")] if isinstance(given, dict) else [given]
+        return any(fnmatchcase(str(name), str(each)) for name in names for each in _listed(wanted))
+
+    chosen = [prompt for given, prompt in prompts if wanted is None or is_wanted(given)]
+    if prompts and not chosen:
+        raise ValueError(f"a test is for the prompts {as_text(wanted)[:60]}, and none has such a label or id")
+    return chosen or [None]
 
 
 def _as_test(item: Any) -> dict[str, Any]:
@@ -200,6 +247,8 @@ def _render(template: Any, variables: dict[str, Any], strict: bool = True) -> An
         return {key: _render(each, variables, strict) for key, each in template.items()}
     if not isinstance(template, str):
         return template
+    if not strict and (whole := _VARIABLE.fullmatch(template)) and isinstance(variables.get(whole[1]), list):
+        return variables[whole[1]]
     size = 0
 
     def fill(found: re.Match[str]) -> str:
@@ -213,6 +262,7 @@ def _render(template: Any, variables: dict[str, Any], strict: bool = True) -> An
             raise ValueError("a prompt is too large once its variables are filled in")
         return text
 
+    template = re.sub(r"\{#[^#]*#\}", "", template) if strict else template
     return re.sub(r"\{\{([^{}]*)\}\}|\{%[^%]{0,40}" if strict else r"\{\{([^{}]*)\}\}", fill, template)
 
 
