@@ -128,3 +128,10 @@ def test_bad_input_gets_one_sentence_and_status_2(cli, line, message):
 def test_a_port_in_use_is_explained(cli, server):
     done = cli(f"ui --port {server.url.rpartition(':')[2]}")
     assert (done.status, "address already in use" in done.err) == (2, True)
+
+
+def test_close_calls_are_counted_and_can_be_listed_alone(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("question,expected,output\nIs it wet?,yes,Yes\nIs it hot?,yes,It is summer")
+    said = cli("run --cases log.csv --grader rules").out
+    command = said.partition("The grader was unsure of 1. To check: toolboard ")[2]
+    assert [row["question"] for row in cli(command).rows] == ["Is it hot?"]

@@ -21,12 +21,14 @@ def episodes(
     as_stored: Annotated[bool, typer.Option("--as-stored", help="With the scores as they were first given.")] = False,
     as_json: JsonOption = True,
     results: ResultsOption = None,
+    close_calls: Annotated[bool, typer.Option("--close-calls", help="Only those the grader was unsure of.")] = False,
 ) -> None:
     """Print a run's episodes as JSON Lines."""
     from toolboard.store.results import Results
 
     for episode in Results(results).find(run_id).folder.episodes(as_stored):
-        show_json(episode.model_dump(mode="json"))
+        if episode.close_call or not close_calls:
+            show_json(episode.model_dump(mode="json"))
 
 
 def tasks(

@@ -84,6 +84,8 @@ def report(run: Run, as_json: bool) -> None:
         show(f"  {line}")
     if cost := describe_cost(cost_of([run])):
         show(f"  {cost}")
+    if close := len(run.summary.close_calls):
+        show(f"  The grader was unsure of {close}. To check: toolboard episodes {run.id} --close-calls")
     for warning in run.warnings:
         say(warning, "yellow")
     return None
