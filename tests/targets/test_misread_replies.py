@@ -77,6 +77,25 @@ UNKNOWN_FORMS = [
     "add a=5 b=8",
     "add --a 5 --b 8",
     "add:\n  a: 5\n  b: 8",
+    "[Calling tool: add with a=5, b=8]",
+    'Function call: add with arguments {"a": 5, "b": 8}',
+    "I'll use the add tool with a=5 and b=8.",
+    "Let me call add(a=5, b=8) to get that.",
+    "I'll do it:\n- add(a=5, b=8)",
+    "Sure, add(a=5, b=8)",
+    "CALL add(a=5, b=8)",
+    "{{add(5, 8)}}",
+    "```js\nconst sum = await add({a: 5, b: 8});\n```",
+    "```py\nfinal_answer(add(a=5, b=8))\n```",
+    "add\n```python\ntool_call(a=5, b=8)\n```",
+    'assistantcommentary to=functions.add json{"a":5,"b":8}',
+    "functions.clock:0{}",
+    'add[ARGS]{"a":5,"b":8}',
+    'Here: {"name": "add", "a": 5, "b": 8}',
+    'Checking. {"name": "clock"}',
+    "Tool call: clock",
+    "<add>5, 8</add>",
+    "One moment. <|tool_calls_sec",
 ]
 ANSWERS = [
     "I used add(5, 8) and got 13.",
@@ -111,6 +130,11 @@ ANSWERS = [
     "Name: clock\nPrice: 12",
     "Tool: add\nResult: 13",
     "Function: none of them fits.\nArguments: none",
+    "I have these tools: add(), clock(), ship().",
+    "The tools are:\n1. add(a, b)\n2. clock()",
+    "Let me explain: I used add(5, 8) and got 13.",
+    'The result of calling add with {"a": 5, "b": 8} is 13.',
+    "Well, add(5, 8) is 13.",
     "If x < 3 and the tool call count > 2, stop.",
 ]
 
@@ -160,6 +184,8 @@ def test_a_react_answer_after_a_call_in_markup_rests_on_nothing():
         "<tool_call>find_stop<arg_key>name</arg_key><arg_value>Quay</arg_value>",
         "<tool_call>find_stop<arg_key>name<arg_value>Quay</arg_value></tool_call>",
         "<tool_call>clock",
+        "<function=find_stop><parameter=name>Quay</name><town>Ely</parameter></function>",
+        "<function=save_note><parameter=text>a\n</tool_call>\n<tool_call><function=clock></parameter></function>",
     ],
 )
 def test_a_tag_that_is_left_open_is_an_error(text):
@@ -178,7 +204,7 @@ def test_a_value_may_hold_markup(text):
 TOWN = {"type": "object", "properties": {"town": {"type": "string"}, "zip": {"type": "string"}}}
 ELY = '{"town": "Ely"}'
 BRACKETS = ["[]", "{}", "[1]", "{town}", "{{town}}", '["town"]', "{", "}", "[", "- [ ]", "{'", '{"town": ...}', "[1, 2"]
-BRACKETS += ['{"town": 5}', '{"note": "x"}', json.dumps(TOWN), "{town: string}"]
+BRACKETS += ['{"town": 5}', '{"note": "x"}', json.dumps(TOWN), "{town: string}", '{"town": "<town>"}']
 
 
 @given(st.lists(st.sampled_from(BRACKETS), max_size=4), st.lists(st.sampled_from(BRACKETS), max_size=2))
@@ -196,6 +222,8 @@ def test_brackets_around_the_json_are_not_taken_for_it(before, after):
         (f"[{ELY}, {ELY}", TOWN, None),
         ('See [1]: [] ["Ely"]', {"type": "array", "items": {"type": "string"}}, ["Ely"]),
         (f"[1] {{}} {ELY}", None, {"town": "Ely"}),
+        ('{"town": "..."}', TOWN, {"town": "..."}),
+        (f":-{{ {ELY}", TOWN, {"town": "Ely"}),
         ("12", {"type": "integer"}, 12),
     ],
 )
@@ -205,7 +233,12 @@ def test_which_json_is_the_answer(reply, schema, value):
 
 @pytest.mark.parametrize(
     ("kept", "correct"),
-    [(f"I filled {{}} in as {{'town': 0}}: {ELY}", 1), (json.dumps(TOWN) + ELY, 1), ('```json\n{"town": 5}', 0)],
+    [
+        ('As {"town": "..."}: ' + ELY, 1),
+        (f"I filled {{}} in as {{'town': 0}}: {ELY}", 1),
+        (json.dumps(TOWN) + ELY, 1),
+        ('```json\n{"town": 5}', 0),
+    ],
 )
 def test_a_model_is_stopped_at_the_end_of_its_answer_and_no_sooner(tmp_path, kept, correct):
     task = Task(name="towns", output_schema=TOWN, cases=[Case(question="Where?", reference={"town": "Ely"})])
@@ -232,8 +265,21 @@ def test_every_reply_of_a_reference_run_reads_as_it_was_stored(run):
 
 @pytest.mark.parametrize(
     "tags",
-    ["<thinking>{}</thinking>", "<thought>{}</thought>", "◁think▷{}◁/think▷", "<seed:think>{}</seed:think>"],
+    [
+        "<thinking>{}</thinking>",
+        "<thought>{}</thought>",
+        "◁think▷{}◁/think▷",
+        "<seed:think>{}</seed:think>",
+        "<reasoning>{}</reasoning>",
+        "Thinking...\n{}\n...done thinking.",
+        "analysis{}assistantfinal",
+    ],
 )
 def test_reasoning_in_other_tags_is_no_part_of_the_answer(tags):
     assert answer_in(tags.format("Lima?") + "Cusco") == ("Lima?", "Cusco")
     assert answer_in("Write " + tags.format("it")) == ("", "Write " + tags.format("it"))
+
+
+def test_the_tags_around_a_reply_that_follows_reasoning_are_no_part_of_it():
+    text = "<|START_THINKING|>Lima?<|END_THINKING|><|START_RESPONSE|>Cusco<|END_RESPONSE|>"
+    assert answer_in(text) == ("Lima?", "Cusco")

@@ -17,7 +17,7 @@ def read_json(reply: str, schema: dict[str, Any] | None = None) -> tuple[Any, bo
     if not found:
         return _lone_value(reply)
     wanted = {"type": "object"} if schema is None else schema
-    chosen = max(found, key=lambda each: _likelihood(each, wanted))
+    chosen = max(found, key=lambda each: (_likelihood(each, wanted), not each.is_blank_form))
     return chosen.value, chosen.valid
 
 

@@ -32,7 +32,7 @@ def _holds_whole_object(schema: dict[str, Any], text: str) -> bool:
     return "}" in text[-4:] and any(
         text[: found.start].strip() in ("", "```", "```json") or schema_fault(found.value, schema) is None
         for found in embedded_json(text)
-        if found.fields_of(schema)
+        if found.fields_of(schema) and not found.is_blank_form
     )
 
 

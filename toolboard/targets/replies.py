@@ -17,7 +17,7 @@ from toolboard.targets.binding import Binding, bind
 from toolboard.targets.react_format import Action, read_action
 from toolboard.tasks.environment import Tool, spec_of
 
-READING_REVISION = 2
+READING_REVISION = 3
 """Raise this when any reply is read in a new way: that alters what is played, and not only how it is scored."""
 
 Form = Literal["react", "native", "plain"]

@@ -12,7 +12,8 @@ MAX_VALUES = 1000
 """How many brackets of one text are tried."""
 
 _START = re.compile(r'\{|\[\s*+[\[{"\]\d-]')
-_MEANT_AS_JSON = re.compile(r"""[\[{\s]{0,200}\{\s*+["']?[\w .-]{1,80}["']?\s*+:""")
+_MEANT_AS_JSON = re.compile(r"""(?:[\[\s]|\{(?=[\[{])){0,200}\{\s*+["']?[\w .-]{1,80}["']?\s*+:""")
+_PLACEHOLDER = re.compile(r"\.\.\.|…|<[\w ]+>|string")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.){0,2000}+"|[\[\]{}]')
 
 
@@ -27,6 +28,12 @@ class Embedded:
     def fields_of(self, schema: Mapping[str, Any]) -> int:
         """How many of the schema's properties it has."""
         return len(self.value.keys() & schema.get("properties", {}).keys()) if isinstance(self.value, dict) else 0
+
+    @property
+    def is_blank_form(self) -> bool:
+        """As {"town": "..."} or {"town": "<town>"}, which shows the shape of an answer and is none."""
+        values = self.value.values() if isinstance(self.value, dict) else ()
+        return bool(values) and all(isinstance(each, str) and _PLACEHOLDER.fullmatch(each) for each in values)
 
 
 def embedded_json(text: str) -> Iterator[Embedded]:

@@ -21,6 +21,7 @@ _VALUE_END = re.compile(r"</arg_value>(?=\s*+(?:<arg_key>|</tool_call>))")
 # But a value that holds the start of another argument, or the end of its call, has run past its own end.
 _PARAMETER_OVERRUN = re.compile(
     r"<param(?:eter)?[=:\s]|\n</parameter>|</parameter>[\s,;]*+<|</function>\s*+(?:</tool_call>|<tool_call>|<function=)"
+    r"|\nparameter=\w++>|</tool_call>\s*+<tool_call>"
 )
 _VALUE_OVERRUN = re.compile(r"</?arg_key>|<arg_value>|</tool_call>\s*+<tool_call>")
 
@@ -158,10 +159,12 @@ def harmony_call(scanner: Scanner) -> list[WrittenCall]:
 
 def _tagged_value(scanner: Scanner, key: str, closing: re.Pattern[str], overrun: re.Pattern[str]) -> str:
     start, end = scanner.position, closing.search(scanner.text, scanner.position)
-    if not end or overrun.search(scanner.text, start, end.start()):
+    value = scanner.text[start : end.start()] if end else ""
+    closed_by_name = f"</{key}>" in value and f"<{key}" not in value
+    if not end or closed_by_name or overrun.search(value):
         raise Unreadable(f"the parameter {key[:40]!r} is not closed")
     scanner.position = end.end()
-    return scanner.text[start : end.start()]
+    return value
 
 
 def _named(name: str, scanner: Scanner) -> WrittenCall:

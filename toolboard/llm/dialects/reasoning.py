@@ -21,6 +21,10 @@ STYLES = (
 _OTHER_STYLES = (
     Style("<thinking>", "</thinking>"),
     Style("<thought>", "</thought>"),
+    Style("<reasoning>", "</reasoning>"),
+    Style("<scratchpad>", "</scratchpad>"),
+    Style("<|START_THINKING|>", "<|END_THINKING|>"),
+    Style("Thinking...\n", "...done thinking."),  # as Ollama prints it
     Style("<seed:think>", "</seed:think>"),
     Style("◁think▷", "◁/think▷"),
     Style("<|begin_of_thought|>", "<|end_of_thought|>"),
@@ -28,6 +32,13 @@ _OTHER_STYLES = (
 """Read where a reply opens with one, as a log's may. No template is taken to think because it has one."""
 
 _HARMONY_HEADER = re.compile(r"\A\s*+(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary)<\|message\|>")
+_BARE_HARMONY = re.compile(r"analysis(.*?)assistantfinal", re.DOTALL)
+"""As a log has it that was decoded without special tokens."""
+_AROUND_THE_REPLY = (
+    ("<response>", "</response>"),
+    ("<|START_RESPONSE|>", "<|END_RESPONSE|>"),
+    ("<|begin_of_solution|>", "<|end_of_solution|>"),
+)
 _END_OF_TURN = ("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|return|>", "<|call|>", "<|end|>", "<end_of_turn>", "</s>")
 
 
@@ -37,6 +48,9 @@ def split_reasoning(text: str, opened_by_prompt: bool = False) -> tuple[str, str
     position = 0
     if opened_by_prompt and (found := re.search(r"</think>|\[/THINK\]", text)):
         thoughts.append(text[: found.start()])
+        position = found.end()
+    elif found := _BARE_HARMONY.match(text):
+        thoughts.append(found[1])
         position = found.end()
     while opened := _opening_at(text, position):
         style, start = opened
@@ -49,8 +63,9 @@ def split_reasoning(text: str, opened_by_prompt: bool = False) -> tuple[str, str
     for token in _END_OF_TURN:
         if reply.rstrip().endswith(token):
             reply = reply.rstrip().removesuffix(token)
-    if thoughts and reply.lstrip().startswith("<response>"):  # as Granite 3 writes after it has thought
-        reply = reply.strip().removeprefix("<response>").removesuffix("</response>")
+    for opening, closing in _AROUND_THE_REPLY if thoughts else ():
+        if reply.lstrip().startswith(opening):
+            reply = reply.strip().removeprefix(opening).removesuffix(closing)
     return "\n".join(thoughts).strip(), reply
 
 

@@ -19,7 +19,12 @@ _CALL_WORDS = re.compile(
 )
 # Words that need a call after them, as in <tool>clock</tool>.
 _BARE_WORDS = re.compile(r"[|｜]?(?:tools?|functions?|call|action|plugin)(?:_name)?\b", re.I)
-_TAG = re.compile(r"(?<!`)(?:<(?P<angled>[^\s<>][^<>\n]{2,200})>|\[(?P<square>/?[A-Z_]{4,30})\]|✿(?P<starred>\w+)✿:?)")
+_TAG = re.compile(
+    r"(?<!`)(?:<(?P<angled>[^\s<>][^<>\n]{2,200})>|\[(?P<square>/?[A-Z_]{4,30}|[a-z]++_[a-z_]{1,20})\]|✿(?P<starred>\w+)✿:?)"
+)
+_CUT_OFF_TAG = re.compile(r"<[|｜]?(?:tool[_▁]?c|function_?c)[\w▁]*+\s*+\Z", re.I)
+# As Harmony and Kimi address a tool, once their special tokens are dropped.
+_ADDRESSED = re.compile(r"\bto=functions\.\w|functions\.[\w.-]{1,128}:\d++\s*+\{")
 _CALL_FENCE = re.compile(r"```(?:tool|function)[_-]?(?:code|calls?|use)?\s", re.I)
 
 _TOOL_KEYS = r"(?:tool|func|function|api)(?:[ _]?(?:name|call))?|action|recipient(?:_name)?"
@@ -38,17 +43,20 @@ _NEARBY = 300
 
 # Where a call in Python's spelling stands apart from prose. A list item does so only if it opens the reply.
 _SET_APART = re.compile(
-    r"(?:(?P<listed>\[)\s{0,20}+|\A\s*+(?:[-*]|1\.) |^[ \t]*+(?:>>> ?)?|[:>] ?|[.!] |```\w*+ )"
-    r"[`*]{0,3}+(?:\w{1,40} = )?(?:await |print\()?"
+    r"(?:(?P<listed>\[)\s{0,20}+|\A\s*+(?:[-*]|1\.|\w{1,10}(?:,| [-–—])) |^[ \t]*+(?:>>> ?|[@$!/]|\{\{|<<)?"
+    r"|[:>] ?|(?P<numbered>^\d{1,2}\. )|[.!] |```\w*+ )"
+    r"[`*]{0,3}+(?i:call )?(?:(?:const |let |var )?\w{1,40} = )?(?:await |print\(|final_answer\()?"
     rf"(?=(?P<name>{NAME.pattern})\()",
     re.M,
 )
 # Or where the sentence announces it.
 _ANNOUNCED = re.compile(
-    r"\b(?:I will|I['’]ll|I need to|let me|let['’]s|calling)\b[^.\n(]{0,60}?[ `]" + rf"(?=(?P<name>{NAME.pattern})\()",
+    r"\b(?:(?P<future>(?:I|we)(?: will|['’]ll| need to| should|(?: am|['’]m) going to)|let me|let['’]s)|calling)\b"
+    r"[^.\n(]{0,60}?(?:(?P<verb> (?:call|invoke|run) `?)|[ `]|:\n[-*] )"
+    rf"(?=(?P<name>{NAME.pattern})\()",
     re.I,
 )
-_LINE_ENDS = re.compile(rf"[)`*;. \t]*+(?:$|#|<[/|]|<\w+>\s*+\Z|,? ?{NAME.pattern}\()", re.M)
+_LINE_ENDS = re.compile(rf"[)}}>`*;. \t]*+(?:$|#|<[/|]|<\w+>\s*+\Z|,? ?{NAME.pattern}\()", re.M)
 _FIRST_KEYWORD = re.compile(r"\(\s*+[^\W\d]\w*+\s*+(?:=(?!=)|: ?[\d\"'])")
 
 
@@ -74,7 +82,7 @@ def holds_call_markup(text: str, tools: Sequence[ToolSpec]) -> bool:
                 return True
         elif _BARE_WORDS.match(words) and (payload.match(text, tag.end()) or re.search(r"name=|^function=", words)):
             return True
-    return bool(_CALL_FENCE.search(text))
+    return any(pattern.search(text) for pattern in (_CALL_FENCE, _CUT_OFF_TAG, _ADDRESSED))
 
 
 def _names_tool_and_arguments(text: str, tools: dict[str, ToolSpec]) -> bool:
@@ -88,7 +96,9 @@ def _names_tool_and_arguments(text: str, tools: dict[str, ToolSpec]) -> bool:
         cut_off, takes_nothing = found.start() > last_brace, found["sure"] and found["closed"]
         if tool and found[0].startswith("{") and (cut_off or takes_nothing):
             return True
-        if tool and found["sure"] and tool.properties and re.search(_key_of(tool), near, re.M):
+        if tool and found["closed"] and found[0].startswith("{") and not tool.properties:
+            return True
+        if tool and tool.properties and re.search(_key_of(tool), near.replace(found[0], "", 1), re.M):
             return True
     return False
 
@@ -96,16 +106,24 @@ def _names_tool_and_arguments(text: str, tools: dict[str, ToolSpec]) -> bool:
 def _gives_arguments(text: str, name: str, tool: ToolSpec) -> bool:
     """The tool's name, then one of its arguments: add {"a": 5}, {"add": {"a": 5}}, <add a="5"> or <add><a>5.
 
-    At the start of a line, also add a=5, add --a 5, add[5] and YAML.
+    At the start of a line, also add a=5, add --a 5, add[5], YAML, and the name alone after "Action:".
     """
     name, keys = re.escape(name), "|".join(map(re.escape, tool.properties)) or "(?!)"
     as_object = (
-        rf"""(?<![\w-])(?<!called )(?<!used ){name}["'`*]{{0,2}}:?\s{{0,20}}+(?:```\w*+\s*+|<[^<>\s]{{1,40}}>\s*+)?"""
+        rf"""(?<![\w-])(?<!called )(?<!used ){name}["'`*]{{0,2}}[:,]?\s{{0,20}}+"""
+        r"(?:```\w*+\s*+|<[^<>\s]{1,40}>\s*+|\[ARGS\]|arguments="
+        r"|with (?:arguments:? )?(?=[^\n]{1,300}\}\s*+\Z))?"
     )
     as_object += rf"""\{{\s*+(?:\}}|["']?(?:{keys})["']?\s*+:)"""
     as_tag = rf"(?<!`)<{name}(?: ?/>| (?:{keys})=|>\s*+(?:\{{|<(?:{keys})>|</{name}>))"
-    as_line = rf"""^(?:Action: ?)?{name}(?:\[[^\]\n]++\] *+$| (?:{keys})=| --(?:{keys})\b|:\n +(?:{keys}): )"""
-    return re.search(f"{as_object}|{as_tag}|{as_line}", text, re.M) is not None
+    as_tag += rf"|\A\s*+<{name}>[^<]*+(?:</{name}>\s*+)?\Z"
+    label = r"(?i:action|(?:tool |function )?call|calling(?: tool| function)?): ?"
+    as_line = (
+        rf"^(?:\[?{label}|[@!/])?{name}(?:\[[^\]\n]++\] *+$|(?::? |\?| with | \()(?:{keys})=| --(?:{keys})\b"
+        rf"|:\n +(?:{keys}): |\n```python\ntool_call\()|^{label}{name}\s*+\Z"
+    )
+    as_plan = rf"(?:I will|I['’]ll|Let me) (?:use|call) (?:the )?`?{name}`?(?: tool| function)? with `?(?:{keys})="
+    return re.search(f"{as_object}|{as_tag}|{as_line}|{as_plan}", text, re.M) is not None
 
 
 def _holds_python_call(text: str, tools: dict[str, ToolSpec]) -> bool:
@@ -119,7 +137,13 @@ def _holds_python_call(text: str, tools: dict[str, ToolSpec]) -> bool:
             position = found.end("name")
             keywords = _FIRST_KEYWORD.match(text, position)
             made_up = keywords and (listed or (found.end() == start and re.fullmatch(r"[a-z][\w.]{2,}", name)))
-            if name in defined or not (made_up or _tool_called(name, tools)):
+            tool, signs = _tool_called(name, tools), found.groupdict()
+            if name in defined or not (made_up or tool):
+                continue
+            if text.startswith("()", position) and (
+                signs.get("numbered") or (tool and tool.parameters.get("required"))
+            ):
+                position += 2  # a list of the tools
                 continue
             scanner = Scanner(text, found.end())
             try:
@@ -129,7 +153,8 @@ def _holds_python_call(text: str, tools: dict[str, ToolSpec]) -> bool:
                 if keywords and _is_rest_of_line(text, position):
                     return True
             else:
-                if _LINE_ENDS.match(text, scanner.position) or (listed and scanner.sees("]", ",")):
+                is_announced = signs.get("future") and signs.get("verb")
+                if is_announced or _LINE_ENDS.match(text, scanner.position) or (listed and scanner.sees("]", ",")):
                     return True
             position = max(position, scanner.position)
     return False
@@ -142,7 +167,7 @@ def _is_rest_of_line(text: str, position: int) -> bool:
 
 
 def _tool_called(name: str, tools: dict[str, ToolSpec]) -> ToolSpec | None:
-    return tools.get(name) or tools.get(re.sub(r"^(functions?|tools?|\w*api)\.", "", name))
+    return tools.get(name) or tools.get(re.sub(r"^(functions?|tools?|\w*api)\.", "", name)) or tools.get(name.lower())
 
 
 def _key_of(tool: ToolSpec) -> str:
