@@ -3,6 +3,7 @@ import pytest
 from tests.support import finish, in_turn, scripted_queue
 from toolboard import InputError
 from toolboard.llm.chat import ModelInfo
+from toolboard.llm.server.llama_sampling import SAMPLERS
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import Sampling
 
@@ -55,3 +56,8 @@ def test_a_model_that_recommends_nothing_is_refused_and_an_idle_value_is_noted(t
     refused, idle = finish(queue, plans)
     assert (refused.status, "recommends no sampling" in refused.message) == ("failed", True)
     assert idle.notes == ["Top-k (--top-k) changes nothing at temperature 0."]
+
+
+def test_llama_server_has_a_sampler_for_every_option():
+    """It would take the value, and ignore it without a word."""
+    assert SAMPLERS.keys() == Sampling.model_fields.keys()

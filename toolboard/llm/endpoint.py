@@ -15,7 +15,8 @@ from toolboard.llm.dialects.reasoning import closing_tags, split_reasoning
 from toolboard.llm.keys import Keys
 from toolboard.llm.presets import check_url
 from toolboard.llm.server.connection import Connection, Outage, Rejected
-from toolboard.llm.server.fields import THINKING_SWITCHES, Fields
+from toolboard.llm.server.fields import BEYOND_OPENAI, THINKING_SWITCHES, Fields
+from toolboard.llm.server.llama_sampling import samplers
 from toolboard.llm.server.truncation import Truncation
 from toolboard.records import Entrant, ToolSpec
 
@@ -48,9 +49,9 @@ class EndpointModel:
         self._is_ollama = urlsplit(url).port == 11434 or self._connection.fingerprint == "fp_ollama"
         self._is_llama = bool(re.fullmatch(r"b\d+-\w+", self._connection.fingerprint))
         self._truncation = Truncation()
-        if self._is_llama:  # which would apply the temperature last, and so keep other tokens than our engine does
-            self._fields.extra["samplers"] = ["temperature", "top_k", "top_p", "min_p"]
-        fixed = self._fields.fixed | ({"top_k": None, "min_p": None} if self._is_ollama else {})
+        if self._is_llama:
+            self._fields.extra["samplers"] = samplers()
+        fixed = self._fields.fixed | dict.fromkeys(BEYOND_OPENAI if self._is_ollama else ())
         # Ollama answers one request at a time by default, and the wait for the others would count as latency.
         self.info = ModelInfo(name, "endpoint", "server", 1 if self._is_ollama else 8, endpoint=url, fixed=fixed)
 

@@ -19,19 +19,12 @@ from toolboard.llm.gguf.schemas import schema_grammar
 from toolboard.llm.gguf.server import find_program
 from toolboard.llm.gguf.tokenizer import ServerTokenizer
 from toolboard.llm.presets import Preset
+from toolboard.llm.server.llama_sampling import completion_fields
 from toolboard.llm.template import Template
 from toolboard.records import Sampling
 from toolboard.text import gigabytes
 from toolboard.threads import Report
 
-_NEUTRAL: dict[str, Any] = {
-    "repeat_penalty": 1,
-    "presence_penalty": 0,
-    "frequency_penalty": 0,
-    "mirostat": 0,
-    "samplers": ["temperature", "top_k", "top_p", "min_p"],  # these alone, in our engine's order
-}
-"""The server, or the file's metadata, has a default for whatever a request leaves out."""
 _STRETCH = 512
 """Tokens asked for at a time. A slot is sized for all of them, and that room counts as the model's memory."""
 
@@ -124,7 +117,7 @@ class GgufModel(ContinuingModel):
             while not sequence.over:
                 length = len(sequence.tokens)
                 room = sequence.max_length - length
-                body = _sampling(request.sampling, request.seed + length)
+                body = completion_fields(request.sampling, request.seed + length)
                 body |= {"prompt": sequence.tokens.tolist(), "cache_prompt": True, "return_progress": True}
                 # A grammar cannot be taken up again where it was left.
                 body |= {"grammar": grammar, "n_predict": room} if grammar else {"n_predict": min(room, _STRETCH)}
@@ -176,8 +169,3 @@ def _recommended(header: Header) -> Sampling | None:
         return Sampling(**{"temperature": 1} | values) if values else None
     except (TypeError, ValueError):
         return None
-
-
-def _sampling(sampling: Sampling, seed: int) -> dict[str, Any]:
-    greedy = {} if sampling.temperature else {"top_k": 1, "samplers": ["top_k"]}
-    return _NEUTRAL | sampling.in_full() | greedy | {"seed": seed % 2**31}

@@ -14,6 +14,8 @@ _OF_OPENAI = ("presence_penalty", "frequency_penalty", "stream_options", "seed",
 _API_DEFAULTS = {"temperature": 1, "top_p": 1}
 _NEUTRAL = Sampling().in_full()
 
+BEYOND_OPENAI = [name for name in _NEUTRAL if name not in _OF_OPENAI]
+"""The sampling options that OpenAI's API has no field for."""
 THINKING_SWITCHES: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": False}, "reasoning_effort": "none"}
 
 
@@ -62,7 +64,8 @@ class Fields:
         return bool(named or unusual)
 
     def _optional(self, request: Request) -> dict[str, Any]:
-        values = request.sampling.in_full() | _PENALTIES
+        values = request.sampling.in_full()
+        values |= {name: value for name, value in _PENALTIES.items() if name not in values}
         values |= {"seed": request.seed % 2**31, "stream_options": {"include_usage": True}}
         # A value that the user chose is always sent, so that it is applied or refused, and never lost.
         chosen = [name for name in _NEUTRAL if values[name] not in (_NEUTRAL[name], _API_DEFAULTS.get(name))]
