@@ -196,13 +196,13 @@ class Settings(Sampling):
     judge: Annotated[str | None, Option(
         "Grading", "Judge", "A model that judges, in a second pass.", metavar="MODEL", hint="a model", visitors=True,
     )] = None
+    judge_endpoint: Annotated[str | None, Option(
+        "Grading", "Judge's endpoint", "The judge's server.", metavar="URL",
+    )] = None
     criteria: Annotated[tuple[str, ...], Option(
         "Grading", "Criteria", "A preset or your own words. Default: correctness.", ("--criterion",),
         hint="correctness", visitors=300,
     )] = ()
-    judge_endpoint: Annotated[str | None, Option(
-        "Grading", "Judge's endpoint", "The judge's server.", metavar="URL",
-    )] = None
     judge_key_env: Annotated[str | None, Field(pattern=r"^[A-Z_][A-Z0-9_]*$"), Option(
         "Grading", "Judge's key variable", "The environment variable that holds that server's key.", metavar="NAME",
     )] = None

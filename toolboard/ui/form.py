@@ -14,6 +14,12 @@ from toolboard.ui.widgets import model_picker, view
 from toolboard.views.markup import tag
 
 _OWN_TARGET = ("target", "name")
+_FIRST_INPUTS = (
+    "model task depth strategy precision constrained system_prompt shots thinking max_tokens max_steps limit seed "
+    "trials temperature retrieval chunk_size k judge criteria endpoint judge_endpoint agent evaluators embedder "
+    "concurrency trust_remote_code"
+)
+"""A script gives a route its values by position, so newer options come after these, wherever they are on the page."""
 _ABOUT_TARGETS = (
     "It is tested in place of the models above. For a file of your own questions, go on to Tasks, Your own cases."
 )
@@ -45,6 +51,7 @@ class Form:
             self.controls |= {name: control_for(SETTINGS[name]) for name in _OWN_TARGET}
         with gr.Accordion("Advanced", open=False):
             self.controls |= add_controls([name for name in SETTINGS if name not in _OWN_TARGET], self._context)
+        self.controls = {name: self.controls[name] for name in (*_FIRST_INPUTS.split(), *self.controls)}
 
     @property
     def inputs(self) -> list[Any]:

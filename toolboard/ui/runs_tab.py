@@ -130,8 +130,12 @@ def build(context: Context, opened: list[Any]) -> Handles:
             raise InputError("Say how many cases the run is to have in all.")
         context.submit([plan_extension(context.find(wanted), count)], visitor(request))
 
-    def add_scores(request: gr.Request, wanted: str, chosen: str, *values: Any) -> None:
+    def add_scores(
+        request: gr.Request, wanted: str, evaluators: str, judge: str, endpoint: str, criteria: str, *more: Any
+    ) -> None:
+        """A script may give these by name."""
         context.access.require_owner()
+        *values, chosen = evaluators, judge, endpoint, criteria, *more
         options = options_in(dict(zip(graders, values, strict=True)))
         context.submit([plan_rescoring(context.find(wanted), grader=chosen, **options)], visitor(request))
 
@@ -178,7 +182,7 @@ def build(context: Context, opened: list[Any]) -> Handles:
     download.click(friendly(pack), run_id, archive, api_name="download")
     queued = [
         resume.click(friendly(go_on), run_id, None, api_name="resume"),
-        rescore.click(friendly(add_scores), [run_id, grader, *graders.values()], None, api_name="rescore"),
+        rescore.click(friendly(add_scores), [run_id, *graders.values(), grader], None, api_name="rescore"),
         extend.click(friendly(add_cases), [run_id, limit], None, api_name="extend"),
     ]
     return Handles(run_id, queued, timer)
