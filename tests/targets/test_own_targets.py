@@ -309,3 +309,21 @@ def test_deleted_rows_leave_the_board_when_the_file_is_run_again_with_a_limit(tm
     evaluate(target, file, limit=2)
     [[default, *_]] = case_groups(Results().scan()[0]).values()
     assert [(run.case_count, run.metrics["correct"]) for run in default.runs] == [(3, 1)]
+
+
+def test_evaluators_from_one_factory_each_give_their_score():
+    def holds(key, text):
+        return lambda outputs: {"key": key, "score": text in outputs["output"]}
+
+    done = evaluate(lambda inputs: "22", data=SUMS[:1], evaluators=[holds("two", "2"), holds("three", "3")])
+    assert done.metrics == {"correct": 1, "two": 1, "three": 0}
+
+
+@pytest.mark.parametrize("as_message", [False, True])
+def test_a_reference_that_is_one_chat_message_is_graded_by_its_text(as_message):
+    def chat(inputs):
+        return {"message": {"role": "assistant", "content": "22"}} if as_message else "22"
+
+    data = [{**row, "outputs": {"message": {"role": "assistant", "content": row["outputs"]["answer"]}}} for row in SUMS]
+    episodes = evaluate(chat, data=data[:2]).episodes()
+    assert [(episode.output, episode.scores["correct"]) for episode in episodes] == [("22", 1), ("22", 0)]

@@ -1,5 +1,6 @@
 """Which evaluators and which judge look at a run's episodes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -45,7 +46,14 @@ class Rescoring:
 def plan_grading(evaluators: Any, judge: str | None, endpoint: str | None, criteria: Any) -> Grading:
     if (criteria or endpoint) and not judge:
         raise InputError("A criterion or a judge's endpoint needs a judge; name one with --judge.")
-    loaded = [Evaluator.load(each) for each in several(evaluators)]
+    loaded: list[Evaluator] = []
+    seen: Counter[str] = Counter()
+    for source in several(evaluators):
+        evaluator = Evaluator.load(source)
+        seen[evaluator.name] += 1
+        if seen[evaluator.name] > 1 and not isinstance(source, str):  # lambdas, or functions from one factory
+            evaluator = replace(evaluator, name=f"{evaluator.name} {seen[evaluator.name]}")
+        loaded.append(evaluator)
     names = [each.name for each in loaded]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"Two evaluators are called {twice}; rename one.")

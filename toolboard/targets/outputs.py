@@ -59,7 +59,7 @@ def _answer(outputs: dict[Any, Any], stored: dict[str, JsonValue], case: Case) -
     value = outputs[key][-1] if key == "messages" and isinstance(outputs[key], list) and outputs[key] else outputs[key]
     if isinstance(value, BaseMessage):
         return str(value.text)
-    if key == "messages" and isinstance(value, dict):
+    if isinstance(value, dict) and (key == "messages" or (value.get("role") == "assistant" and value.get("content"))):
         return str(value.get("content") or "")
     plain = stored[str(key)]
     return "" if plain is None else plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)

@@ -51,6 +51,13 @@ def last_text(turns: list[Any]) -> str:
     return as_text(turn[1] if isinstance(turn, list) else turn.get("content", turn.get("value")))
 
 
+def reply_in(value: Any) -> Any:
+    """The text of a chat's last message, or of one message of the assistant's. Anything else stays as it is."""
+    if isinstance(value, dict) and value.get("role") == "assistant" and isinstance(value.get("content"), str):
+        return value["content"] or value
+    return last_text(value) if is_chat(value) else value
+
+
 def read_tools(tools: list[Any]) -> list[Any]:
     """From OpenAI's form or Anthropic's, as well as our own."""
     specs = [tool.get("function", tool) if isinstance(tool, dict) else tool for tool in tools]

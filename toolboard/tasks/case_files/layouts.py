@@ -6,7 +6,7 @@ from typing import Any
 
 from toolboard.errors import InputError
 from toolboard.tasks.case_files import promptfoo
-from toolboard.tasks.case_files.chats import is_chat, last_text
+from toolboard.tasks.case_files.chats import is_chat, reply_in
 from toolboard.tasks.case_files.choices import option_columns
 from toolboard.tasks.case_files.columns import Columns, bare, usual_role
 from toolboard.tasks.case_files.rows import Row
@@ -85,7 +85,7 @@ def _example(row: Row) -> Row:
     cells = {
         **{key: item[key] for key in ("id",) if key in item},
         **{f"inputs.{key}": value for key, value in inputs.items()},
-        **{f"outputs.{key}": last_text(value) if is_chat(value) else value for key, value in outputs.items()},
+        **{f"outputs.{key}": reply_in(value) for key, value in outputs.items()},
     }
     places = {f"inputs.{key}": "variable" for key in inputs} | {f"outputs.{key}": roles[key] for key in outputs}
     about = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
