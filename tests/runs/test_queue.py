@@ -147,3 +147,14 @@ def test_runs_outlive_a_dead_server_but_a_mistyped_model_leaves_nothing(tmp_path
     assert [(run.info.entrant.model, run.error) for run in Results(tmp_path).scan()[0]] == [
         ("org/a", "The server is down.")
     ] * 2
+
+
+def test_runs_outlive_a_server_that_starts_to_refuse_everything(tmp_path, server):
+    def gone(body):
+        return (404, {"error": {"message": "The tunnel is offline."}}) if server.requests else None
+
+    server.refuses = gone
+    finish(RunQueue(Results(tmp_path)), plans(["a", "b"], endpoint=server.url, concurrency=1))
+    server.refuses = lambda body: None
+    again = finish(RunQueue(Results(tmp_path)), plan_resuming_all(Results(tmp_path).scan()[0])[0])
+    assert [(job.preset.model, job.status) for job in again] == [("a", "complete"), ("b", "complete")]

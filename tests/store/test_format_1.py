@@ -43,4 +43,11 @@ def test_the_board_is_as_it_was_printed(results, capsys, name, options):
     for cell in (cell for row in rows for cell in (*row["tasks"].values(), *row["added"].values())):
         if cell["note"].startswith("It is not known which judge"):  # see CORRECTED
             cell["note"] = ""
-    assert holds(rows, rows_of(f"format-1-runs/printed/{name}.jsonl"))
+    printed = rows_of(f"format-1-runs/printed/{name}.jsonl")
+    for row in printed:
+        del row["latency"]  # it is now what one user would meet
+        cell = row["tasks"].get("qa: handbook.csv")
+        if cell and cell["note"] == "50% on another variant":  # a user's only variant is now the one that is ranked
+            row["tasks"]["qa: handbook.csv"] = {"score": 0.5, "cases": 2, "note": ""}
+            del row["tokens_per_second"]  # which then covers that run too
+    assert holds(rows, printed)

@@ -13,7 +13,7 @@ from toolboard import Case, InputError, Task, registry
 from toolboard.analysis.board import Query, build_board
 from toolboard.analysis.comparison import compare
 from toolboard.errors import ModelError
-from toolboard.planning.resuming import plan_rescoring
+from toolboard.planning.resuming import plan_extension, plan_rescoring, plan_resume
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records.identity import set_hash
 from toolboard.scoring import episodes, task_scorer
@@ -188,6 +188,32 @@ def test_a_mistyped_judge_leaves_a_played_run_complete(tmp_path, server):
     [run], _ = Results(tmp_path).scan()
     assert (run.status, len(board(tmp_path).ranked)) == ("complete", 1)
     assert "judge could not be used" in run.warnings[0]
+    toolboard.rescore(run.id, results=tmp_path, judge="meant", judge_endpoint=server.url)
+    assert toolboard.rescore(run.id, results=tmp_path).warnings == []  # the mistyped one is not tried again
+
+
+def test_scores_that_were_added_before_a_run_grew_are_flagged_until_they_cover_it(tmp_path):
+    def short(inputs):
+        return len(inputs["question"]) < 2
+
+    run = play(tmp_path, in_turn("Final Answer: 1"), "typewriter-1", limit=1)
+    run = toolboard.rescore(run.id, results=tmp_path, evaluators=[short])
+    finish(scripted_queue(tmp_path, scripted=in_turn("Final Answer: 1")), [plan_extension(run, 4)])
+    assert (run.warnings, toolboard.load(run.id, results=tmp_path).warnings) == (
+        [],
+        ["Scoring short covers only 1 of 4 episodes; rescore the run with it."],
+    )
+    assert toolboard.rescore(run.id, results=tmp_path, evaluators=[short]).warnings == []
+
+
+def test_an_agent_keeps_its_version_from_format_1_once_its_run_is_extended(tmp_path):
+    (tmp_path / "beside_the_agent.py").write_text("WORDS = 1")
+    (file := tmp_path / "agent.py").write_text("import beside_the_agent\ndef build(model, tools, instructions): ...")
+    [plan] = plan_sweep({"model": "org/m", "task": "typewriter-1", "agent": f"{file}:build"})
+    info = plan.describe(plan.entrant.info)
+    entrant = info.entrant.model_copy(update={"agent": plan.entrant.formerly})
+    stored = folder.RunFolder.create(tmp_path, info.model_copy(update={"entrant": entrant}), plan.cases.cases)
+    assert plan_resume(Results(tmp_path).find(stored.id)).describe().entrant == entrant != info.entrant
 
 
 def test_a_results_folder_that_is_called_reference_is_the_user_s_own(tmp_path):

@@ -139,7 +139,7 @@ def plan_again(run: Run, passed: InCode) -> Plan:
     entrant = plan_entrant(
         settings, passed.agent, passed.target, pinned_preset(settings, info.entrant) if info.began else None
     )
-    if isinstance(entrant, AgentPlan) and info.material is None and entrant.formerly == info.entrant.agent:
+    if isinstance(entrant, AgentPlan) and entrant.formerly == info.entrant.agent:  # it began in format 1
         entrant = replace(entrant, own_agent=entrant.formerly)
     cases = CaseSet(info.case_set, run.folder.cases(), subject.material)
     plan = Plan(settings, subject, cases, entrant, _own_grading(run, passed), folder=run.folder)

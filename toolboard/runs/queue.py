@@ -130,12 +130,21 @@ class RunQueue:
         """A run that never began stays, with the reason, unless it is new and its input was refused."""
         with contextlib.suppress(ToolboardError):
             if job.folder and not job.folder.info().began and not job.folder.is_locked():
-                if job.plan.folder is None and (isinstance(error, InputError) or not self.keeps_unbegun_runs):
+                is_refused = isinstance(error, InputError) and not self._lost_its_server(job)
+                if job.plan.folder is None and (is_refused or not self.keeps_unbegun_runs):
                     shutil.rmtree(job.folder.path, ignore_errors=True)
                     job.folder = None
                 elif error:
                     job.folder.update_info(error=describe(error))
         job.end("failed" if error else "stopped", describe(error) if error else "", error)
+
+    def _lost_its_server(self, job: Job) -> bool:
+        """A dead tunnel or an expired key answers as it would to a mistyped name, but an earlier run got through."""
+        endpoint = job.preset and job.preset.endpoint
+        return bool(endpoint) and any(
+            other.preset and other.preset.endpoint == endpoint and other.progress.count("unscored")
+            for other in self.jobs
+        )
 
     def _play_and_evaluate(self, job: Job) -> None:
         plan, report = job.plan, partial(job.report, status="grading")
@@ -163,7 +172,7 @@ class RunQueue:
             raise
         try:
             report = partial(job.report, status="grading")
-            job.notes += apply_judge(job.folder, judge, grading.criteria, report, job.cancel)
+            job.notes += apply_judge(job.folder, judge, job.plan, report, job.cancel)
         finally:
             self._models.end_use()
 

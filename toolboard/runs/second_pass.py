@@ -26,6 +26,8 @@ from toolboard.threads import side_by_side
 Report = Callable[[str], None]
 Pair = tuple[Case, Episode]
 
+_NO_JUDGE = {"judge": None, "judge_endpoint": None, "judge_key_env": None, "criteria": ()}
+
 
 def regrade_with_peers(folder: RunFolder, plan: Plan | Rescoring, results: Results, report: Report) -> list[str]:
     """While a user's grader is loaded, it grades every run that shares a column with this one. Returns warnings."""
@@ -66,15 +68,19 @@ def apply_evaluators(folder: RunFolder, evaluators: Sequence[Evaluator], report:
 
 
 def apply_judge(
-    folder: RunFolder, model: ChatModel, criteria: Sequence[Criterion], report: Report, cancel: Event
+    folder: RunFolder, model: ChatModel, plan: Plan | Rescoring, report: Report, cancel: Event
 ) -> list[str]:
     """Returns warnings."""
     notes = [f"The judge: {note}" for note in model.prepare(uses_tools=False)]
     with folder.locked():
         folder.update_info(notes=list(dict.fromkeys([*folder.info().notes, *notes])))
-        for criterion in criteria:
+        for criterion in plan.grading.criteria:
             _judge(folder, Judge(model, cancel), criterion, report)
-        folder.update_info(unfinished=[])
+        info = folder.info()
+        own, used = info.settings, plan.settings
+        if info.unfinished and (own.judge, own.judge_endpoint) != (used.judge, used.judge_endpoint):
+            own = own.model_copy(update=_NO_JUDGE)  # its own could not be used, and must not be tried for ever
+        folder.update_info(unfinished=[], settings=own)
     return notes
 
 

@@ -19,6 +19,7 @@ class Sheets:
         self, info: RunInfo, sheets: Sequence[ScoreSheet], stored: Sequence[Case], corrected: Mapping[str, Case]
     ) -> None:
         self._evaluators_come_first = info.entrant.target is not None
+        self._awaits_grading = info.awaits_grading
         self.passes = _passes(info, sheets)
         self.shown = {each.source: each for each in sorted(self.passes, key=lambda each: each.finished)}
         self.owners: dict[str, ScorerPass] = {}
@@ -48,11 +49,13 @@ class Sheets:
     def unfinished(self, episodes: int) -> list[str]:
         notes = [f"{source} has not seen the corrected answer keys." for source in sorted(self._outdated)]
         for source, latest in {each.source: each for each in self.passes}.items():
+            who = f"{source} by {latest.judge.model}" if latest.judge else source
+            done = len(self.of(source, latest.version))
             if not latest.finished:
-                who = f"{source} by {latest.judge.model}" if latest.judge else source
                 earlier = "" if self.shown[source] is latest else " The scores shown are the earlier scorer's."
-                done = len(self.of(source, latest.version))
                 notes.append(f"Scoring {who} is unfinished, at {done} of {episodes} episodes.{earlier}")
+            elif done < episodes and source not in self._outdated and not self._awaits_grading:  # the run has grown
+                notes.append(f"Scoring {who} covers only {done} of {episodes} episodes; rescore the run with it.")
         return notes
 
     def add_to(self, episode: Episode) -> Episode:
