@@ -123,6 +123,7 @@ def test_only_the_gpus_that_hold_a_model_count_for_its_cache(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: ([20, 5][index], 24))
     monkeypatch.setattr(model := torch.nn.Module(), "parameters", lambda: [Weight])
     assert (hardware.find_device().free_bytes, hardware.find_device(model).free_bytes) == (25, 5)
+    assert hardware.describe_placement(model) == ["Runs on 1 of this machine's 2 GPUs."]
 
 
 @pytest.mark.slow

@@ -41,6 +41,7 @@ def find_device(model: torch.nn.Module | None = None) -> Device:
 
 
 def describe_hardware() -> str:
+    """The machine, whichever of its GPUs a model takes: the board compares times only where this is the same."""
     if torch.cuda.is_available():
         return f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}"
     name = platform.processor() or platform.machine()
@@ -50,6 +51,13 @@ def describe_hardware() -> str:
         if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             name = found[1]
     return f"{name}, {torch.get_num_threads()} threads"
+
+
+def describe_placement(model: torch.nn.Module) -> list[str]:
+    """A note, where a model leaves some of the machine's GPUs idle."""
+    used = {weight.device.index for weight in model.parameters() if weight.device.type == "cuda"}
+    count = torch.cuda.device_count() if used else 0
+    return [f"Runs on {len(used)} of this machine's {count} GPUs."] if len(used) < count else []
 
 
 def set_aside(model: torch.nn.Module) -> None:

@@ -99,6 +99,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
         except Unsupported as reason:
             engine = PlainEngine(model)
             notes.append(f"Runs through plain generate, one reply at a time, because {reason}.")
+        notes.extend(hardware.describe_placement(model))
         hardware.release_memory()
         batched = isinstance(engine, Engine)
         info = ModelInfo(
