@@ -4,10 +4,13 @@ from tests.support import in_turn, scripted_queue
 from toolboard import InputError
 from toolboard.analysis.comparison import compare
 from toolboard.analysis.decision import decide
+from toolboard.analysis.query import Query
 from toolboard.planning.rematches import rematch_seed
+from toolboard.planning.resuming import plan_extension
 from toolboard.ui.access import Access
 from toolboard.ui.context import Context
 from toolboard.ui.rematches import Rematch, rematch_of, start_rematch
+from toolboard.views.verdict import report
 
 
 def settled(context):
@@ -37,6 +40,13 @@ def test_a_target_and_a_sampled_entrant_meet_once_more_on_cases_that_neither_has
     assert [run.entrant_id for run in again.runs] == [run.entrant_id for run in pair.runs]
     assert again.runs[0].summary.cases.isdisjoint(pair.runs[0].summary.cases)
     assert again.gap.cases == (25 if source == "file" else 7)
+    runs = settled(context)
+    assert [group.cases for group in decide(runs).board.columns.values()] == [pair.runs[0].summary.cases]
+    assert "rematch already" in rematch_of(context, again).note
+    with pytest.raises(InputError, match="is a rematch"):
+        plan_extension(again.runs[0], 28)
+    page = report(decide(runs, Query(case_sets=[again.runs[0].id])), [])
+    assert ("is a rematch from the Compare tab" in page, "--seed" in page) == (True, False)
 
 
 def test_a_visitor_s_run_changes_nobody_else_s_board(tmp_path):

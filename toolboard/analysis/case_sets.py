@@ -33,17 +33,18 @@ class CaseGroup:
 
     @cached_property
     def variant(self) -> Retrieval:
-        """The retrieval settings that it ranks on: the default, unless that would leave out all the user's runs.
-        Then those that the most entrants have, and of equals the first that was run, never the best."""
+        """The retrieval settings that it ranks on: the default, unless others have all its entrants of the user's and
+        more. Then those that the most entrants have, and of equals the first that was run, never the best."""
         played = [run for run in reversed(self.holders) if run.info.variant and run.played]
         own = [run for run in played if not run.is_reference] or played
         entrants = {
             run.info.variant: {each.entrant_id for each in own if each.info.variant == run.info.variant} for run in own
         }
         usual = {run.entrant_id for run in played if run.info.variant == _DEFAULT}
-        if _DEFAULT in entrants or usual >= {run.entrant_id for run in own}:
+        if usual >= {run.entrant_id for run in own}:
             return _DEFAULT
-        return max(entrants, key=lambda variant: len(entrants[variant])) or _DEFAULT
+        fuller = [variant for variant, them in entrants.items() if them > entrants.get(_DEFAULT, set())]
+        return max(fuller, key=lambda variant: len(entrants[variant]), default=None) or _DEFAULT
 
     @property
     def description(self) -> str:
@@ -135,7 +136,8 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
 
 def _candidates(runs: list[Run]) -> Iterator[_Candidate]:
     """Each run's cases. Where the same choice gave different cases, as a file does when it is edited, also what the
-    newest share with the earlier ones, if that is most of them."""
+    newest share with the earlier ones, if that is most of them. A rematch is no edition, and never comes first."""
+    rematches, runs = [run for run in runs if run.info.is_rematch], [run for run in runs if not run.info.is_rematch]
     editions: dict[object, dict[Cases, Run]] = defaultdict(dict)
     for run in runs:
         editions[_origin(run), run.info.settings.limit].setdefault(run.summary.cases, run)
@@ -153,6 +155,7 @@ def _candidates(runs: list[Run]) -> Iterator[_Candidate]:
         for cases in dict.fromkeys([*shared, now.intersection(*shared)]):
             if cases and cases != now:
                 yield _Candidate(cases, current, True, size)
+    yield from (_Candidate(run.summary.cases, run, False, 0) for run in rematches)
 
 
 def _origin(run: Run) -> tuple[str, str]:
@@ -163,6 +166,8 @@ def _origin(run: Run) -> tuple[str, str]:
 def _label(candidate: _Candidate) -> str:
     run, count = candidate.source, len(candidate.cases)
     name = run.column.partition(": ")[2] or run.info.case_set
+    if run.info.is_rematch and run.info.settings.cases:
+        name += ", rematch"
     return f"{name}, {count} cases" if count == run.case_count else f"{name}, {count} shared cases"
 
 

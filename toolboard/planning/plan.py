@@ -39,6 +39,7 @@ class Plan:
     no_examples_of: Collection[str] | None = None
     """The questions that worked examples avoid, in a run that began in format 1."""
     by_visitor: bool = False
+    is_rematch: bool = False
 
     @property
     def task(self) -> Task:
@@ -78,6 +79,7 @@ class Plan:
             created=datetime.now(UTC),
             began=loaded is not None,
             by_visitor=self.by_visitor,
+            is_rematch=self.is_rematch,
             settings=self.settings,
             entrant=entrant_of(self.settings, self.entrant, info),
             task=self.task.name,

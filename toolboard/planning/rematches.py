@@ -26,6 +26,8 @@ def rematch_seed(pair: Sequence[Run]) -> int:
 
 def why_no_rematch(pair: Sequence[Run]) -> str | None:
     """As far as can be told without loading anything."""
+    if any(run.info.is_rematch for run in pair):
+        return "This is a rematch already. Another would be another chance of a false winner."
     for settings in (run.info.settings for run in pair):
         if any(map(in_code, (settings.task, settings.cases, settings.agent, settings.target, *settings.evaluators))):
             return "Part of these runs was made in code, so run both on new cases from there."
@@ -50,6 +52,7 @@ def plan_rematch(pair: Sequence[Run], count: int, runs: Iterable[Run]) -> list[P
             settings=make_settings(options_of(plan.settings) | changes),
             cases=plan.subject.check(cases, bool(plan.grading)),
             folder=None,
+            is_rematch=True,
         )
         for plan in plans
     ]

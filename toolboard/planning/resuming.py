@@ -58,6 +58,10 @@ def plan_resuming_all(runs: Iterable[Run]) -> tuple[list[Plan | Rescoring], list
 def plan_extension(run: Run, limit: int) -> Plan:
     """The run with the cases that `limit` would have given it, of which only the new ones are played."""
     info = run.info
+    if info.is_rematch:
+        raise InputError(
+            f"Run {run.id} is a rematch, which is judged on its own cases; extend the run that it settles."
+        )
     if in_code(info.settings.cases):
         raise InputError(f"Run {run.id} had its data made in code; evaluate the longer list, and the two will pair.")
     plan = plan_again(run, InCode())
@@ -143,7 +147,7 @@ def plan_again(run: Run, passed: InCode) -> Plan:
         entrant = replace(entrant, own_agent=entrant.formerly)
     cases = CaseSet(info.case_set, run.folder.cases(), subject.material)
     plan = Plan(settings, subject, cases, entrant, _own_grading(run, passed), folder=run.folder)
-    if info.began and not plan.preset and info.entrant != plan.describe().entrant:
+    if info.began and settings.target and info.entrant != plan.describe().entrant:
         raise InputError(f"The target has changed since run {run.id} began; start a new run.")
     return plan
 

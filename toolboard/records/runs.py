@@ -156,6 +156,8 @@ class RunInfo(Record):
     """Scores of the run as a whole."""
     by_visitor: bool = False
     """A visitor to a public app started it."""
+    is_rematch: bool = False
+    """It settles a close call, on cases that its settings alone would not give."""
 
     @property
     def is_log(self) -> bool:

@@ -88,7 +88,7 @@ def store(
     with folder.locked():
         info = folder.info()
         if not info.began:
-            as_queued = {"created": info.created, "by_visitor": info.by_visitor}
+            as_queued = {"created": info.created, "by_visitor": info.by_visitor, "is_rematch": info.is_rematch}
             folder.write_info(info := described.model_copy(update=as_queued))
         if info.entrant != described.entrant:
             raise InputError(f"The model or agent has changed since run {folder.id} began; start a new run.")

@@ -37,12 +37,11 @@ def build(context: Context, opened: list[Any]) -> Any:
     details, chosen = view(name="compare-details"), gr.State(None)
 
     def shared(ids: list[str], runs: list[Run] | None = None) -> dict[str, CaseGroup]:
-        """The sets of cases that all of them have completed, newest first."""
+        """The sets of cases that all of them have completed, newest first. A rematch shows under what it settles."""
         groups = [group for each in case_groups(context.scan()[0] if runs is None else runs).values() for group in each]
         groups = [group for group in groups if all((run := group.run_of(each)) and run.played for each in ids)]
-        return {
-            group.key: group for group in sorted(groups, key=lambda group: group.holders[0].info.created, reverse=True)
-        }
+        groups.sort(key=lambda group: (not group.holders[0].info.is_rematch, group.holders[0].info.created))
+        return {group.key: group for group in reversed(groups)}
 
     def comparisons(ids: list[str], key: str, name: str) -> list[Comparison]:
         group = shared(ids).get(key) if ids and 2 <= len(ids) <= _MOST_ENTRANTS else None

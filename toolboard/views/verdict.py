@@ -8,9 +8,11 @@ from toolboard.analysis.decision import Decision
 from toolboard.analysis.metrics import FAILURES
 from toolboard.analysis.wording import limits
 from toolboard.planning.commands import command_line
-from toolboard.planning.settings import options_of
+from toolboard.planning.settings import options_of, several
 from toolboard.records import Episode
+from toolboard.store.run import Run
 from toolboard.text import excerpt
+from toolboard.usercode.references import in_code
 from toolboard.views.markup import Html, fold, join, tag
 
 _MOST_UNFOLDED = 6
@@ -29,7 +31,7 @@ def report(decision: Decision, mistakes: Sequence[Episode]) -> Html:
     """`mistakes` are a few episodes that the entrant of whom the verdict speaks got wrong."""
     board, subject = decision.board, decision.subject
     cases = [f"{name}: {group.description}" for name, group in board.columns.items()]
-    commands = [command_line(options_of(run.info.settings)) for run in subject.runs] if subject else []
+    commands = [_to_repeat(run) for run in subject.runs] if subject else []
     parts = {
         "Limits": _lines([limits(decision.query)]),
         "Cases": _lines([f"Scored by {board.metric} on {'; '.join(cases)}."] if cases else []),
@@ -39,6 +41,16 @@ def report(decision: Decision, mistakes: Sequence[Episode]) -> Html:
         "To repeat it": tag("pre", "\n".join([*commands, decision.command])),
     }
     return _panel(decision, parts)
+
+
+def _to_repeat(run: Run) -> str:
+    """A comment, where no command would play the same."""
+    options = options_of(run.info.settings)
+    if run.info.is_rematch:
+        return f"# Run {run.id} is a rematch from the Compare tab. Its cases are in its folder, as cases.jsonl."
+    if any(isinstance(each, str) and in_code(each) for value in options.values() for each in several(value)):
+        return f"# Run {run.id} was made in Python, and is repeated from there."
+    return command_line(options)
 
 
 def _panel(decision: Decision, parts: dict[str, Html]) -> Html:
