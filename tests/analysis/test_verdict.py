@@ -57,6 +57,7 @@ def test_it_ships_the_cheapest_that_is_shown_to_be_close_and_good_enough(add, ve
     ]
     assert verdict(search="l").left_out == []
     assert verdict(search="m").left_out == [("large", "hidden by the filters")]
+    assert "within 10 points of every rival that is not filtered out" in verdict(search="m").sentence
 
 
 def test_the_user_s_own_hardware_comes_first(add, verdict):
@@ -76,6 +77,20 @@ def test_an_entrant_whose_memory_is_not_known_is_named_and_stays_a_rival(add, ve
     assert (shipped(found), "more than 10 points behind served" in found.sentence) == (None, True)
     assert found.left_out == [("served", "its memory is not known, so it counts only as a rival")]
     assert shipped(verdict(max_latency=60)) == "served"
+
+
+def test_a_figure_that_was_taken_under_load_rules_out_only_what_could_not_fit_alone(add, verdict):
+    old = add("old", 90, 8, info={"parameters": 2 * 10**9})
+    (old.folder.path / "timings.jsonl").unlink()
+    lines = (each.model_copy(update={"seconds": 8.0}).model_dump_json() + "\n" for each in old.episodes())
+    (old.folder.path / "episodes.jsonl").write_text("".join(lines))
+    add("new", 50, 1)
+    # Its weights take 4 GB, and it played 4 side by side.
+    for limit in ({"max_memory": 5}, {"max_latency": 3}):
+        found = verdict(min_score=0.3, **limit)
+        assert (shipped(found), "may fit for one user" in found.left_out[0][1]) == (None, True)
+    for limit in ({"max_memory": 3}, {"max_latency": 1}, {"max_memory": 5, "max_latency": 1}):
+        assert shipped(verdict(min_score=0.3, **limit)) == "new"
 
 
 def flaky(inputs):

@@ -139,6 +139,7 @@ def test_redaction_merges_no_entrants_in_public_or_on_a_space(folder, tmp_path):
     assert read_view(published) == query
     boards = [runs, Results(published).scan()[0], Context(scripted_queue(folder), Access("public"), {}).scan()[0]]
     mine, *others = ([(row["overall"], row["recommended"]) for row in decide(each, query).records()] for each in boards)
+    assert "final · gpu.example:8000 · a" in [row["entrant"] for row in decide(runs).records()]
     assert (len(mine), others) == (5, [mine, mine])
     with pytest.raises(InputError, match="not published"):
         write_space(Space("me/board", "read-only", query=Query(search="gpu.example")), runs, tmp_path / "other")

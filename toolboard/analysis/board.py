@@ -23,6 +23,7 @@ from toolboard.records import Precision
 from toolboard.store.run import Run
 
 MOST_ADDED = 8
+FILTERED_OUT = "hidden by the filters"
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:  # noqa: 
         if key in passing
     ]
     absent = [
-        (names[key], "hidden by the filters" if key in by_entrant else "has run none of these tasks")
+        (names[key], FILTERED_OUT if key in by_entrant else "has run none of these tasks")
         for key in dict.fromkeys(run.entrant_id for run in runs)
         if key not in passing
     ]
@@ -191,7 +192,7 @@ def default_tasks(runs: Sequence[Run]) -> set[str]:
     by_model = defaultdict(set)
     for run in runs:
         by_model[run.info.entrant.model].add(run.column)
-    own = {run.column for run in runs if not run.is_reference}
+    own = {run.column for run in runs if not (run.is_reference or run.info.is_rematch)}
     return own or set.intersection(*by_model.values() or [set()])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolboard.analysis.changes import describe_change, only_difference
 from toolboard.analysis.entrants import badges
-from toolboard.analysis.judges import doubts_about, mixed_warning
+from toolboard.analysis.judges import doubts_about, measure_of, mixed_warning
 from toolboard.analysis.metrics import Metric, case_values, metric_of
 from toolboard.analysis.paired import ALPHA, Difference, difference, holm, holm_levels
 from toolboard.analysis.ungraded import graded_of
@@ -77,7 +77,7 @@ class Comparison:
 
     @property
     def is_comparable(self) -> bool:
-        return len({run.summary.scorer_of(self.metric) for run in self.runs}) == 1
+        return len({measure_of(run, self.metric) for run in self.runs}) == 1
 
     @property
     def trade_off(self) -> str | None:
@@ -89,15 +89,16 @@ class Comparison:
         return describe_change(setting, self.gap, self.measure, [first], [second])
 
     @property
+    def pairing(self) -> str:
+        """Empty where they had the same cases."""
+        shared, sizes = self.runs[0].case_count, [(run.whole or run).case_count for run in self.runs]
+        if not any(run.whole for run in self.runs):
+            return ""
+        return f"They are paired on the {shared} cases that they share, of {sizes[0]} and {sizes[1]}."
+
+    @property
     def caveats(self) -> list[str]:
-        shared = self.runs[0].case_count
-        sizes = [(run.whole or run).case_count for run in self.runs]
-        notes = [doubts_about(run, self.metric) for run in self.runs]
-        if any(run.whole for run in self.runs):
-            notes.insert(
-                0,
-                f"They are paired on the {shared} cases that they share, of {sizes[0]} and {sizes[1]}.",
-            )
+        notes = [self.pairing, *(doubts_about(run, self.metric) for run in self.runs)]
         for label, run in zip(self.labels, self.runs, strict=True):
             graded, total = graded_of(run, self.metric, self.runs)
             notes.append(f"Only {graded}/{total} episodes of {label} are graded." if graded < total else "")

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 from urllib.parse import urlsplit
 
 from toolboard.records import Entrant
@@ -54,6 +55,7 @@ def badges(runs: Sequence[Run]) -> dict[str, Badge]:
         key: _label(entrant, len(precisions[entrant.model]) > 1 or entrant.lineage in in_files, alike)
         for key, entrant in entrants.items()
     }
+    labels = _with_folders(labels, begun)
     counts = Counter(labels.values())
     return waiting | {
         key: Badge(
@@ -65,6 +67,17 @@ def badges(runs: Sequence[Run]) -> dict[str, Badge]:
 
 def short_name(model: str) -> str:
     return re.split(r"[/\\]", model.rstrip("/\\"))[-1].removesuffix("-Instruct").removesuffix("-instruct")
+
+
+def _with_folders(labels: dict[str, str], runs: Sequence[Run]) -> dict[str, str]:
+    """Models or logs of one name are told apart by their owner or their folder, where that differs."""
+    counts = Counter(labels.values())
+    paths = {run.entrant_id: run.info.settings.cases if run.info.is_log else run.info.entrant.model for run in runs}
+    folders = {key: PureWindowsPath(paths[key] or "").parent.name for key in labels if counts[labels[key]] > 1}
+    distinct = Counter(label for label, _ in {(labels[key], folder) for key, folder in folders.items()})
+    return labels | {
+        key: f"{labels[key]} · {folder}" for key, folder in folders.items() if folder and distinct[labels[key]] > 1
+    }
 
 
 def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:

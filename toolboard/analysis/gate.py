@@ -1,12 +1,13 @@
 """A check for CI: is this run incomplete, too low, or significantly worse than its baseline? Ungraded episodes count
 against it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
 from toolboard.analysis.comparison import Comparison, compare
-from toolboard.analysis.judges import doubts_about, mixed_warning
+from toolboard.analysis.judges import doubts_about, judge_of, mixed_warning
 from toolboard.analysis.metrics import Metric, case_values, metric_of
 from toolboard.analysis.paired import difference
 from toolboard.analysis.ungraded import extremes, graded_of
@@ -55,7 +56,8 @@ def gate(run: Run, baseline: Run | None, metric: str = "correct", min_score: flo
     if baseline is None and min_score is None:
         raise InputError("The gate has nothing to check; give it a --baseline, a --min-score or both.")
     measure = metric_of(metric, [run])
-    if min_score is not None and (measure.better != "higher" or (metric == "correct" and not 0 <= min_score <= 1)):
+    least, most = (0, 1) if metric == "correct" else (-math.inf, math.inf)
+    if min_score is not None and not (measure.better == "higher" and least <= min_score <= most):
         raise InputError("--min-score is a share between 0 and 1, such as 0.8, of a score of which more is better.")
     graded = graded_of(run, metric)
     warnings = list(dict.fromkeys(filter(None, (doubts_about(each, metric) for each in (run, baseline) if each))))
@@ -63,12 +65,15 @@ def gate(run: Run, baseline: Run | None, metric: str = "correct", min_score: flo
         reason = f"Only {len(run.summary.case_ids)} of {run.total} episodes are scored."
         return Gate({"complete": reason}, None, {}, (graded[0], run.total), warnings)
     checks: dict[str, str | None] = {"complete": None}
+    if (judge := judge_of(run, metric)) and not judge.beats_chance:
+        checks["a judge that beats chance"] = f"{judge.model} is no better than chance, so {metric} shows nothing."
     if min_score is not None:
         checks["minimum score"] = _too_low(run, measure, min_score)
     if baseline is None:
         return Gate(checks, None, {}, graded, warnings)
     comparison = compare(run, baseline, metric)
     checks["no worse than the baseline"] = _worse(comparison)
+    warnings += filter(None, [comparison.pairing])
     worst_last = sorted(run.episodes(), key=lambda episode: -measure.merit(episode.scores.get(metric) or 0))
     reasons = {episode.case_id: episode.explanations.get(metric, "") for episode in worst_last}
     return Gate(checks, comparison, {case: reasons[case] for case in comparison.only_second}, graded, warnings)
@@ -94,6 +99,9 @@ def _worse(comparison: Comparison) -> str | None:
         return mixed_warning(measure.name)
     if comparison.gap.significant and not comparison.first_leads:
         return comparison.sentence
+    sizes = [(run.whole or run).case_count for run in runs]
+    if 2 * runs[0].case_count <= min(sizes):
+        return f"{comparison.pairing} That leaves most of both unchecked; run the baseline on the same cases."
     counts = [graded_of(run, measure.name, runs) for run in runs]
     if all(graded == total for graded, total in counts):
         return None

@@ -34,6 +34,7 @@ MEANINGS = {
     "no_personal_data": "The answer has no email address, phone number, card number or IBAN.",
     "json_schema": "The answer is JSON that fits the case's schema.",
 }
+OVER_TRIALS = ("pass@k", "pass^k")
 _BETTER: dict[str, str | float] = {"repaired": "lower", "invented": "lower", "json_distance": "lower", "step_ratio": 1}
 
 FAILURES = {
@@ -106,7 +107,7 @@ def metrics_of(run: Run) -> list[str]:
         for name, values in run.summary.categories.items()
         for label in sorted(set(filter(None, values)))[:20]
     ]
-    return [*run.metrics, *(("pass@k", "pass^k") if repeated else ()), *labels]
+    return [*run.metrics, *(OVER_TRIALS if repeated else ()), *labels]
 
 
 def added_metrics(run: Run) -> list[str]:
@@ -116,7 +117,7 @@ def added_metrics(run: Run) -> list[str]:
 
 def source_of(metric: str) -> str:
     """The stored score or label that it is made from."""
-    return "correct" if metric in ("pass@k", "pass^k") else metric.partition(" = ")[0]
+    return "correct" if metric in OVER_TRIALS else metric.partition(" = ")[0]
 
 
 def episode_values(run: Run, metric: str) -> list[float | None]:

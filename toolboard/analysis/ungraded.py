@@ -10,6 +10,8 @@ from toolboard.analysis.metrics import case_values, episode_values, source_of
 from toolboard.records.identity import NO_KEY
 from toolboard.store.run import Run
 
+_OF_RETRIEVAL = ("recall", "reciprocal_rank")
+
 
 def extremes(runs: Sequence[Run], metric: str) -> tuple[list[str], Any, Any]:
     """The cases that the metric is for, and two tables of runs × those cases: with ungraded episodes as 0, and as 1.
@@ -26,13 +28,16 @@ def extremes(runs: Sequence[Run], metric: str) -> tuple[list[str], Any, Any]:
 
 
 def due_cases(runs: Sequence[Run], metric: str) -> frozenset[str]:
-    """An evaluator or a judge is for every case. A task's own score is for those on which any run has it, as `recall`
-    is not for a question that has no source; and `correct` is for all that have an answer key."""
+    """An evaluator or a judge is for every case. A task's own score is for those on which any run has it, as `state`
+    is not for a case that expects none. `correct` is also for all that have an answer key, and a score of retrieval for
+    all that have a source, even where nothing was retrieved."""
     source = source_of(metric)
     if any(source in run.summary.scorers for run in runs):
         return runs[0].summary.cases
-    keyed = [case for case, key in runs[0].summary.keys.items() if key != NO_KEY and source == "correct"]
-    return frozenset(keyed).union(*(case_values(run, metric) for run in runs))
+    summary = runs[0].summary
+    due = [case for case, key in summary.keys.items() if key != NO_KEY and source == "correct"]
+    due += summary.cases.intersection(summary.sourced.split()) if source in _OF_RETRIEVAL else ()
+    return frozenset(due).union(*(case_values(run, metric) for run in runs))
 
 
 def graded_of(run: Run, metric: str, among: Sequence[Run] = ()) -> tuple[int, int]:

@@ -21,7 +21,15 @@ from toolboard.analysis.ungraded import extremes
 from toolboard.text import gigabytes
 
 Outcome = Literal["ship", "undecided", "none is good enough", "only one", "in doubt", "none fits", "no verdict"]
-Misfit = Literal["over memory", "over latency", "memory unknown", "latency unknown", "latency from elsewhere"]
+Misfit = Literal[
+    "over memory",
+    "over latency",
+    "memory unknown",
+    "latency unknown",
+    "memory under load",
+    "latency under load",
+    "latency from elsewhere",
+]
 
 _BROKEN = ("over memory", "over latency")
 _BYTES_A_WEIGHT = {"fp32": 4, "int8": 1, "nf4": 0.5}
@@ -93,18 +101,36 @@ def weights_size(row: Row) -> float:
 
 
 def _misfit(board: Board, row: Row, query: Query) -> Misfit | None:
-    """Memory is much the same on any machine, and time is not."""
-    memory, latency = row.cost.memory, row.cost.latency
-    if query.max_memory and memory and as_shown(gigabytes(memory)) > query.max_memory:
-        return "over memory"
-    if query.max_latency and latency is not None:
-        if board.is_elsewhere(row):
-            return "latency from elsewhere"
-        if as_shown(seconds(latency)) > query.max_latency:
-            return "over latency"
-    if query.max_latency and latency is None:
+    found = (
+        _memory_misfit(row, query.max_memory) if query.max_memory else None,
+        _latency_misfit(board, row, query.max_latency) if query.max_latency else None,
+    )
+    return min(filter(None, found), key=lambda misfit: misfit not in _BROKEN, default=None)
+
+
+def _memory_misfit(row: Row, limit: float) -> Misfit | None:
+    """It is much the same on any machine. Of a batch's memory, one user is only known to need the weights."""
+    if not row.cost.memory:
+        return "memory unknown"
+    if as_shown(gigabytes(row.cost.memory)) <= limit:
+        return None
+    return "memory under load" if _batch(row) > 1 and weights_size(row) <= limit * 1e9 else "over memory"
+
+
+def _latency_misfit(board: Board, row: Row, limit: float) -> Misfit | None:
+    """Alone, an episode may be as many times faster as there were episodes side by side."""
+    if row.cost.latency is None:
         return "latency unknown"
-    return "memory unknown" if query.max_memory and not memory else None
+    if board.is_elsewhere(row):
+        return "latency from elsewhere"
+    if as_shown(seconds(row.cost.latency)) <= limit:
+        return None
+    return "latency under load" if _batch(row) > 1 and row.cost.latency / _batch(row) <= limit else "over latency"
+
+
+def _batch(row: Row) -> int:
+    """The most episodes that shared the machine while its figures were taken."""
+    return max((min(run.info.concurrency, run.total) for run in row.runs if not run.summary.timed_alone), default=1)
 
 
 def _costs(rows: Sequence[Row]) -> tuple[Literal["memory", "size"], list[float]]:

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from toolboard.analysis.board import Board, Row
+from toolboard.analysis.board import FILTERED_OUT, Board, Row
 from toolboard.analysis.changes import Change, describe_change
 from toolboard.analysis.figures import number, seconds, with_interval
+from toolboard.analysis.judges import differing_keys
 from toolboard.analysis.query import Query
 from toolboard.analysis.verdict import Verdict, doubts_among, weights_size
 from toolboard.text import gigabytes
+
+_MAY_FIT = "under load and may fit for one user, so it counts only as a rival until it is run again"
 
 
 def sentence(verdict: Verdict, board: Board, query: Query) -> str:
@@ -58,6 +61,10 @@ def why_left_out(verdict: Verdict, board: Board, query: Query, place: int) -> st
             return f"takes {gigabytes(row.cost.memory or 0)}{load}, over the limit of {query.max_memory:g} GB"
         case "over latency":
             return f"takes {seconds(row.cost.latency or 0)}{load}, over the limit of {query.max_latency:g} s"
+        case "memory under load":
+            return f"takes {gigabytes(row.cost.memory or 0)} {_MAY_FIT}"
+        case "latency under load":
+            return f"takes {seconds(row.cost.latency or 0)} {_MAY_FIT}"
         case "memory unknown":
             return "its memory is not known, so it counts only as a rival"
         case "latency unknown":
@@ -117,10 +124,11 @@ def _undecided(verdict: Verdict, board: Board, query: Query, row: Row) -> str:
 
 
 def _conditions(verdict: Verdict, board: Board, query: Query) -> str:
-    """It says "every rival" without more only where that is every row of the board."""
+    """It says "every rival" without more only where that is everyone who has run these tasks."""
     provisos = {
         "ranked": len(board.ranked) < len(board.rows),
         "not over a limit": len(verdict.weighed) < len(board.ranked),
+        "not filtered out": any(reason == FILTERED_OUT for _, reason in board.absent),
     }
     which = " and ".join(word for word, applies in provisos.items() if applies)
     rivals = f"every rival that is {which}" if which else "every rival"
@@ -140,6 +148,8 @@ def _caveats(verdict: Verdict, board: Board, query: Query) -> Iterator[str]:
             f"Not every episode is graded ({'; '.join(counts)}). "
             "An ungraded one counts as wrong for an entrant, and as right for its rivals."
         )
+    if differing := sum(differing_keys([row.cells[name].run for row in rows.values()]) for name in board.columns):
+        yield f"The answer keys differ on {differing} of the cases, and each entrant is graded by its own."
     if verdict.outcome != "ship" or verdict.subject is None:
         return
     winner = rows[verdict.subject]

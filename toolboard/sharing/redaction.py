@@ -125,7 +125,7 @@ def redacted_episodes(run: Run) -> list[Episode]:
 def copy_run(run: Run, results: Path) -> Path:
     """A redacted copy that opens like any other run, with the scores and the answer keys that it has now."""
     folder, target = run.folder, results / run.id
-    info = folder.info().model_copy(update={"format_version": FORMAT_VERSION})
+    info = folder.info().model_copy(update={"format_version": FORMAT_VERSION, "entrant": run.info.entrant})
     info = info.model_copy(update={"scorer": folder.regraded().scorer or info.scorer})
     redactor, sheets = Redactor(info), folder.sheets()
     cases = {case.id: redactor.record(case) for case in folder.cases()}

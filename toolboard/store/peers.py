@@ -1,10 +1,11 @@
 """What runs on a user's own cases or task learn from each other: their column, their version, and the newest keys."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from toolboard.records import fingerprint
 from toolboard.records.identity import NO_KEY, label_name
 from toolboard.store.format_1 import saw_the_same
 from toolboard.store.run import Run
@@ -12,7 +13,7 @@ from toolboard.usercode.references import in_code
 
 
 def reconcile(runs: Sequence[Run]) -> list[Run]:
-    """The same runs in the same order, some with another version or column."""
+    """The same runs in the same order, some with another version, column or entrant."""
     by_task: dict[str, list[Run]] = defaultdict(list)
     for run in sorted((run for run in runs if not run.info.is_built_in), key=lambda run: run.info.created):
         by_task[run.info.task].append(run)
@@ -22,7 +23,7 @@ def reconcile(runs: Sequence[Run]) -> list[Run]:
         versions = {run: _version(run, list(vouching.values())) for run in peers}
         columns = _columns(peers, versions)
         changed |= {run: _relabelled(run, versions[run], columns[run]) for run in peers}
-    return [changed.get(run, run) for run in runs]
+    return _with_logs_apart([changed.get(run, run) for run in runs])
 
 
 def share_keys(runs: Sequence[Run]) -> bool:
@@ -47,6 +48,19 @@ def share_keys(runs: Sequence[Run]) -> bool:
             seen.add((column, summary.case_list, summary.key_list))
         known |= {case: (key, run) for case, key in keys.items() if case not in known and key != NO_KEY}
     return changed
+
+
+def _with_logs_apart(runs: list[Run]) -> list[Run]:
+    """A log goes by its file's name. `a/answers.csv` and `b/answers.csv` are two, unless they were given one name."""
+    logs = {run for run in runs if run.info.is_log and not run.info.entrant.name}
+    files = Counter(entrant for entrant, _ in {(run.entrant_id, run.info.settings.cases) for run in logs})
+    return [_with_its_path(run) if run in logs and files[run.entrant_id] > 1 else run for run in runs]
+
+
+@lru_cache(maxsize=4096)
+def _with_its_path(run: Run) -> Run:
+    entrant = run.info.entrant.model_copy(update={"revision": fingerprint(run.info.settings.cases)})
+    return replace(run, info=run.info.model_copy(update={"entrant": entrant}))
 
 
 def _version(run: Run, newer: Sequence[Run]) -> str:

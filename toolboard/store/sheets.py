@@ -27,12 +27,14 @@ class Sheets:
         self.better: dict[str, str | float] = {}
         self._outdated: set[str] = set()
         self._sheets: dict[tuple[str, str], dict[Key, ScoreSheet]] = defaultdict(dict)
+        self._names: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         cases = {case.id: case for case in stored} if sheets else {}
         keys = {name: key_hash(corrected.get(name, case)) for name, case in cases.items()}
         for sheet in sheets:
             # A sheet of format 1 names no key, and went by the one that was stored.
             if sheet.key == keys.get(sheet.case_id) or not (sheet.key or sheet.case_id in corrected):
                 self._sheets[sheet.source, sheet.version][sheet.case_id, sheet.trial] = sheet
+                self._names[sheet.source, sheet.version] |= dict.fromkeys(sheet.scores)
         for sheet in sheets:
             is_shown = self.shown[sheet.source].version == sheet.version
             if is_shown and (sheet.case_id, sheet.trial) not in self.of(sheet.source, sheet.version):
@@ -61,8 +63,13 @@ class Sheets:
     def add_to(self, episode: Episode) -> Episode:
         for scorer in self.shown.values():
             if sheet := self.of(scorer.source, scorer.version).get(episode.key):
-                episode = self._with_sheet(episode, sheet, scorer)
+                episode = self._with_sheet(episode, self._ungraded(sheet) if sheet.failed else sheet, scorer)
         return episode
+
+    def _ungraded(self, failed: ScoreSheet) -> ScoreSheet:
+        """With every name that its scorer gives elsewhere, so that no other score of that name stands in for it."""
+        names = self._names[failed.source, failed.version]
+        return failed.model_copy(update={"scores": names | failed.scores})
 
     def _with_sheet(self, episode: Episode, sheet: ScoreSheet, scorer: ScorerPass) -> Episode:
         """No score replaces another: where a name is taken, one of the two gets its scorer's name added.

@@ -31,6 +31,8 @@ class Summary(Record):
     """The hash of each of the run's cases, played or not."""
     key_list: str
     """In step with that, the hash of each one's answer key."""
+    sourced: str = ""
+    """The hashes of the cases that quote their sources."""
     keys_as_of: float
     deleted: list[str] = []
     """The hashes of the cases that have since left its file."""
@@ -48,7 +50,7 @@ class Summary(Record):
     graded_by: dict[str, str]
     """For each version of the task's scorer, the hashes of the cases that it graded."""
     scorers: dict[str, str]
-    """For each score from an evaluator or a judge, that scorer's version."""
+    """For each score from an evaluator or a judge, that scorer's name and version. A file's evaluators share one."""
     better: dict[str, str | float]
     judges: dict[str, JudgeReport]
     notes: list[str]
