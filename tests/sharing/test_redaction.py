@@ -16,6 +16,7 @@ import toolboard
 from tests.server import Loopback
 from tests.support import action, in_turn, play
 from toolboard import Case, Environment, Task
+from toolboard.analysis.query import Query
 from toolboard.sharing.export import FORMATS, export
 from toolboard.sharing.redaction import Redactor, copy_run, has_own_cases
 from toolboard.sharing.secrets import Secrets
@@ -95,6 +96,7 @@ def test_a_planted_secret_survives_in_no_exported_file(secret, harmless):
         copy_run(run, out)
         for form in FORMATS:
             export([run], form, out / f"board.{form}")
+        export([run], "json", out / "by its score.json", Query(f"has {SECRETS[1]}"))
         assert [file.name for file in out.rglob("*") if file.is_file() and MARK in file.read_text()] == []
         [episode] = toolboard.load(run.id, results=out).episodes()
     assert episode.question.startswith(f"{harmless} ")
@@ -154,7 +156,10 @@ def test_a_webhook_s_token_and_a_function_s_code_are_in_no_export(tmp_path):
 
     with Hook() as hook:
         targets = [bot, f"{hook.url}/hook/3f9a-{MARK}-4b1e"]
-        runs = [toolboard.evaluate(each, data=[{"question": "q", "answer": "1"}]) for each in targets]
+        runs = [
+            toolboard.evaluate(each, data=[{"question": "q", "answer": "1"}], results=tmp_path / "in")
+            for each in targets
+        ]
     assert all(MARK in run.episodes()[0].traceback for run in runs)
     for form in FORMATS:
         export(runs, form, tmp_path / "out" / f"board.{form}")

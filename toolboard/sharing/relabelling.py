@@ -9,7 +9,8 @@ from toolboard.analysis.decision import Decision
 from toolboard.analysis.entrants import badges
 from toolboard.analysis.judges import doubts_about
 from toolboard.analysis.machines import machine_of
-from toolboard.sharing.redaction import redacted
+from toolboard.analysis.metrics import source_of
+from toolboard.sharing.redaction import Redactor, redacted
 from toolboard.store.run import Run
 
 PRIVATE = "[private]"
@@ -23,8 +24,16 @@ def relabelled(decision: Decision, runs: Sequence[Run]) -> Decision:
     shown_names = badges([shown(run) for run in runs])
     names = {run.entrant_id: shown_names[shown(run).entrant_id] for run in runs}
 
+    @cache
+    def score_name(name: str) -> str:
+        """An evaluator names its scores, and a label is a part of its metric's name."""
+        holder = next((run for run in runs if source_of(name) in run.summary.scorers), None)
+        return Redactor(holder.info).text(name) if holder else name
+
     def cell(old: Cell, metric: str) -> Cell:
-        return replace(old, run=shown(old.run), warning=old.warning and doubts_about(shown(old.run), metric))
+        return replace(
+            old, run=shown(old.run), warning=old.warning and doubts_about(shown(old.run), score_name(metric))
+        )
 
     def row(old: Row) -> Row:
         return replace(
@@ -32,11 +41,13 @@ def relabelled(decision: Decision, runs: Sequence[Run]) -> Decision:
             badge=names[old.badge.id],
             hardware=machine_of([shown(run) for run in old.runs]),
             cells={name: cell(each, board.metric) for name, each in old.cells.items()},
-            added={name: cell(each, name) for name, each in old.added.items()},
+            added={score_name(name): cell(each, name) for name, each in old.added.items()},
         )
 
     board = replace(
         board,
+        measure=replace(board.measure, name=score_name(board.metric)),
+        added={score_name(name): is_share for name, is_share in board.added.items()},
         rows=[row(each) for each in board.rows],
         columns={
             name: replace(group, holders=list(map(shown, group.holders))) for name, group in board.columns.items()
@@ -45,4 +56,4 @@ def relabelled(decision: Decision, runs: Sequence[Run]) -> Decision:
     )
     if query.search and not any(matches(query.search, each.badge) for each in board.rows):
         query = replace(query, search=PRIVATE)
-    return replace(decision, board=board, query=query)
+    return replace(decision, board=board, query=replace(query, metric=board.metric))
