@@ -18,8 +18,9 @@ from tests.support import ROOT
 from toolboard.errors import Cancelled
 from toolboard.llm.chat import Request
 from toolboard.llm.dialects.grammar import json_rule
-from toolboard.llm.gguf.model import _NEUTRAL, load_gguf
+from toolboard.llm.gguf.model import load_gguf
 from toolboard.llm.presets import Preset
+from toolboard.llm.server.llama_sampling import _OFF
 from toolboard.llm.template import Template
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import Sampling, ToolSpec
@@ -139,7 +140,7 @@ def test_a_long_limit_takes_no_room_until_it_is_used(model, monkeypatch):
 
 def test_bytes_that_are_no_character_are_the_model_s_own_reply(model, tokenizer, monkeypatch):
     stray = tokenizer.convert_tokens_to_ids("\u00a1")  # the byte A1, which can only continue a character
-    monkeypatch.setitem(_NEUTRAL, "logit_bias", [[stray, 100]])
+    monkeypatch.setitem(_OFF, "logit_bias", [[stray, 100]])
     reply = model.chat(asking("Hi", max_tokens=6))
     assert (set(reply.text), reply.finish) == ({"\ufffd"}, "length")
 
