@@ -129,6 +129,12 @@ def test_a_malformed_call_is_the_model_s_unreadable_reply_and_it_may_go_on(run, 
     assert episode.steps[0].text.endswith('{"a": context length')
 
 
+def test_so_is_a_call_that_llama_server_loses_track_of_while_it_streams(run):
+    replies = ["Final Answer: 1", in_stream({"code": 500, "message": "Invalid diff: now finding less tool calls!"})]
+    [episode] = run(lambda messages: replies.pop(), strategy="native").episodes()
+    assert [step.fault for step in episode.steps] == ["unreadable_reply", None]
+
+
 def test_a_server_with_no_tool_parser_is_the_user_s_to_fix(run, server):
     said = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
     server.refuses = lambda body: "tools" in body and error(400, said)

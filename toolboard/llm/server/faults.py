@@ -8,7 +8,7 @@ from typing import Literal
 Kind = Literal["malformed", "busy", "overflow", "setup", "refused", "outage"]
 
 _MALFORMED = re.compile(
-    r"Failed to parse input at pos|model produced output that does not match"  # llama-server
+    r"Failed to parse input at pos|model produced output that does not match|Invalid diff: "  # llama-server
     r"|error parsing tool call|tool call parsing failed|XML syntax error on line"  # Ollama
 )
 # The first is llama-server's: the cache that its slots share is full, however short this prompt is.
