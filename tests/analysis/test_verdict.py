@@ -135,6 +135,14 @@ def test_nor_does_a_judge_that_is_no_better_than_chance(add, verdict, tmp_path):
     assert decide(runs, Query("fine")).sentence.endswith("The judge, coin, is no better than chance.")
 
 
+def test_a_file_is_named_where_its_quantisation_would_not_tell_which(add, verdict):
+    files = {"m-UD-Q4_K_XL": "Q4_K_M", "m.q5_k_m": "Q5_K_M", "before": "Q8_0", "after": "Q8_0"}
+    for place, (file, quantisation) in enumerate(files.items()):
+        add(file, 90 - place, entrant={"model": "M", "quantisation": quantisation, "revision": file})
+    labels = ["M · Q4_K_M · m-UD-Q4_K_XL", "M · Q5_K_M", "M · Q8_0 · before", "M · Q8_0 · after"]
+    assert [row.badge.label for row in verdict().board.rows] == labels
+
+
 def test_a_change_of_one_setting_is_priced(add, verdict):
     def weights(right, gb, **entrant):
         size = int(gb * 1e9) if "quantisation" in entrant else None

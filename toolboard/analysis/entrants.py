@@ -57,6 +57,11 @@ def badges(runs: Sequence[Run]) -> dict[str, Badge]:
     }
     labels = _with_folders(labels, begun)
     counts = Counter(labels.values())
+    for key, file in {run.entrant_id: short_name(run.info.settings.model) for run in begun}.items():
+        entrant = entrants[key]
+        if entrant.quantisation and not entrant.name and (counts[labels[key]] > 1 or _is_variant(file, entrant)):
+            labels[key] += f" · {file}"
+    counts = Counter(labels.values())
     return waiting | {
         key: Badge(
             key, labels[key] + f" · {key[:5]}" * (counts[labels[key]] > 1), PALETTE[index % len(PALETTE)], entrant
@@ -78,6 +83,11 @@ def _with_folders(labels: dict[str, str], runs: Sequence[Run]) -> dict[str, str]
     return labels | {
         key: f"{labels[key]} · {folder}" for key, folder in folders.items() if folder and distinct[labels[key]] > 1
     }
+
+
+def _is_variant(file: str, entrant: Entrant) -> bool:
+    """A UD-Q4_K_XL file calls itself Q4_K_M, and a verdict that said only that would have another file shipped."""
+    return any(tag.upper() != entrant.quantisation for tag in re.findall(r"(?i)(?:UD-)?[IT]?Q\d_\w+", file))
 
 
 def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
