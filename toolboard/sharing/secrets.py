@@ -56,7 +56,7 @@ class Secrets:
 
 def _spellings(key: str) -> set[str]:
     quoted = {key, repr(key)[1:-1], json.dumps(key)[1:-1], json.dumps(key, ensure_ascii=False)[1:-1]}
-    twice = {json.dumps(each, ensure_ascii=False)[1:-1] for each in quoted}
+    twice = {json.dumps(each, ensure_ascii=escaped)[1:-1] for each in quoted for escaped in (False, True)}
     slashed = {each.replace("/", "\\/") for each in quoted}
     return quoted | twice | slashed | {quote(key, safe="", errors="replace")}
 
