@@ -18,6 +18,7 @@ from toolboard.scoring.number_answers import grade_number
 from toolboard.scoring.numbers import Stated, plain_figures, scan, show
 from toolboard.scoring.quantities import Quantity, as_quantity
 from toolboard.scoring.text_answers import Meaning, grade_alternative, grade_items, grade_text, is_alternative, is_code
+from toolboard.scoring.times import as_time, grade_time
 from toolboard.scoring.verdicts import as_verdict, committed_verdict
 from toolboard.text import excerpt
 
@@ -105,7 +106,9 @@ def _comparison(reference: JsonValue, key: Key) -> Comparison:
     if isinstance(reference, str) and (letter := as_letter(text, options)):
         return Comparison("as a choice", partial(_grade_choice, letter, options))
     if (verdict := as_verdict(text)) is not None:
-        return Comparison("as yes or no", partial(_grade_verdict, verdict))
+        return Comparison("as yes or no", partial(_grade_verdict, verdict, key.question))
+    if key.match is None and (time := as_time(text)):
+        return Comparison("as a time of day", partial(grade_time, wanted=time, question=key.question))
     date, quantity = as_date(text), _quantity(reference, key)
     if date and key.match is None and (not quantity or _asks_for_a_year(key.question)):
         return Comparison("as a date", partial(grade_date, wanted=date, question=key.question))
@@ -113,7 +116,9 @@ def _comparison(reference: JsonValue, key: Key) -> Comparison:
         how = "as a number" if key.tolerance is None else f"as a number, within {show(key.tolerance)}"
         return Comparison(how, partial(grade_number, wanted=quantity, question=key.question, tolerance=key.tolerance))
     if is_alternative(text, offered := offered_words(key.question), key.question):
-        return Comparison("as a choice", partial(grade_alternative, reference=text, offered=offered))
+        return Comparison(
+            "as a choice", partial(grade_alternative, reference=text, offered=offered, question=key.question)
+        )
     if is_formula(text):
         return Comparison("as a formula", partial(grade_formula, text))
     if is_code(text):
@@ -155,11 +160,13 @@ def _grade_json(reference: JsonValue, answer: str) -> Score:
 def _grade_choice(letter: str, options: Sequence[str], answer: str) -> Score:
     picked = committed_letters(answer, options)
     said = " or ".join(picked) or f"no option in {excerpt(answer)}"
-    return Score(value=picked == [letter], explanation=f"chose {said}")
+    # Prose that names several options may pick one by its sense alone.
+    unsure = len(picked) > 1 and letter in picked and len(answer.split()) > 6
+    return Score(value=picked == [letter], explanation=f"chose {said}", close=unsure)
 
 
-def _grade_verdict(verdict: bool, answer: str) -> Score:
-    said = committed_verdict(answer)
+def _grade_verdict(verdict: bool, question: str, answer: str) -> Score:
+    said = committed_verdict(answer, question)
     if said is None:  # it may have answered in other words
         return Score(value=0, explanation=f"answered neither yes nor no in {excerpt(answer)}", close=True)
     return Score(value=said is verdict, explanation=f"answered {as_text(said)}")

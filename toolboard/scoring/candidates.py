@@ -28,10 +28,12 @@ _CHECK = re.compile(
     r"(?:\n|[.!] )\W*(?:check\b|to (?:check|verify)|let(?: me|'s) (?:check|verify)|note\b|verif|let me know|feel free)",
     re.IGNORECASE,
 )
+_LAST_VERB = re.compile(r"(?<!the)(?<!\ba) ([a-z]+)\W*$")
+"""As in "When did the museum reopen?", where it tells more than the subject does."""
 _OR = re.compile(
     rf"(?: ?[a-z%]+){{0,2}}?[\W_]*\b(?:or|{DOUBT})\b[\W_]*(?:(?:{DOUBT}|it|is|about|on|in)\b[\W_]*)*", re.IGNORECASE
 )
-_COMMA = re.compile(r"(?: ?[a-z%]+)?[,;|\s]+(?:and |[-*•] )?[$€£]?")
+_COMMA = re.compile(r"(?: ?[a-z%]+)?[,;|\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?")
 
 
 class Candidate(Protocol):
@@ -77,9 +79,11 @@ def choose(
             best = next((each for each in pool if not is_echo(each) and _is_bold(text, each)), best)
     else:
         asked = {root(term) for term in key_terms("".join(sentences(question)[-1:]))}
+        verb = {root(term) for word in _LAST_VERB.findall(question[-40:]) for term in key_terms(word)}
 
         def rank(each: C) -> tuple[object, ...]:
-            shared = len(asked & {root(term) for term in key_terms(_clause(text, each))})
+            said = {root(term) for term in key_terms(_clause(text, each))}
+            shared = len(said & asked), len(said & verb)
             place = each.start if prefer_last else -each.start
             return not is_echo(each), _is_bold(text, each), not _is_reason(text, each), fit(each), shared, place
 
@@ -92,7 +96,7 @@ def is_among_guesses(text: str, said: Candidate, question: str) -> bool:
     is_short = (
         len(text.split()) < 40
         and re.search(r"[,;/|\n]|\b(?:or|maybe|perhaps|may|might|could)\b", text)
-        and "=" not in text
+        and not re.search(r"=|\|[ :]*--", text)  # working, or a table
     )
     return bool(is_short) and offers_others(text, (said.start, said.end), question, [], in_words=True) in (
         "hedged",

@@ -1,5 +1,6 @@
 """Finds the option that a reply commits to: one of a lettered list, or one of a question's "this or that"."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase
@@ -7,7 +8,7 @@ from string import ascii_uppercase
 from toolboard.scoring.committed import CONCLUSION, RETRACTION, marked_answer, sentences
 from toolboard.scoring.listing import DOUBT
 from toolboard.scoring.stance import is_disowned
-from toolboard.scoring.terms import SMALL_WORDS, plain_terms, runs_of, terms_of, tidy
+from toolboard.scoring.terms import SMALL_WORDS, plain_terms, runs_of, set_apart, terms_of, tidy
 
 Mention = tuple[int, int, str]
 """Its start, its end and the option."""
@@ -19,9 +20,25 @@ _PICKED = re.compile(
     r"(?: option| choice)?[\s:(\"']*$",
     re.IGNORECASE,
 )
-_TICKED = re.compile(r"[ :(–—-]+(?:correct(?=[.,!)\n]|$)|[✓✔✅])", re.IGNORECASE)
+_TICKED = re.compile(r"[ :(–—-]+(?:(?:correct|yes)(?=[.,!)\n]|$)|[✓✔✅])", re.IGNORECASE)
 _APPROVED = re.compile(
     rf"[)\"']* (?:is|seems|would be) (?:the )?(?:correct|right|best|answer)\b|{_TICKED.pattern}", re.IGNORECASE
+)
+_ASIDE = re.compile(r"\b(?:while|whereas|although|though|than)(?: options?| the)? \(?$", re.IGNORECASE)
+_DESCRIBED = re.compile(
+    r"\)? (?:are|have|were|do|can be (?:excluded|eliminated|ruled out))(?:n't)?\b"
+    r"(?! (?:both |all |the )*(?:correct|right|possible|answers))"
+)
+_OPPOSITES = (
+    "larger bigger greater higher taller longer more/smaller lower shorter less fewer cheaper",
+    "first earlier older before/last later younger newer after",
+    "heavier/lighter",
+    "faster quicker/slower",
+    "hotter warmer/colder cooler",
+    "farther further/closer nearer",
+    "harder/softer easier",
+    "stronger/weaker",
+    "better/worse",
 )
 
 
@@ -57,12 +74,14 @@ def committed_letters(reply: str, options: Sequence[str]) -> list[str]:
     """One; or several where it hedges; or none."""
     marked = marked_answer(reply)
     for text in filter(None, (marked, reply)):
-        text = tidy(text).strip()
+        first_counts = text is marked or not (options or re.search(rf"\b{DOUBT}", text, re.IGNORECASE))
+        text = re.sub(r"(?<=[Oo]ption )[a-z]\b", lambda found: found[0].upper(), set_apart(tidy(text).strip()))
         letters = ascii_uppercase[: len(options) or 8]
-        if bare := re.fullmatch(rf"\W*([{letters}])\W*|\(?([{letters}])\) [^()\n]*", text, re.IGNORECASE):
-            return [(bare[1] or bare[2]).upper()]
+        if bare := re.fullmatch(rf"\W*([{letters}])\W*|\(?([{letters}])\) ([^()\n]*)", text, re.IGNORECASE):
+            by_text = [letter for letter, option in zip(letters, options, strict=False) if option == bare[3]]
+            return [letter] if (letter := (bare[1] or bare[2]).upper()) in by_text else [letter, *by_text]
         if found := _mentions(text, letters, options):
-            return _committed(text, found, first_counts=text == tidy(marked or "").strip())
+            return _committed(text, found, first_counts)
     return []
 
 
@@ -78,14 +97,29 @@ def offered_words(question: str) -> list[str]:
     return [each for each in dict.fromkeys("".join(plain_terms(each)) for each in offered) if each not in SMALL_WORDS]
 
 
-def committed_words(reply: str, offered: Sequence[str]) -> list[str]:
-    """Of the `offered` terms. In "Mars is larger than Venus", it is Mars."""
+def committed_words(reply: str, offered: Sequence[str], question: str = "") -> list[str]:
+    """Of the `offered` terms. To "Which is larger?", "Mars is larger than Venus" picks Mars, and "smaller" Venus."""
     for text in filter(None, (marked_answer(reply), reply)):
         text = tidy(text).strip()
         found = [(term.start, term.end, term.text) for term in terms_of(text) if term.text in offered]
+        if len(found) == 2 and _turns_it_round(text[found[0][1] : found[1][0]], question):
+            return [found[1][2]]
         if found:
             return _committed(text, found, first_counts=True)
     return []
+
+
+def _turns_it_round(between: str, question: str) -> bool:
+    """Whether the words between two alternatives compare them the other way from the question."""
+    if not re.fullmatch(r"[\w' ]* (?:than|as|after|before)(?: an?| the)? ", between):
+        return False
+    said, asked = set(between.split()), set(re.findall("[a-z]+", question[-200:].lower()))
+    is_opposite = any(
+        said & one and asked & other and not asked & one
+        for pair in _OPPOSITES
+        for one, other in itertools.permutations(set(side.split()) for side in pair.split("/"))
+    )
+    return is_opposite != bool(re.search(r"(?:\bnot|n't) ", between))
 
 
 def _mentions(text: str, letters: str, options: Sequence[str]) -> list[Mention]:
@@ -129,6 +163,7 @@ def _committed(text: str, found: list[Mention], first_counts: bool) -> list[str]
         else:
             groups.append([each])
     groups = [group for group in groups if not is_disowned(text, group[0][0], group[-1][1])]
+    groups = [group for group in groups if not _is_an_aside(text, group)] or groups
     if not groups:
         return []
     turns = [each.end() for marker in (CONCLUSION, RETRACTION) for each in marker.finditer(text, 0, groups[-1][0][0])]
@@ -158,10 +193,16 @@ def _explains(text: str, group: list[Mention], following: Mention) -> bool:
     ended = re.search(r"[.\n]\s", text[group[-1][1] : following[0]] + " ")
     has_doubt = re.search(rf"\b(?:or|{DOUBT})\b", text[group[-1][1] : following[0]], re.IGNORECASE)
     goes_on = re.match(r"\)? (?!or\b|and\b)[a-z]", text[following[1] :])
-    has_a_verb = re.match(r"[^.\n]*\b(?:is|are|was|were)\b", text[following[1] :])
+    has_a_verb = re.match(r"[^.\n]*\b(?:is|are|was|were|has|have|can)\b", text[following[1] :])
     if len(named := {option for *_, option in group}) > 1 and following[2] in named and goes_on:
         return True  # "Of gold and silver, gold is"
     return bool(ended and (goes_on or has_a_verb) and not has_doubt) and following[2] != group[-1][2]
+
+
+def _is_an_aside(text: str, group: list[Mention]) -> bool:
+    """As in "more than Earth", "although A is tempting" and "A and C are fish"."""
+    is_several = len({option for *_, option in group}) > 1
+    return bool(_ASIDE.search(text[: group[0][0]][-24:]) or (is_several and _DESCRIBED.match(text, group[-1][1])))
 
 
 def _sets_the_scene(text: str, group: list[Mention]) -> bool:

@@ -14,15 +14,16 @@ CONCLUSION = re.compile(
     re.IGNORECASE,
 )
 RETRACTION = re.compile(
-    r"\b(?:wait[,.!:]|no, (?:that|wait|sorry|it(?:'s| is)\b)|(?<=[.!,—-] )actually,|but actually|correction:|i mean\b"
-    r"|on second thoughts?|(?:that|this)(?: is|'s| was) (?:wrong|incorrect|not right)|i was wrong|scratch that|sorry,)",
+    r"\b(?:wait[,.!:]|no, (?:that|wait|sorry|it(?:'s| is)\b)|(?<=[.!,—-] )actually,|but actually|correction:"
+    r"|i meant?\b|on second thoughts?|(?:that|this)(?: is|'s| was) (?:wrong|incorrect|not right)|i was wrong"
+    r"|scratch that|sorry,|oops,)|(?<=[0-9])[,.]+ no,|(?<=[,.] )make that\b",
     re.IGNORECASE,
 )
 
 _LABEL = re.compile(
     r"(?:\b(?:answer|my (?:pick|choice|verdict))|(?:^|(?<=[.\n]))\W{0,6}(?:final )?(?:verdict|conclusion|result))"
     r"(?: is)?[\"*_ ]{0,4}[:=][*_]{0,2}"
-    r"|^#{1,4} *(?:final )?answer *$|<answer>"
+    r"|(?:^|\bfinal )\**answer\** [-–—] |^#{1,4} *(?:final )?answer *$|<answer>"
     r"|^ *####(?= *[^\n]*\s*\Z| *[-$€£]?[0-9][0-9,./]*(?<!\.)(?: ?[a-z%]+)?\.? *$| *\w+ *$(?-i:(?<![a-z]{4})))"
     r"|(?<=[.\n])#### ?(?=[-$]?[0-9][0-9,.]*\s*\Z)|(?<= )#### ?(?=[-$]?[0-9])"
     r"|(?<=\n)A:(?= *[-$]?[0-9][^\n]*\s*\Z)",
@@ -30,7 +31,8 @@ _LABEL = re.compile(
 )
 _PHRASE = re.compile(
     r"(?<!if the )(?<!whether the )(?<!think the )(?<!wrong )(?<!incorrect )(?<!another )(?<!possible )"
-    r"\banswer(?: to [^.?!\n]{1,40}?)? (?:is|would be|should be|must be|will be)\b(?! not\b|n't| based| as follows)",
+    r"\b(?:answer|final result)(?: to [^.?!\n]{1,40}?)?"
+    r" (?:is|would be|should be|must be|will be)\b(?! not\b|n't| based| as follows)",
     re.IGNORECASE,
 )
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")

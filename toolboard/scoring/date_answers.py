@@ -13,7 +13,9 @@ from toolboard.text import excerpt
 RECENT_FROM = 2020
 """People accept "in 1990" for a day in 1990. Of a recent day, such as an order's, the year says next to nothing."""
 
-_ASKS_FOR_THE_END = re.compile(r"\b(?:end|ends|finish|close|stop|expire|until|die|leave|last|latest|recent)\b", re.I)
+_ENDING = r"\b(?:end|finish|complete|close|stop|expire|die)(?:s|e?d|es|ped)?\b"
+_ASKS_FOR_THE_END = re.compile(rf"{_ENDING}|\b(?:until|leave|last|latest|recent)\b", re.IGNORECASE)
+_ENDS = re.compile(rf"{_ENDING}(?: on| in)? $", re.IGNORECASE)
 _BOUND = re.compile(r"\b(?:before|after) $", re.IGNORECASE)
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")
 
@@ -25,13 +27,15 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
     found, echoes = scan_dates(text), [each.value for each in scan_dates(question)]
     ends = {second for first, second in itertools.pairwise(found) if _UNTIL.fullmatch(text[first.end : second.start])}
     wants_the_end = bool(_ASKS_FOR_THE_END.search(question))
+    if re.search(_ENDING, question, re.IGNORECASE):
+        ends |= {each for each in found if _ENDS.search(text[: each.start][-20:])}
     said = choose(
         text,
         found,
         question,
         is_echo=lambda each: each.value in echoes,
         fit=lambda each: (
-            _is_as_precise(each, wanted),
+            _is_as_precise(each, wanted) or bool(each.value[2] and wanted.value[2]),
             wants_the_end and each in ends,
             wants_the_end or each not in ends,
         ),

@@ -22,10 +22,13 @@ _DAYS = _patterns(
     rf"{_YEAR}[-/](?P<month>\d{{1,2}})[-/](?P<day>\d{{1,2}})",
     rf"{_DAY} (?:of )?{_MONTH},? {_YEAR}[1-9]{{0,2}}",
     rf"{_MONTH} (?:the )?{_DAY},? {_YEAR}[1-9]{{0,2}}",
+    rf"{_DAY}-{_MONTH}-{_YEAR}",
+    rf"{_YEAR}[年년] ?(?P<month>\d{{1,2}})[月월] ?(?P<day>\d{{1,2}})[日일]",
     rf"(?P<day>\d{{1,2}})[./](?P<month>\d{{1,2}})[./]{_YEAR}",
     rf"(?P<month>\d{{1,2}})/(?P<day>\d{{1,2}})/{_YEAR}",
 )
 _PARTS = _patterns(
+    rf"{_DAY}(?=(?:[-–]| to )\d{{1,2}}(?:st|nd|rd|th)? {_MONTH},? {_YEAR})",
     rf"{_MONTH},? (?:of )?{_YEAR_AND_NOTE}",
     rf"{_DAY} (?:of )?(?!(?-i:may)){_MONTH}",
     rf"(?!(?-i:may)){_MONTH} (?:the )?{_DAY}\b",

@@ -4,6 +4,7 @@ import re
 
 from toolboard.records import Score
 from toolboard.scoring.committed import marked_answer
+from toolboard.scoring.numbers import with_carets
 from toolboard.text import excerpt
 
 _SIGNS = re.compile(
@@ -28,5 +29,5 @@ def grade_formula(reference: str, answer: str) -> Score:
 
 
 def _bare(text: str) -> str:
-    text = re.sub(r"\\[dt]frac", r"\\frac", _DRESS.sub("", text)).replace("−", "-")
+    text = re.sub(r"\\[dt]frac", r"\\frac", _DRESS.sub("", with_carets(text))).replace("−", "-")
     return re.sub(r"\{(\w)\}", r"\1", re.sub(r"\\text\{([^{}]*)\}", r"\1", text)).strip(" .")

@@ -44,6 +44,9 @@ _ASKS_FOR_SEVERAL = re.compile(
     re.IGNORECASE,
 )
 _VERB = re.compile(r"\b(?:is|was|are|were)\b")
+_ACTION = re.compile(r"(?!\w+ly |even|else|rather|just|from|near)(?:use|ask|[a-z]{4,}) (?:the|an?|it|them|us|your) ")
+"""Another thing to do, as in "Ask Payroll or open a ticket"."""
+_TWO_WAYS = re.compile(r"\b(?:call|phone|email|visit|ask) or (?:call|phone|email|visit|ask) (?:the )?$", re.IGNORECASE)
 _LONGEST_ITEM = 12
 _SHORT_SENTENCE = 14
 
@@ -105,10 +108,15 @@ def _alternatives(answer: str, span: Span, series: _Series, others: list[_Item])
     in_prose = not series.is_whole and len(answer.split()) > _SHORT_SENTENCE
     if in_prose or _OTHER_NAME.search(f"{series.lead[-60:]} {others[0].text}"):
         return "perhaps"
+    if all(_ACTION.match(item.text) for item in others) or (
+        len(others) == 1 and _TWO_WAYS.search(answer[: span[0]][-30:])
+    ):
+        return "perhaps"
     if len(series.items) > 1 and not (len(others) == 1 and others[0].is_alternative):
         return "listed"
     is_a_name = answer[span[0]].isupper() and all(word.istitle() for word in others[0].text.split()[:2])
-    return "perhaps" if others[0].joint == ", or " and not is_a_name else "hedged"
+    is_its_symbol = re.fullmatch(r"[A-Z]\w*[0-9]\w*", others[0].text) and answer[span[0] : span[1]].isalpha()
+    return "perhaps" if others[0].joint == ", or " and (is_its_symbol or not is_a_name) else "hedged"
 
 
 def _series(answer: str, span: Span) -> _Series:
@@ -125,6 +133,8 @@ def _series(answer: str, span: Span) -> _Series:
         lead = "".join(parts[: at - 2 * len(left) + 1]).partition(_HERE)[0]
         lead = lead[: lead.rfind(left[-1].text)] if left else lead
     lead = lead[-80:] if _DOUBTS.search(lead[-80:]) else SENTENCE_END.split(lead)[-1]
+    if right and [item.joint for item in left + right] == [", or ", ", "] and re.match("[a-z]+ ", right[-1].text):
+        right.pop()  # the sentence goes on, as in "Lactose, or milk sugar, tastes sweet"
     place = re.search(r"\b(?:in|at|from|near) ", left[-1].text) if left else None
     return _Series(lead + (place[0] if place else ""), left + right, opens and ends)
 

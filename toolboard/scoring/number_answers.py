@@ -5,9 +5,9 @@ import re
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
-from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
+from toolboard.scoring.committed import CONCLUSION, RETRACTION, marked_answer, sentences
 from toolboard.scoring.dates import scan_dates
-from toolboard.scoring.number_words import spelled_numbers
+from toolboard.scoring.number_words import spelled_fractions, spelled_numbers
 from toolboard.scoring.numbers import Stated, is_close, numbers_in, plain_figures, rounds_to, scan, show
 from toolboard.scoring.quantities import Quantity, is_measure, unit_of, units_in
 from toolboard.text import excerpt
@@ -20,7 +20,10 @@ _NOT_A_RESULT_AFTER = re.compile(r"\s*(?:decimal|significant|d\.?p\b|s\.?f\b)", 
 _NOT_A_RESULT_BEFORE = re.compile(r"(?:\w\([^()]*|\bstep |(?<=\w)\^\{?|(?<=[\w.])\[)$", re.IGNORECASE)
 _LIST_LABEL = re.compile(r"^[ *#]*([0-9]{1,2})[.)] +(?=\S)", re.MULTILINE)
 _ROUGHLY = re.compile(r"(?:\b(?:about|approx\w*|around|roughly|nearly|almost|rounded)\b|[≈~])[^0-9]{0,12}$", re.I)
-_BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|[<>])[ $€£]*$", re.IGNORECASE)
+_BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|<|[\w:] >|(?:^|[\s(])\w?>(?! ))[ $€£]*$", re.IGNORECASE)
+"""Not the > of an arrow, a tag or a quotation."""
+_GROUNDS = re.compile(r",? \(?(?:because|since)\b|, as\b| \((?=[^()]*=)", re.IGNORECASE)
+_NONE = re.compile(r"\W*(?:there (?:are|were) )?(none)\b(?! of)", re.IGNORECASE)
 _LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(?:how many|number of) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
 
@@ -54,31 +57,40 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     rest = whole.strip()[len(opening) :]
     stands = (
         opens_with_it
-        and not RETRACTION.search(rest)
+        and not RETRACTION.search(whole.strip(), len(opening))
         and not re.match(r"\W*(?:[0-9][0-9.,]*\W*(?:\n|$)|or\b|maybe|perhaps)", rest, re.I)
     )
     marked = marked_answer(whole) or (opening if stands else None)
     text = marked if marked and _figures(marked) else whole
     if text is marked:
         first = next((each for each in sentences(marked) if _figures(each)), marked)
-        text = marked if _is_worked(first) or _offers(marked) else first
+        claim = _GROUNDS.split(first, maxsplit=1)[0]
+        if claim != first and _stated(claim) and not CONCLUSION.search(marked):
+            text = claim
+        else:
+            text = marked if _is_worked(first) or _offers(marked) else first
     echoes = [*numbers_in(question), *(value for value, *_ in spelled_numbers(question))]
     counted = _COUNTED.search(question[-300:])
     units = {wanted.unit} if wanted and wanted.unit else units_in(counted[1] or counted[2]) if counted else set()
-    found, may_be_a_year = _stated(text), wanted is None or 1000 <= wanted.number.value <= 2100
+    found = _stated(text) or _in_other_words(text)
+    may_be_a_year = wanted is None or 1000 <= wanted.number.value <= 2100
+    # In "a bicycle has 2 wheels, and a tricycle has 3", both count wheels.
+    verbs = {_word_before(text, each) for each in found if unit_of(text, each) in units} & {"has", "had", "have"}
     in_its_unit = [each for each in found if wanted and is_measure(wanted.unit) and unit_of(text, each) in units]
     said = choose(
         text,
         in_its_unit if in_its_unit and not _is_worked(text) and not _offers(text) else found,
-        question if text is whole else "",
+        re.sub(r"(?i)\bhow many \w+", "", question) if text is whole else "",
         is_echo=lambda each: each.value in echoes and (text is whole or each is not found[0]),
         fit=lambda each: (
-            unit_of(text, each) in units,
+            unit_of(text, each) in units or (not unit_of(text, each) and _word_before(text, each) in verbs),
             may_be_a_year or not _is_year(text, each),
             not text[each.start].isalpha(),
         ),
         is_worked=_is_worked(text),
-        prefer_last=text is whole and len(echoes) > 1 and len(sentences(text.strip())) > 1,
+        prefer_last=text is whole
+        and (len(echoes) > 1 or bool(_LIST_LABEL.match(text)))
+        and len(sentences(text.strip())) > 1,
     )
     return text, _with_range(text, found, said)
 
@@ -97,6 +109,17 @@ def _figures(text: str) -> list[Stated]:
     taken = {at for each in figures for at in range(each.start, each.end)}
     spelled = [Stated(value, start, end, 1) for value, start, end in spelled_numbers(text) if start not in taken]
     return sorted(figures + spelled, key=lambda each: each.start)
+
+
+def _in_other_words(text: str) -> list[Stated]:
+    """Words that are too common in working to count beside a figure, such as "half" and "none"."""
+    if none := _NONE.match(text):
+        return [Stated(0, *none.span(1))]
+    return [Stated(*each) for each in spelled_fractions(text)]
+
+
+def _word_before(text: str, number: Stated) -> str:
+    return "".join(text[max(0, number.start - 20) : number.start].split()[-1:])
 
 
 def _stated(text: str) -> list[Stated]:

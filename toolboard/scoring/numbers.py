@@ -2,16 +2,20 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from toolboard.scoring.number_words import SCALES
+from toolboard.scoring.terms import set_apart
 
 TOLERANCE = 1e-4
 ORDINARY_NUMBER = r"(?:0|[1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]*)(?:\.[0-9]+)?"
 """With no sign, and no leading zero, which would make it a code."""
 
+_SCALES = SCALES | {"hundred": 100, "lakh": 10**5, "crore": 10**7}
 _SHORT_SCALES = {"k": 10**3, "m": 10**6, "bn": 10**9}
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+_MINUS = re.compile(r"(^|[:=] |\b(?:is|was|be|to|of|equals) )(?:minus|negative) (?=[$€£]?[0-9])", re.IGNORECASE)
 _PLAIN = r"[0-9]{1,30}(?:\.[0-9]+)?"
 _NUMBER = re.compile(
     rf"""
@@ -25,7 +29,7 @@ _NUMBER = re.compile(
           | /(?P<over>{_PLAIN})
         )?
     ))(?!\.?[0-9])
-    (?: \ ?(?P<scale>(?i:{"|".join(SCALES)})|(?<=[0-9])(?:k|K|M|bn))\b )?
+    (?: \ ?(?P<scale>(?i:{"|".join(_SCALES)})|(?<=[0-9])(?:k|K|M|bn))\b )?
     """,
     re.VERBOSE,
 )
@@ -72,11 +76,18 @@ def show(number: float) -> str:
     return f"{number:.10g}"
 
 
+def with_carets(text: str) -> str:
+    return re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda found: "^" + found[0].translate(_SUPERSCRIPTS), text)
+
+
 def plain_figures(text: str) -> str:
     """With the typographer's and LaTeX's ways of writing a number turned into those that `scan` reads."""
     text = re.sub(r"<<[^<>\n]{0,200}>>|\\(?=[$%])|\\!", "", text)  # GSM8K's sums for a calculator, and escapes
     text = re.sub(r"\b(of|in|is|was|are|has|from|with)(?=[0-9])", r"\1 ", text)
-    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda found: "^" + found[0].translate(_SUPERSCRIPTS), text)
+    text = re.sub("(?<=[0-9])(?=[¼-¾⅐-⅞])", " ", with_carets(text))
+    text = re.sub("[０-９．％¼-¾⅐-⅞]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    text = _MINUS.sub(r"\1-", set_apart(text.replace("⁄", "/")))
+    text = re.sub(r"(?<![-\w.,])([0-9][0-9.]{0,9}(?: degrees?| ?°[CF]?)?) below zero", r"-\1", text)
     text = re.sub(r"(?<![0-9])–(?=[0-9])", "-", text.replace("−", "-"))
     text = re.sub(r"(?<![^\W_])_++|(?<=[0-9])_++(?!\w)", "", text)  # Markdown's emphasis
     # A lone comma that cannot be grouping thousands is a decimal comma.
@@ -89,7 +100,7 @@ def scan(text: str) -> list[Stated]:
     for found in _NUMBER.finditer(text):
         digits = found["top"] or re.sub(r"[^0-9.]", "", found["digits"])
         power = int(found["power"] or found["ten"] or 0)
-        scale = (SCALES | _SHORT_SCALES).get((found["scale"] or "").lower(), 1)
+        scale = (_SCALES | _SHORT_SCALES).get((found["scale"] or "").lower(), 1)
         value, step = float(f"{digits}e{power}"), float(f"1e{power - len(digits.partition('.')[2])}")
         if divisor := found["bottom"] or found["over"]:
             value, step = value / float(divisor) if float(divisor) else math.nan, 0

@@ -20,6 +20,11 @@ _ASKS_FOR_A_PERSON = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(rf"{SENTENCE_END.pattern}|[,;]| (?:but|while|though|although) ")
+_BEHIND = re.compile(r"\b(?:followed by|ahead of|beat(?:ing)?|defeat(?:ed|ing)|(?:miles|km) from)(?: the)? $")
+_SECOND = re.compile(r" (?:is|was|comes|came)(?: in)? (?:second|third|next)(?:[.,;]|$)")
+_ASKS_FOR_A_RUNNER_UP = re.compile(
+    r"\b(?:second|third|2nd|3rd|next|after|follow|beat|defeat|los[et]|against|runner|near|play|fight|fought)", re.I
+)
 _OTHER_PLACE = re.compile(r"\b(?:New|North|South|East|West|Northern|Southern|Eastern|Western)[ -]$")
 _NUMBERED = re.compile(r"\b([^\W\d_]{3,}) ((?=[IVX])X{0,4}(?:IX|IV|V?I{0,3}))(?<=[IVX])\b(?!'[^s])")
 _TITLES = frozenset(
@@ -113,6 +118,17 @@ def is_upstaged(answer: str, span: Span, question: str) -> bool:
     names_another = 0 < len(others) < 4 and all(opening[term.start].isupper() for term in others)
     is_an_alias = re.search(r"known|\bname|called|\bborn\b|[(,] ?$|\bor\b", answer[len(opening) : span[0]])
     return span[0] > len(opening) and names_another and len(repeated) * 2 >= len(asked) > 0 and not is_an_alias
+
+
+def is_runner_up(answer: str, span: Span, question: str) -> bool:
+    """Whether a one-line answer names it only as coming behind another, as "Ann won, ahead of Bo" does."""
+    before, after = answer[: span[0]], answer[span[1] :]
+    return (
+        bool(_BEHIND.search(before[-30:]) or _SECOND.match(after))
+        and len(answer.split()) < 20
+        and answer[span[0] : span[1]] not in before + after
+        and not _ASKS_FOR_A_RUNNER_UP.search(question[-400:])
+    )
 
 
 def has_other_first_name(answer: str, reference: str) -> bool:

@@ -4,15 +4,17 @@ import re
 
 _WINDOW = 90
 _DENIED = re.compile(
-    r"(?:\b(?:not|never|no|neither|nor|nothing|cannot|no longer)|n't|\b(?:instead of|rather than|other than|except"
-    r"|unlike|anything but|ruled? out:?|eliminate|exclude|doubt))"
+    r"(?:\b(?:not|never|no|neither|nor|nothing|cannot|no longer)|n't|\b(?:instead of|rather than|except"
+    r"|(?<!none )other than|unlike|anything but|ruled? out:?|eliminate|exclude|doubt))"
     r"(?: (?:think|know|believe|say|tell|that|it|it's|this|is|was|the|answer|yet|been|be|a|an|in|on|at|by|really"
-    r"|actually|called|named|option|choice|located|sure|certain|if|whether))*[\s*`$\"'“(\[]*$",
+    r"|actually|called|named|option|choice|located|sure|certain|if|whether|possibly|evidence"
+    r"|(?:[a-z]{3,}ed|written|made|built|won|held|born|sung) (?:by|in|at)))*[\s*`$\"'“(\[]*$",
     re.IGNORECASE,
 )
 _REJECTED = re.compile(
-    r"[\"'”*)\]]* (?:(?:is|was|are|would be) (?:\w+ly |\w+ but )?(?:wrong|incorrect|false|a (?:common )?(?:mistake|myth"
-    r"|misconception))\b|(?:is not|isn't|was not|wasn't|cannot be|can't be)(?: (?:it|right|correct|true|the "
+    r"[\"'”*)\]]* (?:(?:is|was|are|would be) (?:\w+ly |\w+ but )?(?:wrong|incorrect|false|unlikely(?! to)"
+    r"|tempting(?=,? but)|a (?:common )?(?:mistake|myth|misconception))\b"
+    r"|(?:is not|isn't|was not|wasn't|cannot be|can't be)(?: (?:it|right|correct|true|the "
     r"(?:right |correct )?(?:answer|one))\b|[.,;]|$))|\? No\b",
     re.IGNORECASE,
 )

@@ -17,6 +17,10 @@ has have he her him his how i if in into is it its me my of on or our please she
 then there these they this those to was we were what when where which who whom whose why will with would you your"""
 SMALL_WORDS = frozenset(_SMALL_WORDS.split())
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
+_IRREGULAR = """mice:mouse geese:goose teeth:tooth children:child women:woman men:man wolves:wolf knives:knife
+written:wrote sung:sang begun:began drawn:drew"""
+_SAME_WORDS = dict(pair.split(":") for pair in _IRREGULAR.split())
+_CJK = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ def tidy(text: str) -> str:
     text = re.sub(r"\*\*|__|`", "", text).replace("’", "'").replace("−", "-").replace(" & ", " and ")
     text = re.sub(r"\b(the|and|of|in|on|by|is|was|are|from|with|between)(?=[A-Z][a-z]|[0-9]{2})", r"\1 ", text)
     return re.sub(r"(?<=[a-z]{3})(?=[0-9]{1,3}\b|[A-Z][a-z]{2,} [A-Z])", " ", text)
+
+
+def set_apart(text: str) -> str:
+    """With spaces around the figures and Latin letters in Chinese, Japanese or Korean."""
+    return re.sub(rf"(?<={_CJK})(?=-?[0-9A-Za-z])|(?<=[0-9A-Za-z])(?={_CJK})", " ", text)
 
 
 @lru_cache(maxsize=512)
@@ -89,6 +98,7 @@ def _stem(word: str) -> str:
     word = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word.casefold())).translate(_LETTERS)
     if word in SMALL_WORDS:
         return word
+    word = _SAME_WORDS.get(word, word)
     if word in ORDINALS:
         return str(ORDINALS.index(word) + 1)
     word = re.sub(r"(?<=[0-9])(?:st|nd|rd|th)$|(?<=[0-9]),(?=[0-9]{3}\b)|^0(?=[0-9]:)", "", word)

@@ -12,6 +12,7 @@ from toolboard.scoring.phrases import (
     has_other_numeral,
     is_negated,
     is_only_a_part,
+    is_runner_up,
     is_upstaged,
     names_a_rival,
     sentence_around,
@@ -43,9 +44,10 @@ def grade_text(
     best = _best_finding(text, references, question)
     said = f"answered {excerpt(sentence_around(text, best.span) if best.match else text)}"
     if fault := _rival(text, references, question, rivals) or best.fault or _contradiction(text, references):
-        return Score(
-            value=0, explanation=f"{said} ({fault})", close=fault == "hedged" and len(text.split()) > _SHORT_ANSWER
-        )
+        unsure = fault == "hedged" and (len(text.split()) > _SHORT_ANSWER or ", or " in text)
+        return Score(value=0, explanation=f"{said} ({fault})", close=unsure)
+    if best.right and is_runner_up(text, best.span, question):
+        return Score(value=0, explanation=f"answered {excerpt(text)} (in passing)", close=True)
     if _is_its_verdict(text, references):
         return Score(value=1, explanation=said, close=True)
     if meaning is None:
@@ -75,13 +77,13 @@ def grade_items(answer: str, items: Sequence[str], question: str, rivals: Sequen
     return Score(value=right, explanation=f"answered {excerpt(text)}" + (f" ({fault})" if fault else ""))
 
 
-def grade_alternative(answer: str, reference: str, offered: Sequence[str]) -> Score:
-    picked = committed_words(answer, offered)
+def grade_alternative(answer: str, reference: str, offered: Sequence[str], question: str) -> Score:
+    picked = committed_words(answer, offered, question)
     said = f"answered {excerpt(marked_answer(answer) or answer)}"
     wanted = committed_words(reference, offered)
-    # "Mars is smaller than Venus" names Venus as the larger, which no rule can see.
-    unsure = picked != wanted and bool(
-        re.search(r"\b(?:less|fewer|smaller|shorter|lower|later|younger|not as)\b", answer)
+    # It compares them by another word than the question's, whose direction may be unknown.
+    unsure = any(
+        word not in question.lower() for word in re.findall(r"(\w+) than\b", answer.lower()) if word != "rather"
     )
     return Score(value=picked == wanted, explanation=said, close=unsure or not picked)
 

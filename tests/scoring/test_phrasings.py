@@ -1,0 +1,173 @@
+"""The ways in which chatty models word an answer, each beside the wrong answers that look like it."""
+
+import pytest
+
+from toolboard import grade_answer
+
+SEATS = "A bus has 40 seats and 25 are taken. How many are free?"
+METALS = "Which metal is magnetic?\nA. copper\nB. iron\nC. gold\nD. tin"
+LEASE = "The lease began on 1 April 2023 and ends on 31 March 2026."
+CYCLES = "A bicycle has 2 wheels, but a tricycle has 3."
+HOURS = "It is open from 9 am to 5 pm."
+
+KINDS = {
+    "an arrow or a tag is no bound": (
+        "What is 9 times 9?",
+        81,
+        ["9 x 9 -> 81", "=> 81", "<b>81</b>", "> 81"],
+        [">81", "n>81", "It is > 81."],
+    ),
+    "the reason after a marked number": (
+        SEATS,
+        15,
+        ["Answer: 15 (since 15 + 25 = 40)", "Answer: 15, because 15 + 25 = 40.", "Final answer - 15. It has 3 doors."],
+        ["The answer is 25 because 40 - 25 = 15."],
+    ),
+    "a number taken back": (
+        SEATS,
+        15,
+        ["It is 25, no, 15."],
+        [
+            "It is 15, no, 25.",
+            "15... make that 25.",
+            "15 are. Oops, I meant 25.",
+            "15 is tempting, but it is 25.",
+            "I get 15. My final result is 40.",
+        ],
+    ),
+    "steps and tables": (
+        "How many are free?",
+        15,
+        [
+            "1. There were 40.\n2. Some left.\n3. So 15 remain.",
+            "| Item | Count |\n|---|---|\n| Seats | 40 |\n| Free | 15 |",
+        ],
+        ["1. 14\n2. 16\n3. 15", "1. 15\n2. 16\n3. 14"],
+    ),
+    "what is counted goes unsaid": ("How many wheels does a tricycle have?", 3, [CYCLES], []),
+    "another thing's count": ("How many wheels does a tricycle have?", 2, [], [CYCLES]),
+    "other scripts": ("箱はいくつありますか？", 12, ["箱は12個あります。", "１２"], ["箱は120個あります。"]),
+    "below zero": ("How cold was it?", -12, ["minus 12", "It was negative 12.", "12 degrees below zero"], ["12"]),
+    "fractions": ("What share is left?", 0.75, ["¾", "Three quarters."], ["A quarter.", "1¾"]),
+    "scales": ("How many came?", 500_000, ["Half a million.", "5 lakh"], ["A million.", "two and a half million"]),
+    "hundreds": ("How many came?", 100, ["A hundred.", "1 hundred"], ["100 hundred", "A hundred and twenty."]),
+    "none": ("How many came?", 0, ["None."], ["None of the documents say."]),
+    "superscripts": ("Expand (x+1)^2", "x^2 + 2x + 1", ["x² + 2x + 1"], ["x³ + 2x + 1"]),
+    "a closing time": (
+        "When does it close?",
+        "5 pm",
+        ["At 5:00 PM.", "17:00", "At five o'clock.", "5", HOURS],
+        ["5 am", "4 or 5 pm", "It is open 5 days a week until 6 pm."],
+    ),
+    "an opening time": ("When does it open?", "17:00", ["5 p.m."], [HOURS, "Not at 5 pm."]),
+    "noon": ("When is checkout?", "12:00 PM", ["At noon."], ["At midnight.", "12:00 AM"]),
+    "the date of an end": ("When does the lease end?", "2026-03-31", [LEASE, "31-Mar-2026", "2026年3月31日"], []),
+    "the date of a start": ("When does the lease end?", "2023-04-01", [], [LEASE]),
+    "the question's verb": (
+        "When did the museum reopen?",
+        "2 June 2022",
+        [
+            "The museum shut on 1 May 2020 and reopened on 2 June 2022.",
+            "It shut on 1 May 2022 and reopened on June 2nd.",
+        ],
+        [],
+    ),
+    "a run of days": (
+        "When did the fair start?",
+        "3 August 2024",
+        ["It ran 3–9 August 2024."],
+        ["It ran 1–3 August 2024."],
+    ),
+    "other options as asides": (
+        METALS,
+        "B",
+        [
+            "Iron is magnetic, while copper, gold and tin are not.",
+            "I believe it's B, although A is tempting.",
+            "**B**\n\nA and C have no pull.",
+            "A: no. B: yes. C: no. D: no.",
+            "The answer is option b.",
+            "答案是B。",
+        ],
+        ["B) gold", "B and C are both correct.", "Although B is common, A is the answer."],
+    ),
+    "a letter with no options": (
+        "Which gate is it?",
+        "C",
+        ["Gate C, next to gate D."],
+        ["Gate D, next to gate C.", "It may be gate C. It may be gate D."],
+    ),
+    "a comparison turned round": (
+        "Which is faster, a cheetah or a lion?",
+        "cheetah",
+        ["A lion is slower than a cheetah.", "A lion is not as fast as a cheetah."],
+        ["A cheetah is slower than a lion.", "A lion is faster than a cheetah."],
+    ),
+    "the question restated": (
+        "Is 91 prime?",
+        "no",
+        ["91 is not prime.", "It isn't.", "91 isn't prime, because 7 divides it."],
+        ["91 is prime.", "I do not know if 91 is not prime.", "91 is not prime, or 91 is prime."],
+    ),
+    "the question turned round": (
+        "Is Mars larger than Venus?",
+        "yes",
+        ["Mars is larger than Venus."],
+        ["Venus is larger than Mars."],
+    ),
+    "operands": (
+        "Evaluate: True and False",
+        "False",
+        ["True and False evaluates to False.", "True and False = False"],
+        ["False or True = True"],
+    ),
+    "denials": (
+        "Where is the head office?",
+        "Oslo",
+        ["None other than Oslo!"],
+        [
+            "It isn't based in Oslo.",
+            "It can't possibly be Oslo.",
+            "Oslo is unlikely.",
+            "There is no evidence that it is Oslo.",
+        ],
+    ),
+    "a runner-up": (
+        "Who won the final?",
+        "Spain",
+        ["Spain beat England."],
+        ["England beat Spain.", "England did, and Spain came second."],
+    ),
+    "a runner-up who is asked for": ("Who did Spain beat?", "England", ["Spain beat England."], []),
+    "another thing to do": (
+        "Who handles pay?",
+        "Payroll",
+        ["Contact Payroll or visit the portal.", "Call or email Payroll."],
+        ["Payroll or probably the bank."],
+    ),
+    "another name": (
+        "Which gas do plants give off?",
+        "oxygen",
+        ["Oxygen, or O2.", "Oxygen, or O2, comes out."],
+        ["Oxygen, or Helium.", "carbon dioxide, helium, or oxygen"],
+    ),
+    "irregular forms": ("Who wrote Emma?", "Emma was written by Jane Austen.", ["Jane Austen"], ["George Eliot"]),
+}
+
+
+@pytest.mark.parametrize(("question", "reference", "right", "wrong"), KINDS.values(), ids=KINDS)
+def test_only_the_right_answers_pass(question, reference, right, wrong):
+    assert [each for each in [*right, *wrong] if grade_answer(each, reference, question=question).value] == right
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "answer"),
+    [
+        ("Which country is Yangon in?", "Myanmar", "Myanmar, or Burma."),
+        (METALS, "B", "A magnet picks up iron and leaves the gold."),
+        ("Which is larger, Mars or Venus?", "Venus", "Mars is dinkier than Venus."),
+    ],
+)
+def test_a_failure_that_only_the_sense_could_settle_is_a_close_call(question, reference, answer):
+    score = grade_answer(answer, reference, question=question)
+    assert (score.value, score.close) == (0, True)
