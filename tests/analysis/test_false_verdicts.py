@@ -104,8 +104,11 @@ def test_logs_of_one_name_in_two_folders_are_two_entrants(verdict, tmp_path):
     assert [row["overall"] for row in decide(Results(tmp_path / "shared").scan()[0]).records()] == [0.9, 0.2]
 
 
-def test_logs_that_disagree_on_the_answers_are_said_to(verdict, tmp_path):
-    for name, key in (("a", 1), ("b", 2)):
-        (log := tmp_path / f"{name}.csv").write_text(f"question,reference,output\nq0,0,0\nq1,{key},2")
+@pytest.mark.parametrize("files", [("a.csv", "b.csv"), ("monday/out.csv", "tuesday/out.csv")])
+def test_logs_that_disagree_on_the_answers_keep_their_own_and_are_said_to(verdict, tmp_path, files):
+    for key, file in enumerate(files, 1):
+        (log := tmp_path / file).parent.mkdir(exist_ok=True)
+        log.write_text(f"question,reference,output\nq0,0,0\nq1,{key},{key}")
         toolboard.run(None, "qa", cases=log, results=tmp_path / "r")
+    assert [row["overall"] for row in verdict().records()] == [1, 1]
     assert verdict().caveats[0].startswith("The answer keys differ on 1 of the cases")

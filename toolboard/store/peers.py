@@ -31,11 +31,12 @@ def share_keys(runs: Sequence[Run]) -> bool:
 
     Logs share a column whatever their files, and each file has its own keys: Tuesday's facts do not correct Monday's.
     """
-    newest: dict[tuple[str, str, str], dict[str, tuple[str, Run]]] = defaultdict(dict)
+    newest: dict[tuple[str, str, object], dict[str, tuple[str, Run]]] = defaultdict(dict)
     seen, changed = set(), False
     own = (run for run in runs if not run.info.is_built_in and not run.is_reference)
     for run in sorted(own, key=lambda run: -run.summary.keys_as_of):
-        column, summary = (run.column, run.version, run.info.case_set if run.info.is_log else ""), run.summary
+        log = (run.info.settings.cases, run.entrant_id) if run.info.is_log else None
+        column, summary = (run.column, run.version, log), run.summary
         if (column, summary.case_list, summary.key_list) in seen:
             continue
         keys, known = summary.keys, newest[column]
