@@ -103,6 +103,5 @@ def cases_of(task: Task, settings: Settings, rows: Sequence[Any] | None = None) 
 def _unused(cases: CaseSet) -> str:
     if not (cases.reading and cases.reading.ignored):
         return ""
-    return (
-        f" If the answer is in {' or '.join(map(repr, cases.reading.ignored[:5]))}, say so: --column reference=HEADER."
-    )
+    headers = " or ".join(map(repr, cases.reading.ignored[:5]))
+    return f" If the answer is in {headers}, say so with --column reference=HEADER."

@@ -21,7 +21,8 @@ _FIRST_INPUTS = (
 )
 """A script gives a route its values by position, so newer options come after these, wherever they are on the page."""
 _ABOUT_TARGETS = (
-    "It is tested in place of the models above. For a file of your own questions, go on to Tasks, Your own cases."
+    "It is tested in place of the models above. To test several, start a new line with Shift+Enter. "
+    "For a file of your own questions, go on to Tasks, Your own cases."
 )
 
 

@@ -33,8 +33,8 @@ _ROLES = {
 _LISTS = [("As the file has it", ""), ("Any one is enough", "any"), ("All are needed", "all")]
 
 
-def build(context: Context, form: Form, tab: Any, tasks: list[str]) -> tuple[Any, Any]:
-    """Returns the list of tasks, and the event of queueing a run."""
+def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> tuple[Any, Any]:
+    """Returns the list of tasks, and the event of queueing a run. The form may have changed before any of `opened`."""
     with gr.Row():
         cases = gr.File(label="Cases: CSV, Excel, JSON, YAML or Parquet", height=130, elem_id="own-cases")
         documents = gr.File(
@@ -124,7 +124,7 @@ def build(context: Context, form: Form, tab: Any, tasks: list[str]) -> tuple[Any
     }
     cases.change(friendly(offer_columns), cases, settling, **QUIET).then(**redraw, api_visibility="private")
     changes = [each.change for each in (task, documents, schema, models, *settling)]
-    gr.on([tab.select, *changes], **redraw, api_visibility="private")
+    gr.on([*opened, *changes], **redraw, api_visibility="private")
     # The route for scripts takes the files alone, and leaves every other control as it starts.
     defaults = [each.value for each in inputs[len(files) :]]
     gr.Button(visible=False).click(lambda *chosen: show(*chosen, *defaults), files, preview, api_name="preview")

@@ -33,7 +33,7 @@ def build_page(context: Context) -> Any:
             with gr.Tab("Runs", id="runs") as listing:
                 runs = runs_tab.build(context, [listing.select])
             with gr.Tab("Tasks", id="tasks") as tasks:
-                started = tasks_tab.build(context, form, page)
+                started = tasks_tab.build(context, form, page, [tasks.select])
         timers = {"board": board_timer, "compare": compare_timer, "runs": runs.timer}
 
         def ticking(name: str) -> list[Any]:

@@ -19,8 +19,8 @@ from toolboard.views.tasks import task_details
 _PLAYGROUND_IGNORES = ("model", "limit", "trials", "judge", "judge_endpoint", "criteria", "evaluators")
 
 
-def build(context: Context, form: Form, page: Any) -> Any:
-    """Returns the event of queueing a run on the user's own cases."""
+def build(context: Context, form: Form, page: Any, opened: list[Any]) -> Any:
+    """`opened` are the events that show this tab. Returns the event of queueing a run on the user's own cases."""
     runs = context.access.mode != "read-only"
     with gr.Tabs():
         with gr.Tab("Browse and try"), gr.Row():
@@ -30,7 +30,7 @@ def build(context: Context, form: Form, page: Any) -> Any:
             with gr.Column(scale=3, min_width=340, visible=runs):
                 _playground(context, form, task)
         with gr.Tab("Your own cases", visible=runs) as own:
-            own_task, queued = own_cases.build(context, form, own, _names(context))
+            own_task, queued = own_cases.build(context, form, [*opened, own.select], _names(context))
         with gr.Tab("Your own tools", visible=context.access.is_owner):
             view(
                 notices(
