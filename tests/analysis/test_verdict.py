@@ -48,6 +48,7 @@ def test_it_ships_the_cheapest_that_is_shown_to_be_close_and_good_enough(add, ve
     assert [shipped(verdict(margin=60, min_score=least)) for least in (None, 0.7, 0.88)] == ["small", "middle", None]
     assert verdict(min_score=0.99).sentence.startswith("None will do: every entrant is shown to score under 99%.")
     assert "cannot tell yet" in verdict(margin=1).sentence
+    assert "no entrant that is known to meet the limits is shown" in verdict(max_memory=2, min_score=0.5).sentence
     assert "only entrant within the limits" in verdict(max_memory=2).sentence
     assert shipped(verdict(max_memory=2, min_score=0.3)) == "small"
     assert "No entrant is known to meet" in verdict(max_memory=0.5).sentence

@@ -117,8 +117,9 @@ def _undecided(verdict: Verdict, board: Board, query: Query, row: Row) -> str:
         remedies.append("allow a wider margin")
     if verdict.adequacy and verdict.adequacy.finding != "met":
         remedies.append("lower the minimum")
+    who = "no entrant that is known to meet the limits" if verdict.misfits else "no entrant"
     return (
-        f"The data cannot tell yet. {label} {stands} {score}, but no entrant is shown "
+        f"The data cannot tell yet. {label} {stands} {score}, but {who} is shown "
         f"{_conditions(verdict, board, query)}. {', or '.join(remedies)}."
     )
 
