@@ -158,3 +158,9 @@ def test_the_pareto_front_leaves_out_the_dominated_and_other_hardware(add, board
     found = replace(found, rows=[replace(found.rows[0], hardware="elsewhere"), *found.rows[1:]])
     assert plots(found)["memory"]["data"][0]["x"] == [1, 3]
     assert "<i>" not in json.dumps(plots(found))
+
+
+def test_the_pareto_front_goes_through_its_entrants(add, board):
+    add("a", 5, memory=104_900_000)
+    front, entrant = plots(board())["memory"]["data"]
+    assert front["x"] == entrant["x"] == [0.1049]

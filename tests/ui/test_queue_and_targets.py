@@ -35,4 +35,6 @@ def test_each_queued_run_has_its_stop_and_all_are_resumed_and_a_function_runs_by
     expect(page.locator(".tb-job.complete")).to_have_count(4)
     open_tab(page, "Runs")
     expect(page.locator("#transcript")).to_contain_text("ZeroDivisionError")
+    page.get_by_text("✓ right").locator("visible=true").first.click()
+    expect(page.locator("#transcript summary").first).to_have_text("Raw reply")
     assert [run.metrics["correct"] for run in opened.context.scan()[0]] == [0.5, 0, 0, 0]

@@ -159,7 +159,7 @@ def _heat_map(board: Board, rows: Sequence[Row]) -> Figure:
 
 def _trade_off(board: Board, rows: Sequence[Row], name: str, title: str, cost: Callable[[Row], float | None]) -> Figure:
     """A figure from other hardware is drawn hollow, and is no part of the front."""
-    points = [(x, row.overall.value, row) for row in rows if (x := cost(row)) and row.overall]
+    points = [(float(f"{x:.4g}"), row.overall.value, row) for row in rows if (x := cost(row)) and row.overall]
     here, more_is_better = [point for point in points if not board.is_elsewhere(point[2])], name == "speed"
     merit = board.measure.merit
     front: list[tuple[float, float]] = []
@@ -178,7 +178,7 @@ def _trade_off(board: Board, rows: Sequence[Row], name: str, title: str, cost: C
     }
     data, marks = [line] if points else [], {}
     for x, y, row in points:
-        series = _series(row, [round(x, 2)], [y])
+        series = _series(row, [x], [y])
         if row.cost.under_load and not more_is_better:
             series["name"] += " *"
             marks["* under load"] = True

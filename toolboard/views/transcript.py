@@ -112,15 +112,16 @@ def _step(step: Step, flag: str = "", raw: Html | None = None) -> Html:
 
 
 def _raw(step: Step, prompt: str | None) -> Html:
-    counts = (
-        f"{step.prompt_tokens or '?'} tokens in ({step.cached_tokens or 0} reused), {step.completion_tokens or '?'} out"
-    )
-    repairs = f" · repaired: {', '.join(step.repairs)}" * bool(step.repairs)
-    return fold(
-        f"Raw reply{' and prompt' * bool(prompt)} · {counts} · {step.seconds:.1f} s{repairs}",
-        tag("pre", step.text),
-        prompt and tag("pre.prompt", prompt),
-    )
+    """A function, a service or a log has no counts and no time of its steps."""
+    parts = ["Raw reply and prompt" if prompt else "Raw reply"]
+    if step.prompt_tokens or step.completion_tokens:
+        read = f"{step.prompt_tokens or '?'} tokens in ({step.cached_tokens or 0} reused)"
+        parts.append(f"{read}, {step.completion_tokens or '?'} out")
+    if step.seconds:
+        parts.append(f"{step.seconds:.1f} s")
+    if step.repairs:
+        parts.append(f"repaired: {', '.join(step.repairs)}")
+    return fold(" · ".join(parts), tag("pre", step.text), prompt and tag("pre.prompt", prompt))
 
 
 def _passages(passages: Sequence[Passage]) -> Html:

@@ -30,7 +30,8 @@ def verdict_panel(decision: Decision) -> Html:
 def report(decision: Decision, mistakes: Sequence[Episode]) -> Html:
     """`mistakes` are a few episodes that the entrant of whom the verdict speaks got wrong."""
     board, subject = decision.board, decision.subject
-    cases = [f"{name}: {group.description}" for name, group in board.columns.items()]
+    # A file's name is in both its column and the description of its cases.
+    cases = [f"{name.partition(': ')[0]}: {group.description}" for name, group in board.columns.items()]
     commands = [_to_repeat(run) for run in subject.runs] if subject else []
     parts = {
         "Limits": _lines([limits(decision.query)]),
