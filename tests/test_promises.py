@@ -56,7 +56,7 @@ FLAGS = {
     "extend": "--limit --ray --verbose -v --json --results",
     "resume": "--all --ray --verbose -v --json --results",
     "rescore": f"{GRADING} --json --results",
-    "episodes": "--as-stored --json --results",
+    "episodes": "--as-stored --close-calls --json --results",
     "tasks": "--cases --schema --split --limit --seed --json --column --lists --documents --grader --judge --evaluator "
     "--log",
     "models": "--json",

@@ -100,7 +100,6 @@ def test_ctrl_c_stops_at_once_though_a_tool_hangs_and_says_how_to_go_on(server, 
     # A test that runs in the background inherits a process that ignores Ctrl-C.
     process = start_cli(
         *("run", "-m", "m", "--endpoint", server.url, "-t", file, "--results", tmp_path),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_for((tmp_path / "hung").exists)
     process.send_signal(signal.SIGINT)

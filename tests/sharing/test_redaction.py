@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
+from urllib.parse import quote_plus
 
 import pytest
 from hypothesis import given, settings
@@ -66,6 +67,17 @@ def test_a_secret_is_found_however_it_is_quoted(text):
     cleaned = Secrets().remove(text)
     assert MARK not in cleaned
     assert Secrets().remove(cleaned) == cleaned
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cs", "Cc"]), max_size=6), st.lists(st.sampled_from(QUOTINGS), max_size=2)
+)
+def test_a_key_of_any_signs_is_found_under_rounds_of_quoting(signs, quotings):
+    text = key = f"key{signs}{MARK}"
+    for quote in quotings:
+        text = quote(text)
+    with mock.patch.dict(os.environ, MY_KEY=key):
+        assert MARK not in Secrets().remove(f"{text} {quote_plus(key).replace('+', '%20')}")
 
 
 @given(st.lists(prose | st.sampled_from(HARMLESS)).map(" ".join), st.sampled_from(QUOTINGS))

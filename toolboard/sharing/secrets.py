@@ -40,7 +40,7 @@ class Secrets:
         swaps: dict[str, tuple[str, str]] = {}
         for name, key in os.environ.items():
             if len(key := key.strip()) >= 8 and (name in named or re.search("KEY|TOKEN|SECRET|PASSW", name.upper())):
-                swaps |= {form: (re.escape(form), KEY) for form in _spellings(key)}
+                swaps[key] = _key_pattern(key), KEY
         if len(home := str(Path.home())) > 1:
             swaps[home] = _path_pattern(home), "~"
         for reference in references:
@@ -54,11 +54,19 @@ class Secrets:
         return _HOMES.sub(lambda found: found["url"] or "~", text)
 
 
-def _spellings(key: str) -> set[str]:
-    quoted = {key, repr(key)[1:-1], json.dumps(key)[1:-1], json.dumps(key, ensure_ascii=False)[1:-1]}
-    twice = {json.dumps(each, ensure_ascii=escaped)[1:-1] for each in quoted for escaped in (False, True)}
-    slashed = {each.replace("/", "\\/") for each in quoted}
-    return quoted | twice | slashed | {quote(key, safe="", errors="replace")}
+def _key_pattern(key: str) -> str:
+    """As it is, in a URL, or quoted up to four times by JSON or Python."""
+
+    def spellings(sign: re.Match[str]) -> str:
+        text = sign[0]
+        if text.startswith("\\"):
+            return rf"(?:\\{{{len(text)},{16 * len(text)}}}|{quote(text)})"
+        escapes = {json.dumps(text)[1:-1], ascii(text)[1:-1]} - {text, '\\"'}
+        forms = [re.escape(escape).replace(r"\\", r"\\{1,16}") for escape in sorted(escapes)]
+        forms.append((r"\\{0,15}" if text in "\"'/" else "") + re.escape(text))
+        return f"(?:{'|'.join([*forms, *{quote(text, safe='', errors='replace')} - {text}])})"
+
+    return re.sub(r"\\+|[^A-Za-z0-9]", spellings, key)
 
 
 def _path_pattern(path: str) -> str:
