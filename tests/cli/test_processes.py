@@ -97,10 +97,7 @@ def test_ctrl_c_stops_at_once_though_a_tool_hangs_and_says_how_to_go_on(server, 
         "task = Task(name='a', tools=[f], cases=[Case(question='q', reference=1)], tool_timeout=999)"
     )
     server.script = lambda messages: "Action: f"
-    # A test that runs in the background inherits a process that ignores Ctrl-C.
-    process = start_cli(
-        *("run", "-m", "m", "--endpoint", server.url, "-t", file, "--results", tmp_path),
-    )
+    process = start_cli("run", "-m", "m", "--endpoint", server.url, "-t", file, "--results", tmp_path)
     wait_for((tmp_path / "hung").exists)
     process.send_signal(signal.SIGINT)
     _, said = process.communicate(timeout=60)
