@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support import play
 from toolboard import Case, InputError, Task
 from toolboard.analysis.comparison import compare
+from toolboard.analysis.costs import cost_of
 from toolboard.analysis.decision import decide
 from toolboard.analysis.gate import gate
 from toolboard.analysis.query import Query
@@ -168,3 +171,13 @@ def test_a_change_of_one_setting_is_priced(add, verdict):
 def test_a_bad_option_is_refused(bad):
     with pytest.raises(InputError, match=r"must be a number|cannot be"):
         Query(**bad)
+
+
+def test_a_change_saves_no_time_by_having_played_other_cases(add, monkeypatch):
+    def timed(runs):
+        return replace(cost_of(runs), latency=1.0 + runs[0].info.entrant.shots, under_load=False)
+
+    monkeypatch.setattr("toolboard.analysis.changes.cost_of", timed)
+    usual = add("a", 50)
+    assert "faster" in compare(add("a", 50, shots=1), usual).trade_off
+    assert "faster" not in compare(add("a", 50, shots=1, limit=10), usual).trade_off

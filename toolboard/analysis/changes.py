@@ -85,8 +85,15 @@ def _savings(new: Sequence[Run], old: Sequence[Run]) -> Iterator[str]:
     load = " under load" if a.under_load else ""
     if a.memory and b.memory and (more := as_shown(gigabytes(a.memory)) - as_shown(gigabytes(b.memory))):
         yield f"{abs(more):.1f} GB {'more' if more > 0 else 'less'}{load}"
+    if _timed_cases(new) != _timed_cases(old):
+        return
     if a.latency and b.latency and (more := as_shown(seconds(a.latency)) - as_shown(seconds(b.latency))):
         yield f"{seconds(abs(more))} {'slower' if more > 0 else 'faster'}{load}"
+
+
+def _timed_cases(runs: Sequence[Run]) -> set[frozenset[str]]:
+    """A run's times are from all its cases, even where it is compared on a few."""
+    return {(run.whole or run).summary.cases for run in runs}
 
 
 def _pairs(board: Board) -> Iterator[tuple[int, int, str]]:

@@ -59,10 +59,11 @@ def board_notes(board: Board) -> list[str]:
     """Where its speed and memory come from."""
     alone = [row.cost.measured for row in board.rows if row.cost.measured]
     counts = " to ".join(map(str, dict.fromkeys((min(alone), max(alone))))) if alone else ""
+    episodes = "episode" if counts == "1" else "episodes"
     is_local = any(row.runs and row.hardware == board.hardware for row in board.rows)
     notes = [
         is_local and f"Speed and memory are from {board.hardware}.",
-        alone and f"One user's times are from {counts} episodes an entrant, played alone.",
+        alone and f"One user's times are from {counts} {episodes} an entrant, played alone.",
         any(map(board.is_elsewhere, board.rows)) and "Figures in brackets are from other hardware than yours.",
         any(row.cost.under_load for row in board.rows)
         and f"{_UNDER_LOAD} Taken under load, with episodes side by side, so likely more than one user would meet.",
