@@ -19,6 +19,7 @@ from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.store.results import Results
 
 TEXT = Case(question="Why did the build fail?", reference="The disk was full.")
+TWEET = "Quick tip: always check facts twice before sharing anything online today."
 BY_RULE = [Case(question="?", reference=each) for each in (5, "30 days", "2021-05-03", "B", "yes", ["a", "b"], "A100")]
 AUTO, RULES = TaskScorer("answers", grader="auto"), TaskScorer("answers", grader="rules")
 
@@ -72,6 +73,38 @@ def test_a_downloaded_model_opens_with_no_network_and_grades_alike_on_any_thread
         scores = list(pool.map(lambda answer: grade_reference(TEXT, answer, grader), answers * 3))
     assert [score.value for score in scores[:2]] == [1, 0]
     assert scores == scores[:2] * 3
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "close"),
+    [
+        ("the blue whale", "A whale.", True),
+        ("Paris, France", "In France.", True),
+        ("the blue whale", "It is the blue whale.", False),
+        ("Pack your bags and see the world beyond your dreams, with friends old and new.", TWEET, True),
+        ("Lima", TWEET, False),
+    ],
+)
+def test_a_vaguer_answer_and_another_answer_to_an_open_question_are_close_calls(reference, answer, close):
+    assert grade_reference(Case(question="Well?", reference=reference), answer, lambda *_: 0.99).close is close
+
+
+@pytest.mark.parametrize(
+    ("answer", "right"), [("The fence is 5 + 7 + 9 = 23.", 0), ("It is 21 metres long.", 1), ("Add the sides.", 1)]
+)
+def test_the_number_that_a_reference_in_prose_ends_in_stays_with_the_rules(answer, right):
+    reference = "Add the three sides together. So the fence is 21 metres long."
+    case = Case(question="Sides of 5, 7 and 9 metres: how long is the fence?", reference=reference)
+    assert grade_reference(case, answer, lambda *_: 0.99).value == right
+
+
+def test_a_long_answer_on_the_question_s_subject_is_graded_by_meaning():
+    answer = (
+        "The gallbladder sits just under the liver, on the right side of the abdomen. This small pouch, shaped like a "
+        "pear, stores bile, a bitter green fluid that helps digest fatty food, and squeezes some out after each meal."
+    )
+    case = Case(question="Where is the gallbladder?", reference="beneath the liver")
+    assert grade_reference(case, answer, lambda *_: 0.99).value == 1
 
 
 def test_the_weights_are_those_of_today_s_features():

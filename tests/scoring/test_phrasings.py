@@ -151,6 +151,12 @@ KINDS = {
         ["Oxygen, or O2.", "Oxygen, or O2, comes out."],
         ["Oxygen, or Helium.", "carbon dioxide, helium, or oxygen"],
     ),
+    "a plural question": (
+        "Which countries border the Caspian Sea?",
+        "Iran",
+        ["The countries are Russia, Iran, Azerbaijan and Kazakhstan."],
+        ["The countries are Peru, Chile and Ghana."],
+    ),
     "irregular forms": ("Who wrote Emma?", "Emma was written by Jane Austen.", ["Jane Austen"], ["George Eliot"]),
 }
 

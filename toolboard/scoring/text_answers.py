@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from toolboard.records import Score
 from toolboard.scoring.choices import committed_words
 from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
+from toolboard.scoring.numbers import numbers_in, plain_figures, rounds_to, scan
 from toolboard.scoring.phrases import (
     Finding,
     find_reference,
@@ -27,12 +28,14 @@ from toolboard.text import excerpt, mentions
 Meaning = Callable[[str, Sequence[str], str], float]
 """From an answer, its references and the question, to the chance that people would call it right."""
 
-PASS_AT = 0.5
+PASS_AT = 0.45
+"""Under a half, where the right answers that it fails come nearer to balancing the wrong ones that it passes."""
 UNSURE = (0.25, 0.8)
 """A chance between these is a close call."""
 LONG_REFERENCE = 30
 """Words. Nothing longer was fitted on, so a grade by meaning against a longer one is always a close call."""
 _SHORT_ANSWER = 12
+_SHORT_REFERENCE = 6
 
 
 def grade_text(
@@ -43,9 +46,9 @@ def grade_text(
     text = committed_text(answer, references)
     best = _best_finding(text, references, question)
     said = f"answered {excerpt(sentence_around(text, best.span) if best.match else text)}"
-    if fault := _rival(text, references, question, rivals) or best.fault or _contradiction(text, references):
+    if fault := _rival(text, references, question, rivals) or best.fault or _contradiction(text, references, question):
         unsure = fault == "hedged" and (len(text.split()) > _SHORT_ANSWER or ", or " in text)
-        return Score(value=0, explanation=f"{said} ({fault})", close=unsure)
+        return Score(value=0, explanation=f"{said} ({fault})", close=unsure or fault == "another number")
     if best.right and is_runner_up(text, best.span, question):
         return Score(value=0, explanation=f"answered {excerpt(text)} (in passing)", close=True)
     if _is_its_verdict(text, references):
@@ -55,13 +58,16 @@ def grade_text(
             return Score(value=0, explanation=f"answered {excerpt(text)} (in passing)", close=True)
         return Score(value=best.right, explanation=said, close=_is_unsure(best, text, references, question))
     if not best.match and (fault := _beside_the_point(text, references, question)):
-        return Score(value=0, explanation=f"{said} ({fault})")
+        # A sentence as the reference may be one good answer of many.
+        unsure = fault != "declined" and all(len(each.split()) > _SHORT_ANSWER for each in references)
+        return Score(value=0, explanation=f"{said} ({fault})", close=unsure)
     chance = meaning(text, references, question)
     # A wrong answer that is a sentence may be given in other words, too.
     claims = [each for each in rivals if len(each.split()) > 2]
     if chance >= PASS_AT and claims and meaning(text, claims, question) > chance:
         return Score(value=0, explanation=f"{said} (more like a wrong answer)", close=True)
     unsure = UNSURE[0] < chance < UNSURE[1] or best.unsure or all(map(_is_long, references))
+    unsure = unsure or (chance >= PASS_AT and not best.match and _says_less(text, references, question))
     doubt = f" ({chance:.0%} likely to mean the same)" if unsure else ""
     return Score(value=chance >= PASS_AT, explanation=said + doubt, close=unsure)
 
@@ -98,6 +104,8 @@ def is_alternative(reference: str, offered: Sequence[str], question: str) -> boo
 def is_code(reference: str) -> bool:
     """Such as A100, 00742, 9:30, an address for mail, or a sign: nothing else means the same."""
     text = reference.strip()
+    if re.fullmatch(r"[12][0-9]{3}[-–][0-9]{2}(?:[0-9]{2})?", text):
+        return False  # a span of years
     return not plain_terms(text) or (" " not in text and bool(re.search(r"[0-9@_/\\+#]|\w\.\w{2}", text)))
 
 
@@ -142,8 +150,14 @@ def _beside_the_point(text: str, references: Sequence[str], question: str) -> st
     if all(map(_is_long, references)):
         is_beside = len((said - asked) & wanted) <= 0.3 * len(said - asked)
     else:
-        is_beside = len(said) > 7 and len(said & (asked | wanted)) < 0.1 * len(said)
+        is_beside = len(said) > 7 and len(said & (asked | wanted)) < min(2, 0.1 * len(said))
     return "about something else" if is_beside else None
+
+
+def _says_less(text: str, references: Sequence[str], question: str) -> bool:
+    """Such as "a whale" for "the blue whale". Whether that will do is for the user to say."""
+    said = set(key_terms(text)) - set(key_terms(question))
+    return any(said < set(key_terms(each)) - set(key_terms(question)) for each in references)
 
 
 def _rival(text: str, wanted: Sequence[str], question: str, rivals: Sequence[str]) -> str | None:
@@ -156,15 +170,26 @@ def _opening_verdict(text: str) -> bool | None:
     return as_verdict(found[1]) if found else None
 
 
-def _contradiction(text: str, references: Sequence[str]) -> str | None:
+def _contradiction(text: str, references: Sequence[str], question: str) -> str | None:
     if all(is_only_a_part(text, each) for each in references):
         return "only a part"
     if has_other_numeral(text, references):
         return "another numeral"
+    if all(_ends_in_another_number(text, each, question) for each in references):
+        return "another number"
     said = _opening_verdict(f"{text}.")
     if said is not None and all(_opening_verdict(each) is (not said) for each in references):
         return "the opposite verdict"
     return None
+
+
+def _ends_in_another_number(text: str, reference: str, question: str) -> bool:
+    """As "the perimeter is 20" does for a reference in prose that ends "so the perimeter is 18 units"."""
+    given = set(numbers_in(question))
+    wanted, said = (set(numbers_in("".join(sentences(each.strip())[-1:]))) - given for each in (reference, text))
+    if len(wanted) != 1 or len(reference.split()) <= _SHORT_REFERENCE or not said - set(numbers_in(reference)):
+        return False
+    return not any(rounds_to(min(wanted), each, 2) or each.value in wanted for each in scan(plain_figures(text)))
 
 
 def _is_its_verdict(text: str, references: Sequence[str]) -> bool:
