@@ -35,6 +35,39 @@ KINDS = {
             "I get 15. My final result is 40.",
         ],
     ),
+    "operands in words are no list": (
+        "What is the product of 6 and 7?",
+        42,
+        [
+            "The product of 6 and 7 is 42.",
+            "The result of multiplying 6.5 by 7.5 is 42.",
+            "Taking 6 and 7 gives 42.",
+            "The square root of 1764 is 42.",
+        ],
+        ["The product of 42 and 7 is 294.", "The product of 42 and 1", "41, 42 and 43", "41 cm, 42 cm and 43 cm"],
+    ),
+    "working in words": (
+        "Each of 4 crates holds 6 jars, and 9 jars break. How many jars are left in the crates?",
+        15,
+        [
+            "The crates hold 24 jars. Subtracting 9 gives 15.",
+            "If there are 4 crates, the crates hold 24 jars.\nThere are 15 jars left.",
+            "A pair holds 12 jars\nThe crates hold 24 jars\nSome break so that leaves 15",
+            "There are 15 jars left in the crates. They held 24 jars.",
+            "There are 15 jars left in the crates. Before, there were 4 x 6 = 24.",
+        ],
+        [
+            "The crates hold 15 jars. Subtracting 8 gives 7.",
+            "There are 16 jars left in the crates. They held 15 jars.",
+            "There are 15 jars left in the crates. Then 1 more breaks, which leaves 14.",
+        ],
+    ),
+    "years in the question make no sum": (
+        "How many shops opened from 2019 to 2021?",
+        15,
+        ["There were 15. Later there were 30."],
+        ["There were 30. Later there were 15."],
+    ),
     "steps and tables": (
         "How many are free?",
         15,

@@ -33,7 +33,17 @@ _LAST_VERB = re.compile(r"(?<!the)(?<!\ba) ([a-z]+)\W*$")
 _OR = re.compile(
     rf"(?: ?[a-z%]+){{0,2}}?[\W_]*\b(?:or|{DOUBT})\b[\W_]*(?:(?:{DOUBT}|it|is|about|on|in)\b[\W_]*)*", re.IGNORECASE
 )
-_COMMA = re.compile(r"(?: ?[a-z%]+)?[,;|\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?")
+_COMMA = re.compile(r"(?: ?[a-z%]+(?=[,;|\n]| \|| and ))?[,;|\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?")
+"""A word in it is a unit, and not the verb of "the sum of 2 and 3 is 5"."""
+_ASKING = re.compile(r"\b(?:how|what|calculate|compute|find|determine)\b", re.IGNORECASE)
+_NEXT_STEP = re.compile(
+    r"\W*(?:then|next|finally|lastly|in total|total|altogether|overall|together|th(?:at|is) (?:means|gives)|the final"
+    r"|(?:after |by )?(?:add|subtract|multiply|divid|negat|rais|combin)(?:e|ing)?)\b",
+    re.IGNORECASE,
+)
+_SO = re.compile(
+    r" so (?!far|much|many)|, which (?:\w+ to|is|gives|makes|leaves)\b|, (?:then|meaning)\b|\ba total of\b"
+)
 
 
 class Candidate(Protocol):
@@ -56,11 +66,12 @@ def choose(
     is_echo: Callable[[C], bool],
     fit: Callable[[C], tuple[bool, ...]] = lambda each: (),
     is_worked: bool = False,
-    prefer_last: bool = False,
+    is_a_problem: bool = False,
 ) -> list[C]:
     """The one that it commits to; several where it hedges between them; none where it stands by none.
 
     After working, that is the one in the conclusion. In prose, it is the one whose clause is most like the question.
+    Where the question `is_a_problem` to be solved, it is the last that is worked out, unless the reply opens with it.
     `is_echo` tells one that the question holds, and `fit` ranks those of the kind that was asked for.
     """
     meant = [each for each in found[-MOST_CANDIDATES:] if not is_disowned(text, each.start, each.end)]
@@ -70,7 +81,14 @@ def choose(
     pool = _after(RETRACTION, text, pool)
     if check := _CHECK.search(text, pool[0].end):
         pool = [each for each in pool if each.start < check.start()]
-    if is_worked or CONCLUSION.search(text, pool[0].end, pool[-1].start):
+    is_worked = is_worked or bool(CONCLUSION.search(text, pool[0].end, pool[-1].start))
+    new = [each for each in pool if not is_echo(each)]
+    if is_a_problem and len(new) > 1 and not any(_is_bold(text, each) for each in new):
+        if _answers_first(text, new, question, fit, is_worked):
+            pool, is_worked = new[:1], False
+        elif not is_worked:
+            pool = _after(_SO, text, _after(SENTENCE_END, text, new))
+    if is_worked:
         pool = _conclusion(text, pool, is_echo)
         pool = [each for each in pool if not _is_reason(text, each)] or pool
         results = [each for each in pool if _is_result(text, each)]
@@ -78,13 +96,13 @@ def choose(
         if results and is_echo(best) and not text[: best.start].rstrip(" $*").endswith("="):
             best = next((each for each in pool if not is_echo(each) and _is_bold(text, each)), best)
     else:
-        asked = {root(term) for term in key_terms("".join(sentences(question)[-1:]))}
-        verb = {root(term) for word in _LAST_VERB.findall(question[-40:]) for term in key_terms(word)}
+        asked = _roots("".join(sentences(question)[-1:]))
+        verb = _roots(" ".join(_LAST_VERB.findall(question[-40:])))
 
         def rank(each: C) -> tuple[object, ...]:
-            said = {root(term) for term in key_terms(_clause(text, each))}
+            said = _roots(_clause(text, each))
             shared = len(said & asked), len(said & verb)
-            place = each.start if prefer_last else -each.start
+            place = each.start if is_a_problem else -each.start
             return not is_echo(each), _is_bold(text, each), not _is_reason(text, each), fit(each), shared, place
 
         best = max(pool, key=rank)
@@ -113,6 +131,29 @@ def has_a_neighbour(text: str, said: C, alike: Sequence[C]) -> bool:
         and not in_brackets(text, each.start)
         for each in alike[-MOST_CANDIDATES:]
     )
+
+
+def _answers_first(
+    text: str, new: list[C], question: str, fit: Callable[[C], tuple[bool, ...]], is_worked: bool
+) -> bool:
+    """Whether the first sentence gives the result, and what follows only explains it."""
+    first, last, opening = new[0], new[-1], sentences(text.strip())[0]
+    is_a_step = "=" in opening or _SO.search(opening) or re.match(r"(?:If|First|Since)\b", opening)
+    if is_a_step or first.start > len(opening) or not SENTENCE_END.search(text, first.end, new[1].start):
+        return False
+    ending = sentences(text[: last.end])[-1] + SENTENCE_END.split(text[last.end :])[0]
+    if _NEXT_STEP.match(ending) or CONCLUSION.match(ending):
+        return False
+    asking = _ASKING.split("".join(sentences(question.strip())[-1:]), maxsplit=1)[-1].partition(" if ")[0]
+    early, late, asked = (len(_roots(asking) & _roots(each)) for each in (_clause(text, first), ending, asking))
+    if not is_worked and not _SO.search(ending):
+        return (fit(first), early) > (fit(last), late)
+    is_used_again = re.search(rf"(?<![0-9.]){re.escape(text[first.start : first.end])}(?![0-9])", text[first.end :])
+    return early > late and early * 2 >= asked and not is_used_again
+
+
+def _roots(text: str) -> set[str]:
+    return {root(term) for term in key_terms(text)}
 
 
 def _after(marker: re.Pattern[str], text: str, pool: list[C]) -> list[C]:

@@ -15,9 +15,18 @@ from toolboard.text import excerpt
 _OPERATOR = r"(?:[-+×÷/^x]|\*\*?|\\times|\\cdot|\\div)"
 _BETWEEN_OPERANDS = re.compile(rf"[%)]*(?:(?: [a-z/]+)? {_OPERATOR} |(?![-–]){_OPERATOR})[({{$]*")
 _IN_WORDS = re.compile(r" (?:plus|minus|times|(?:divided|multiplied) by|to the power of) \$?")
+_OPERATION = re.compile(
+    r"\b(?:adding|subtracting|multiplying|dividing|raising|the (?:sum|product|quotient|division|difference)"
+    r" (?:of|between)) [$€£*]*$",
+    re.IGNORECASE,
+)
+_AND_ITS_OTHER = re.compile(r"\** (?:and|by|to|from|with) [$€£*]*")
 _RANGE = re.compile(r" ?(?:-|–|to) ?[$€£]?")
 _NOT_A_RESULT_AFTER = re.compile(r"\s*(?:decimal|significant|d\.?p\b|s\.?f\b)", re.IGNORECASE)
-_NOT_A_RESULT_BEFORE = re.compile(r"(?:\w\([^()]*|\bstep |(?<=\w)\^\{?|(?<=[\w.])\[)$", re.IGNORECASE)
+_NOT_A_RESULT_BEFORE = re.compile(
+    r"(?:\w\([^()]*|\bstep |(?<=\w)\^\{?|(?<=[\w.])\[|\bthe (?:sine|cosine|logarithm|negation|\w+ root) of )$",
+    re.IGNORECASE,
+)
 _LIST_LABEL = re.compile(r"^[ *#]*([0-9]{1,2})[.)] +(?=\S)", re.MULTILINE)
 _ROUGHLY = re.compile(r"(?:\b(?:about|approx\w*|around|roughly|nearly|almost|rounded)\b|[≈~])[^0-9]{0,12}$", re.I)
 _BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|<|[\w:] >|(?:^|[\s(])\w?>(?! ))[ $€£]*$", re.IGNORECASE)
@@ -25,7 +34,8 @@ _BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|<|[\w:] >|(?:^|[\s(]
 _GROUNDS = re.compile(r",? \(?(?:because|since)\b|, as\b| \((?=[^()]*=)", re.IGNORECASE)
 _NONE = re.compile(r"\W*(?:there (?:are|were) )?(none)\b(?! of)", re.IGNORECASE)
 _LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
-_COUNTED = re.compile(r"\b(?:how many|number of) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
+_FACTOR = re.compile(r"\b(?:half|twice|thrice|double|triple|times as|thirds?)\b", re.IGNORECASE)
+_COUNTED = re.compile(r"\b(?:how many|number of(?!.*how many)) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
 
 
 def grade_number(answer: str, wanted: Quantity, question: str, tolerance: float | None = None) -> Score:
@@ -41,7 +51,9 @@ def grade_number(answer: str, wanted: Quantity, question: str, tolerance: float 
     fits = [_agrees(text, each, wanted, question, tolerance) for each in same_kind]
     right = all(fit is not False for fit in fits)
     elsewhere = not right and any(is_close(each.value, wanted.number.value) for each in _stated(text))
-    unsure = None in fits if right else elsewhere and len(said) == 1 and not _is_worked(text)
+    opening = "".join(sentences(text.strip())[:1])
+    opens_with_it = not _is_worked(opening) and any(is_close(n.value, wanted.number.value) for n in _stated(opening))
+    unsure = None in fits if right else len(said) == 1 and (opens_with_it or (elsewhere and not _is_worked(text)))
     if right and not unsure and not _is_worked(text):
         unsure = _is_open_to_doubt(text, said[0], question)
     return Score(value=right, explanation=f"answered {shown}", close=unsure)
@@ -70,7 +82,7 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
         else:
             text = marked if _is_worked(first) or _offers(marked) else first
     echoes = [*numbers_in(question), *(value for value, *_ in spelled_numbers(question))]
-    counted = _COUNTED.search(question[-300:])
+    counted = _COUNTED.search("".join(sentences(question.strip())[-1:])[-300:]) or _COUNTED.search(question[-300:])
     units = {wanted.unit} if wanted and wanted.unit else units_in(counted[1] or counted[2]) if counted else set()
     found = _stated(text) or _in_other_words(text)
     may_be_a_year = wanted is None or 1000 <= wanted.number.value <= 2100
@@ -80,7 +92,7 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     said = choose(
         text,
         in_its_unit if in_its_unit and not _is_worked(text) and not _offers(text) else found,
-        re.sub(r"(?i)\bhow many \w+", "", question) if text is whole else "",
+        re.sub(r"(?i)\bhow many \w+", "how", question) if text is whole else "",
         is_echo=lambda each: each.value in echoes and (text is whole or each is not found[0]),
         fit=lambda each: (
             unit_of(text, each) in units or (not unit_of(text, each) and _word_before(text, each) in verbs),
@@ -88,11 +100,17 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
             not text[each.start].isalpha(),
         ),
         is_worked=_is_worked(text),
-        prefer_last=text is whole
-        and (len(echoes) > 1 or bool(_LIST_LABEL.match(text)))
+        is_a_problem=text is whole
+        and (_is_a_problem(question, echoes) or bool(_LIST_LABEL.match(text)))
         and len(sentences(text.strip())) > 1,
     )
     return text, _with_range(text, found, said)
+
+
+def _is_a_problem(question: str, given: list[float]) -> bool:
+    """Whether it gives numbers to work with, and not only years to look up."""
+    amounts = [each for each in given if not 1900 < each < 2100]
+    return len(amounts) + len(_FACTOR.findall(question)) > 1
 
 
 def _is_open_to_doubt(text: str, said: Stated, question: str) -> bool:
@@ -129,7 +147,8 @@ def _stated(text: str) -> list[Stated]:
     for first, second in itertools.pairwise(numbers):
         gap = text[first.end : second.start]
         subtracts = gap == "-" and re.match(r"[^.\n]{0,30}=", text[second.end : second.end + 40])
-        if _BETWEEN_OPERANDS.fullmatch(gap) or _IN_WORDS.fullmatch(gap) or subtracts:
+        is_named = _AND_ITS_OTHER.fullmatch(gap) and _OPERATION.search(text[: first.start][-40:])
+        if _BETWEEN_OPERANDS.fullmatch(gap) or _IN_WORDS.fullmatch(gap) or subtracts or is_named:
             idle |= {first.start, second.start}
     if len(labels := list(_LIST_LABEL.finditer(text))) > 1:
         idle |= {label.start(1) for label in labels}
