@@ -65,6 +65,17 @@ def test_the_board_ranks_and_gives_a_verdict(cli, pair):
     assert "60% (39% to 78%)" in cli("board").out
 
 
+def test_a_run_of_several_entrants_ends_in_the_verdict_among_them(cli, pair, server):
+    server.scripts |= {"fair": solver(CASES, fails=lambda case: int(case.id) <= 2), "bad": solver(CASES, fails=bool)}
+    done = cli(f"run -m fair -m bad --endpoint {server.url} -t multiverse-math")
+    runs = [f"--run {line.split()[0]}" for line in done.out.splitlines() if " episodes in " in line]
+    assert done.out.endswith(cli(f"board {' '.join(runs)}").out)
+    assert "Ship fair" in done.out
+    in_json = cli(f"run -m fair -m bad --endpoint {server.url} -t multiverse-math --json")
+    assert (len(in_json.rows), "Ship fair" in in_json.err) == (2, True)
+    assert "Rank" not in cli(f"run -m fair --endpoint {server.url} -t multiverse-math -t typewriter-1 --limit 2").out
+
+
 def test_the_gate(cli, pair, tmp_path):
     good, poor = pair
     assert cli(f"gate {good} --baseline {poor}").status == cli(f"gate {poor} --min-score 0.6").status == 0

@@ -1,7 +1,8 @@
 """`board`, `compare` and `gate`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,13 +19,15 @@ from toolboard.cli.terminal import (
     show_table,
 )
 
+if TYPE_CHECKING:
+    from toolboard.analysis.decision import Decision
+
 
 @with_board_options
 def board(as_json: JsonOption = False, results: ResultsOption = None, **given: Any) -> None:
     """Show the leaderboard, and which entrant to ship."""
     from toolboard.analysis.decision import decide
     from toolboard.store.results import Results
-    from toolboard.views.leaderboard import board_lines, board_notes
     from toolboard.views.verdict import verdict_lines
 
     folder, query = Results(results), Query.of(**given)
@@ -40,9 +43,32 @@ def board(as_json: JsonOption = False, results: ResultsOption = None, **given: A
         for record in decision.records():
             show_json(record)
         return say("\n".join(verdict_lines(decision)))
+    return _show_board(decision)
+
+
+def show_verdict_among(run_ids: Sequence[str], results: Path | None, as_json: bool) -> None:
+    """As `board --run` would for these runs, if they are of several entrants."""
+    from toolboard.analysis.decision import decide
+    from toolboard.store.results import Results
+    from toolboard.views.verdict import verdict_lines
+
+    runs = [run for run in Results(results).scan()[0] if run.id in run_ids] if len(run_ids) > 1 else []
+    if len({run.entrant_id for run in runs}) < 2:
+        return None
+    decision = decide(runs)
+    if as_json:
+        return say("\n".join(verdict_lines(decision)))
+    show("")
+    return _show_board(decision)
+
+
+def _show_board(decision: "Decision") -> None:
+    from toolboard.views.leaderboard import board_lines, board_notes
+    from toolboard.views.verdict import verdict_lines
+
     heads, *rows = board_lines(decision.board)
     show_table(heads, rows)
-    return show("\n".join(["", *board_notes(decision.board), *decision.board.warnings, "", *verdict_lines(decision)]))
+    show("\n".join(["", *board_notes(decision.board), *decision.board.warnings, "", *verdict_lines(decision)]))
 
 
 def compare(

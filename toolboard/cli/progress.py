@@ -38,7 +38,8 @@ def follow(
     as_json: bool,
     verbose: bool = False,
     ray: str | None = None,
-) -> None:
+) -> list[str]:
+    """Gives the runs' ids if all are complete, and otherwise exits."""
     queue = open_queue(Results(results), ray)
     known = dict.fromkeys(note for plan in plans if isinstance(plan, Plan) for note in plan.notes)
     for note in known:
@@ -62,6 +63,7 @@ def follow(
     queue.close(timeout=30)
     if any(job.status != "complete" for job in jobs):
         raise typer.Exit(2 if any(isinstance(job.error, InputError) for job in jobs) else 1)
+    return [job.folder.id for job in jobs if job.folder]
 
 
 def report(run: Run, as_json: bool) -> None:

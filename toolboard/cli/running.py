@@ -28,12 +28,13 @@ def run(
     **given: Any,
 ) -> None:
     """Run models, or your own function or service, on tasks. Every combination of the repeated options runs."""
+    from toolboard.cli.leaderboard import show_verdict_among
     from toolboard.cli.progress import follow
     from toolboard.planning.sweeps import plan_sweep
 
     options = read_options(given)
     options["system_prompt"] = [*map(read_text, prompt_files or ()), *options.get("system_prompt", ())]
-    follow(plan_sweep(options), results, as_json, verbose, ray)
+    show_verdict_among(follow(plan_sweep(options), results, as_json, verbose, ray), results, as_json)
 
 
 def resume(
@@ -53,9 +54,11 @@ def resume(
         raise InputError("Give a run's id, or --all.")
     if run_id:
         found = Results(results).find(run_id)
-        return (
-            report(found, as_json) if found.complete else follow([plan_resume(found)], results, as_json, verbose, ray)
-        )
+        if found.complete:
+            report(found, as_json)
+        else:
+            follow([plan_resume(found)], results, as_json, verbose, ray)
+        return
     plans, refusals = plan_resuming_all(Results(results).scan()[0])
     for line in refusals if plans or refusals else ["There is nothing to resume."]:
         say(line, "yellow")
