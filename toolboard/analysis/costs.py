@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from toolboard.store.run import Run
 from toolboard.text import gigabytes
@@ -30,7 +31,7 @@ def cost_of(runs: Sequence[Run]) -> Cost:
     if not runs:
         return Cost()
     summaries = [run.summary for run in runs]
-    latencies = sorted(seconds for each in summaries for seconds in each.latencies)
+    latencies = sorted(chain.from_iterable(each.latencies for each in summaries))
     waits = [seconds for each in summaries if each.first_token for seconds in [each.first_token] * len(each.latencies)]
     counted = [each for each in summaries if each.tokens_per_second]
     tokens, seconds = sum(each.completion_tokens or 0 for each in counted), sum(each.seconds for each in counted)

@@ -101,13 +101,14 @@ def meaning(metric: str) -> str:
 
 
 def metrics_of(run: Run) -> list[str]:
-    repeated = run.info.settings.trials > 1 and "correct" in run.metrics
+    graded = [name for name, values in run.summary.scores.items() if any(value is not None for value in values)]
+    repeated = run.info.settings.trials > 1 and "correct" in graded
     labels = [
         f"{name} = {label}"
         for name, values in run.summary.categories.items()
         for label in sorted(set(filter(None, values)))[:20]
     ]
-    return [*run.metrics, *(OVER_TRIALS if repeated else ()), *labels]
+    return [*graded, *(OVER_TRIALS if repeated else ()), *labels]
 
 
 def added_metrics(run: Run) -> list[str]:

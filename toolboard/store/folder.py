@@ -53,6 +53,12 @@ _UNSAVED: dict[Path, Regraded] = {}
 """For folders that cannot be written to."""
 
 
+class _Format(Record):
+    """All that a later format's `run.json` is sure to have."""
+
+    format_version: int
+
+
 class DamagedRun(InputError):
     pass
 
@@ -78,11 +84,11 @@ class RunFolder:
 
     def info(self) -> RunInfo:
         try:
-            data = json.loads((self.path / "run.json").read_bytes())
-            if data["format_version"] > FORMAT_VERSION:
-                raise DamagedRun(f"Run {self.id} is in format {data['format_version']}; upgrade Toolboard to open it.")
-            return RunInfo.model_validate(data)
-        except (OSError, ValueError, LookupError, TypeError) as error:
+            data = (self.path / "run.json").read_bytes()
+            if (version := _Format.model_validate_json(data).format_version) > FORMAT_VERSION:
+                raise DamagedRun(f"Run {self.id} is in format {version}; upgrade Toolboard to open it.")
+            return RunInfo.model_validate_json(data)
+        except (OSError, ValueError) as error:
             raise DamagedRun(f"Run {self.id} has a damaged run.json ({describe(error)[:120]}).") from error
 
     def update_info(self, **changes: Any) -> None:
