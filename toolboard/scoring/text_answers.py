@@ -10,6 +10,7 @@ from toolboard.scoring.numbers import numbers_in, plain_figures, rounds_to, scan
 from toolboard.scoring.phrases import (
     Finding,
     find_reference,
+    has_another_form,
     has_other_numeral,
     is_negated,
     is_only_a_part,
@@ -41,6 +42,8 @@ _SHORT_REFERENCE = 6
 def grade_text(
     answer: str, references: Sequence[str], question: str, rivals: Sequence[str], meaning: Meaning | None
 ) -> Score:
+    if all(has_another_form(committed_text(answer, references), each, question) for each in references):
+        return Score(value=0, explanation=f"answered {excerpt(answer)} (another form of the word)")
     if any(plain_terms(answer) == plain_terms(each) != [] for each in references):
         return Score(value=1, explanation=f"answered {excerpt(answer)}")
     text = committed_text(answer, references)
