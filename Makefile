@@ -9,7 +9,7 @@ run: .venv/installed
 quick: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/pytest -q -m "not slow"
+	$(BIN)/pytest -q -m "not slow" -n auto --maxprocesses 4 --dist loadfile
 
 test: .venv/installed-dev
 	$(BIN)/pytest

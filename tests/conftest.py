@@ -26,12 +26,20 @@ SLOW_FIXTURES = {"app", "browser", "real_grader", "real_model", "tokenizer", "un
 SLOW_FILES = {
     "test_cluster.py",
     "test_constraints.py",
+    "test_devices.py",
     "test_engine.py",
     "test_loading.py",
     "test_package.py",
     "test_processes.py",
     "test_retrieval.py",
+    "test_server_errors.py",
+    "test_tool_use.py",
 }
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Even importing them takes seconds."""
+    return True if config.option.markexpr == "not slow" and collection_path.name in SLOW_FILES else None
 
 
 @pytest.hookimpl(tryfirst=True)

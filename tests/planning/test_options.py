@@ -59,7 +59,7 @@ def typed(setting, value):
 def by_command(monkeypatch):
     def plans(line):
         found = []
-        monkeypatch.setattr(progress, "follow", lambda plans, *_: found.extend(plans))
+        monkeypatch.setattr(progress, "follow", lambda plans, *_: found.extend(plans) or [])
         with pytest.raises(SystemExit, match=r"^0$"):
             main(shlex.split(line)[1:])
         return found
