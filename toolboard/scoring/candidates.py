@@ -111,8 +111,10 @@ def choose(
 
 def is_among_guesses(text: str, said: Candidate, question: str) -> bool:
     """Whether a short reply offers it beside candidates of another kind, as in "1972 or never"."""
+    sets_the_scene = text[: said.start] in ("In ", "On ") and re.match(r", [^\W\d]\S* [^\W\d]", text[said.end :])
     is_short = (
         len(text.split()) < 40
+        and not (sets_the_scene and not re.search(rf"\b(?:or|{DOUBT})\b", text, re.IGNORECASE))
         and re.search(r"[,;/|\n]|\b(?:or|maybe|perhaps|may|might|could)\b", text)
         and not re.search(r"=|\|[ :]*--", text)  # working, or a table
     )

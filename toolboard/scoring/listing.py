@@ -35,6 +35,8 @@ _GOES_ON = re.compile(
     r"(?:with|in|on|at|by|as|for|from|to|not|then|but|so|also|aka|which|who|whose|where|when|while|though|although"
     r"|because|especially|specifically|including|now|he|she|it|they|the|an?|[a-z]+ed)\b"
 )
+_APPOSITION = re.compile(r", an? [^,]+ and (?!an? |the )")
+"""After a name, as in "Ann Lee, a Welsh painter and poet"."""
 _OTHER_NAME = re.compile(r"\b(?:known as|called|referred to as|termed|stands for|means|simply|short for)\b", re.I)
 _ASKS_FOR_SEVERAL = re.compile(
     r"\b(?:(?:what|who|which) (?:are|were) (?!you|they|we)|(?:name|which|what|give)(?: the)? (?:two|three|four|five|"
@@ -101,7 +103,8 @@ def offers_others(
         return "listed"
     is_address = len(others) < 4 and re.search(r"\b(?:in|at|from|near)\W*$", series.lead) and "\n" not in series.joints
     describes = set(series.joints) <= {",", " "} and any(_GOES_ON.match(item.text) for item in others)
-    if len(others) > (2 if describes else 1) and not is_address:
+    is_apposition = answer[span[0]].isupper() and _APPOSITION.match(answer[span[1] :])
+    if len(others) > (2 if describes or is_apposition else 1) and not is_address:
         return "listed"
     return "perhaps" if "and" in series.joints and not series.lead.strip() else None
 
@@ -147,7 +150,7 @@ def _walk(parts: list[str], rest: str, backwards: bool = False) -> tuple[list[_I
     `parts` alternate between joints and what they join. `rest` is what lies between the mention and the first joint.
     """
     items: list[_Item] = []
-    spare, is_phrase = key_terms(rest), re.search(r"\b(?:by|to|for|with|via)\b", rest)
+    spare, is_phrase = key_terms(rest), re.search(r"\b(?:by|to|for|with|via)\b|^[ -][a-z]+ed [a-z]", rest)
     for joint, part in zip(parts[::2], parts[1::2], strict=False):
         item = _Item(part.strip(" .'"), joint)
         if spare and not items and (len(spare) > 2 or is_phrase or not item.is_alternative):
@@ -165,7 +168,7 @@ def _walk(parts: list[str], rest: str, backwards: bool = False) -> tuple[list[_I
 
 def _has_a_verb(text: str) -> bool:
     """As far as can be told without a parser: a past form with more after it, or many small words."""
-    return bool(re.search(r"\b[a-z]{2,}ed (?:by|in|on|to|for|the|an?|[A-Z])", text)) or (
+    return bool(re.search(r"\b[a-z]{2,}ed (?:by|in|on|to|for|at|near|from|with|the|an?|[A-Z])", text)) or (
         sum(word.islower() for word in text.split()) > 5
     )
 

@@ -165,7 +165,8 @@ def _stated(text: str) -> list[Stated]:
 
 
 def _offers(text: str) -> bool:
-    return bool(re.search(r"\b(?:or|maybe|perhaps)\b|[0-9], [0-9]", text, re.IGNORECASE))
+    undated = re.sub(r"\b[A-Z][a-z]+ [0-9]{1,2}, [12][0-9]{3}\b", "", text)
+    return bool(re.search(r"\b(?:or|maybe|perhaps)\b|[0-9], [0-9]", undated, re.IGNORECASE))
 
 
 def _is_year(text: str, number: Stated) -> bool:

@@ -16,6 +16,8 @@ _SCALES = SCALES | {"hundred": 100, "lakh": 10**5, "crore": 10**7}
 _SHORT_SCALES = {"k": 10**3, "m": 10**6, "bn": 10**9}
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _MINUS = re.compile(r"(^|[:=] |\b(?:is|was|be|to|of|equals) )(?:minus|negative) (?=[$€£]?[0-9])", re.IGNORECASE)
+_SPACED = re.compile(r"(?<![\w.,:-])[1-9][0-9]{0,2}(?: [0-9]{3}){0,3} 0[0-9]{2}(?: [0-9]{3}){0,3}(?![\w-])")
+"""Such as 12 000. With no group that opens with 0, it may be two numbers."""
 _PLAIN = r"[0-9]{1,30}(?:\.[0-9]+)?"
 _NUMBER = re.compile(
     rf"""
@@ -90,6 +92,8 @@ def plain_figures(text: str) -> str:
     text = re.sub(r"(?<![-\w.,])([0-9][0-9.]{0,9}(?: degrees?| ?°[CF]?)?) below zero", r"-\1", text)
     text = re.sub(r"(?<![0-9])–(?=[0-9])", "-", text.replace("−", "-"))
     text = re.sub(r"(?<![^\W_])_++|(?<=[0-9])_++(?!\w)", "", text)  # Markdown's emphasis
+    text = _SPACED.sub(lambda found: found[0].replace(" ", "\u202f"), text)
+    text = re.sub(r"(?<=[$€£])([0-9][0-9.]{0,9})m\b", r"\1M", text)  # with no currency, it may be metres
     # A lone comma that cannot be grouping thousands is a decimal comma.
     text = re.sub(r"(?<![0-9,.(])([0-9]++),([0-9]{1,2}|[0-9]{4,})(?![0-9)]|[,.][0-9])", r"\1.\2", text)
     return text.replace("{,}", ",").replace("\\,", "\u202f")
