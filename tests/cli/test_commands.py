@@ -76,6 +76,14 @@ def test_a_run_of_several_entrants_ends_in_the_verdict_among_them(cli, pair, ser
     assert "Rank" not in cli(f"run -m fair --endpoint {server.url} -t multiverse-math -t typewriter-1 --limit 2").out
 
 
+def test_runs_with_no_answer_key_end_in_no_verdict(cli, server, tmp_path):
+    server.scripts |= dict.fromkeys(["fair", "bad"], solver(CASES, fails=bool))
+    (tmp_path / "asked.csv").write_text(f'question\n"{CASES[0].question}"')
+    (tmp_path / "mine.py").write_text("def short(outputs):\n    return True")
+    done = cli(f"run -m fair -m bad --endpoint {server.url} --cases asked.csv --evaluator mine.py:short")
+    assert (done.status, done.out.count("complete"), "No entrant" in done.out) == (0, 2, False)
+
+
 def test_the_gate(cli, pair, tmp_path):
     good, poor = pair
     assert cli(f"gate {good} --baseline {poor}").status == cli(f"gate {poor} --min-score 0.6").status == 0

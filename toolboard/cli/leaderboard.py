@@ -47,13 +47,13 @@ def board(as_json: JsonOption = False, results: ResultsOption = None, **given: A
 
 
 def show_verdict_among(run_ids: Sequence[str], results: Path | None, as_json: bool) -> None:
-    """As `board --run` would for these runs, if they are of several entrants."""
+    """As `board --run` would for these runs, if several entrants have a `correct` score."""
     from toolboard.analysis.decision import decide
     from toolboard.store.results import Results
     from toolboard.views.verdict import verdict_lines
 
     runs = [run for run in Results(results).scan()[0] if run.id in run_ids] if len(run_ids) > 1 else []
-    if len({run.entrant_id for run in runs}) < 2:
+    if len({run.entrant_id for run in runs if "correct" in run.metrics}) < 2:
         return None
     decision = decide(runs)
     if as_json:

@@ -33,7 +33,10 @@ _LAST_VERB = re.compile(r"(?<!the)(?<!\ba) ([a-z]+)\W*$")
 _OR = re.compile(
     rf"(?: ?[a-z%]+){{0,2}}?[\W_]*\b(?:or|{DOUBT})\b[\W_]*(?:(?:{DOUBT}|it|is|about|on|in)\b[\W_]*)*", re.IGNORECASE
 )
-_COMMA = re.compile(r"(?: ?[a-z%]+(?=[,;|\n]| \|| and ))?[,;|\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?")
+_COMMA = re.compile(
+    r"(?: ?(?!(?:is|was|are|be|of|by|to|from|makes|gives|leaves|equals)\b)[a-z%]+)?"
+    r"[,;|\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?"
+)
 """A word in it is a unit, and not the verb of "the sum of 2 and 3 is 5"."""
 _ASKING = re.compile(r"\b(?:how|what|calculate|compute|find|determine)\b", re.IGNORECASE)
 _NEXT_STEP = re.compile(
@@ -42,7 +45,8 @@ _NEXT_STEP = re.compile(
     re.IGNORECASE,
 )
 _SO = re.compile(
-    r" so (?!far|much|many)|, which (?:\w+ to|is|gives|makes|leaves)\b|, (?:then|meaning)\b|\ba total of\b"
+    r" so (?!far|much|many)|, which (?:\w+ to|is(?! about| roughly)|gives|makes|leaves)\b"
+    r"|, (?:then|meaning)\b|\ba total of\b"
 )
 
 
@@ -83,6 +87,8 @@ def choose(
         pool = [each for each in pool if each.start < check.start()]
     is_worked = is_worked or bool(CONCLUSION.search(text, pool[0].end, pool[-1].start))
     new = [each for each in pool if not is_echo(each)]
+    # Beside figures, a word such as the "two" of "add the two numbers" is no result.
+    new = [each for each in new if not text[each.start].isalpha()] or new
     if is_a_problem and len(new) > 1 and not any(_is_bold(text, each) for each in new):
         if _answers_first(text, new, question, fit, is_worked):
             pool, is_worked = new[:1], False
@@ -138,12 +144,12 @@ def has_a_neighbour(text: str, said: C, alike: Sequence[C]) -> bool:
 def _answers_first(
     text: str, new: list[C], question: str, fit: Callable[[C], tuple[bool, ...]], is_worked: bool
 ) -> bool:
-    """Whether the first sentence gives the result, and what follows only explains it."""
-    first, last, opening = new[0], new[-1], sentences(text.strip())[0]
+    """Whether the first sentence with a new number gives the result, and what follows only explains it."""
+    first, last = new[0], new[-1]
+    opening, ending = _sentence(text, first), _sentence(text, last)
     is_a_step = "=" in opening or _SO.search(opening) or re.match(r"(?:If|First|Since)\b", opening)
-    if is_a_step or first.start > len(opening) or not SENTENCE_END.search(text, first.end, new[1].start):
+    if is_a_step or not SENTENCE_END.search(text, first.end, new[1].start):
         return False
-    ending = sentences(text[: last.end])[-1] + SENTENCE_END.split(text[last.end :])[0]
     if _NEXT_STEP.match(ending) or CONCLUSION.match(ending):
         return False
     asking = _ASKING.split("".join(sentences(question.strip())[-1:]), maxsplit=1)[-1].partition(" if ")[0]
@@ -151,7 +157,12 @@ def _answers_first(
     if not is_worked and not _SO.search(ending):
         return (fit(first), early) > (fit(last), late)
     is_used_again = re.search(rf"(?<![0-9.]){re.escape(text[first.start : first.end])}(?![0-9])", text[first.end :])
-    return early > late and early * 2 >= asked and not is_used_again
+    concludes = _SO.search(ending) and all(fit(last))
+    return early > late and early * 2 >= asked and not is_used_again and not concludes
+
+
+def _sentence(text: str, each: Candidate) -> str:
+    return (sentences(text[: each.end])[-1] + SENTENCE_END.split(text[each.end :])[0]).strip()
 
 
 def _roots(text: str) -> set[str]:

@@ -43,8 +43,8 @@ _ASKS_FOR_SEVERAL = re.compile(
     r"some|all)\b|(?:types|kinds|examples) of|cast of|made (?:of|from|up of)|consists? of|ingredients|list all)"
     r"|^(?:how (?:do|can|should) (?:i|you|we)|describe|explain|list)\b"
     r"|\b(?:what|which) (?!(?:is|was|has|does)\b)(?:of the following )?(?:[\w-]+ ){0,2}?[a-z]{3,}(?<![sui])s"
-    r" (?:are|were|do|have|can|(?<![ao]s )[a-z]{3,}(?<![sd]) (?:the|an?|in|on|to|with))\b"
-    r"|^who (?:has|have) (?:played|been|won)\b(?!.*\b(?:most|first|last|\w+est)\b)",
+    r" (?:are|were|do|have|can)\b"
+    r"|\bwhich (?-i:[a-z]{3,})(?<![suia])s [a-z]{3,}(?<![sd]) the\b",
     re.IGNORECASE,
 )
 _VERB = re.compile(r"\b(?:is|was|are|were)\b")

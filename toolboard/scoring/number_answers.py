@@ -70,7 +70,7 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     stands = (
         opens_with_it
         and not RETRACTION.search(whole.strip(), len(opening))
-        and not re.match(r"\W*(?:[0-9][0-9.,]*\W*(?:\n|$)|or\b|maybe|perhaps)", rest, re.I)
+        and not re.match(r"\W*(?:[0-9][0-9.,]*(?: [a-z]+)?\W*(?:\n|$)|or\b|maybe|perhaps)", rest, re.I)
     )
     marked = marked_answer(whole) or (opening if stands else None)
     text = marked if marked and _figures(marked) else whole

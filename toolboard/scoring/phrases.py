@@ -9,8 +9,7 @@ from typing import Literal
 from toolboard.scoring.committed import SENTENCE_END
 from toolboard.scoring.listing import Span, offers_others
 from toolboard.scoring.stance import is_denied, is_disowned
-from toolboard.scoring.terms import SMALL_WORDS, Term, key_terms, plain_terms, root, runs_of, terms_of
-from toolboard.text import WORD
+from toolboard.scoring.terms import SMALL_WORDS, Term, key_terms, plain_terms, root, runs_of, terms_of, tidy, unaccented
 
 Match = Literal["whole", "reordered", "shorter name"]
 
@@ -29,7 +28,8 @@ _ASKS_FOR_A_RUNNER_UP = re.compile(
 _OTHER_PLACE = re.compile(r"\b(?:New|North|South|East|West|Northern|Southern|Eastern|Western)[ -]$")
 _NUMBERED = re.compile(r"\b([^\W\d_]{3,}) ((?=[IVX])X{0,4}(?:IX|IV|V?I{0,3}))(?<=[IVX])\b(?!'[^s])")
 _GRAMMAR = re.compile(
-    r"\b(?:plural|singular|tense|participle|gerund|conjugat|inflect|noun|verb\b|adverb|adjective|spell)", re.IGNORECASE
+    r"\b(?:plural|singular|tense|participle|gerund|conjugat|inflect|you spell|spelling)",
+    re.IGNORECASE,
 )
 _TITLES = frozenset(
     ("jr", "sir", "dr", "mr", "mrs", "ms", "dame", "lord", "president", "professor", "mount", "mt", "lake")
@@ -89,13 +89,16 @@ def telling_terms(reference: str, question: str) -> list[str]:
 
 def has_another_form(answer: str, reference: str, question: str) -> bool:
     """Such as "gooses" for "geese", where the question is about the forms of "goose"."""
-    wanted, terms = WORD.findall(reference.casefold()), key_terms(reference)
-    if len(wanted) != 1 or not terms or not terms[0].isalpha() or not _GRAMMAR.search(question[-400:]):
+    terms = key_terms(reference)
+    if len(terms) != 1 or not terms[0].isalpha() or not _GRAMMAR.search(question[-400:]):
         return False
-    return all(
-        wanted[0] not in WORD.findall(text.casefold()) and root(terms[0]) in map(root, plain_terms(text))
-        for text in (question[-400:], answer)
-    )
+
+    def forms(text: str) -> set[str]:
+        text = tidy(text)
+        return {unaccented(text[each.start : each.end]) for each in terms_of(text) if root(each.text) == root(terms[0])}
+
+    said = forms(answer) - forms(question[-400:]) or forms(answer)
+    return bool(said) and said.isdisjoint(forms(reference))
 
 
 def names_a_rival(answer: str, wanted: Iterable[str], rivals: Iterable[str]) -> str | None:

@@ -94,8 +94,13 @@ def _is_idle(found: re.Match[str], text: str) -> bool:
     return word.lower() in ("the", "an") or (word in ("s", "S") and before.endswith("'"))
 
 
+def unaccented(word: str) -> str:
+    """And in lower case."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word.casefold())).translate(_LETTERS)
+
+
 def _stem(word: str) -> str:
-    word = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word.casefold())).translate(_LETTERS)
+    word = unaccented(word)
     if word in SMALL_WORDS:
         return word
     word = _SAME_WORDS.get(word, word)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from toolboard.records import Score
 from toolboard.scoring.choices import committed_words
 from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
+from toolboard.scoring.number_words import spelled_numbers
 from toolboard.scoring.numbers import numbers_in, plain_figures, rounds_to, scan
 from toolboard.scoring.phrases import (
     Finding,
@@ -107,7 +108,7 @@ def is_alternative(reference: str, offered: Sequence[str], question: str) -> boo
 def is_code(reference: str) -> bool:
     """Such as A100, 00742, 9:30, an address for mail, or a sign: nothing else means the same."""
     text = reference.strip()
-    if re.fullmatch(r"[12][0-9]{3}[-–][0-9]{2}(?:[0-9]{2})?", text):
+    if re.fullmatch(r"(?:1[5-9]|20)[0-9]{2}[-–](?:1[5-9]|20)?[0-9]{2}", text):
         return False  # a span of years
     return not plain_terms(text) or (" " not in text and bool(re.search(r"[0-9@_/\\+#]|\w\.\w{2}", text)))
 
@@ -191,6 +192,8 @@ def _ends_in_another_number(text: str, reference: str, question: str) -> bool:
     given = set(numbers_in(question))
     wanted, said = (set(numbers_in("".join(sentences(each.strip())[-1:]))) - given for each in (reference, text))
     if len(wanted) != 1 or len(reference.split()) <= _SHORT_REFERENCE or not said - set(numbers_in(reference)):
+        return False
+    if any(value in wanted for value, *_ in spelled_numbers(text)):
         return False
     return not any(rounds_to(min(wanted), each, 2) or each.value in wanted for each in scan(plain_figures(text)))
 

@@ -84,7 +84,7 @@ class RunFolder:
 
     def info(self) -> RunInfo:
         try:
-            data = (self.path / "run.json").read_bytes()
+            data = (self.path / "run.json").read_text(encoding="utf-8-sig")
             if (version := _Format.model_validate_json(data).format_version) > FORMAT_VERSION:
                 raise DamagedRun(f"Run {self.id} is in format {version}; upgrade Toolboard to open it.")
             return RunInfo.model_validate_json(data)
