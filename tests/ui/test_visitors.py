@@ -102,6 +102,27 @@ def test_uploads_are_bounded_in_total_and_old_ones_make_room(app, monkeypatch, s
     release.set()
 
 
+def test_an_upload_that_ends_while_the_folder_is_measured_still_counts(app, monkeypatch):
+    monkeypatch.setattr(quota, "FULL_BYTES", 300_000)
+    public = app(in_turn("1"), Access("public"))
+    tidy, measured, overtaken = quota.Scratch.tidy, threading.Event(), threading.Event()
+
+    def slow_at_first(scratch):
+        used = tidy(scratch)
+        if not measured.is_set():
+            measured.set()
+            overtaken.wait(60)
+        return used
+
+    monkeypatch.setattr(quota.Scratch, "tidy", slow_at_first)
+    with ThreadPoolExecutor(1) as pool:
+        late = pool.submit(upload, public, "a.csv", "a" * 200_000)
+        measured.wait(60)
+        assert upload(public, "b.csv", "b" * 200_000)[0] == 200
+        overtaken.set()
+        assert late.result()[0] == 413
+
+
 def test_downloads_push_out_the_oldest_files(tmp_path, monkeypatch):
     monkeypatch.setattr(quota, "FULL_BYTES", 10_000)
     for age, name in enumerate("abcd"):

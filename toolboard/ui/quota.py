@@ -63,7 +63,7 @@ class Quota:
 
     def __init__(self, app: ASGIApp, scratch: Scratch) -> None:
         self._app, self._scratch = app, scratch
-        self._used = self._arriving = 0
+        self._used = self._arriving = self._uploaded = 0
         self._tidied = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -73,8 +73,9 @@ class Quota:
         if route.endswith(_UNUSED_ROUTES_THAT_WRITE):
             return await PlainTextResponse("Not found.", 404)(scope, receive, send)
         if route.endswith("/upload") or time.monotonic() - self._tidied > 2:
-            self._tidied = time.monotonic()
-            self._used = await run_in_threadpool(self._scratch.tidy)
+            self._tidied, before = time.monotonic(), self._uploaded
+            measured = await run_in_threadpool(self._scratch.tidy)
+            self._used = measured + self._uploaded - before  # an upload that ended meanwhile may have been missed
         if scope["method"] != "POST":
             return await self._app(scope, receive, send)
         body = bytearray()
@@ -94,6 +95,7 @@ class Quota:
             self._arriving -= len(body)
             if route.endswith("/upload"):  # in case the next one has measured the folder already
                 self._used += len(body)
+                self._uploaded += len(body)
         return None
 
     async def _read(self, request: Request, body: bytearray, is_upload: bool) -> None:
