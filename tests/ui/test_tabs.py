@@ -1,5 +1,6 @@
 """Each tab in a real browser, with the scripted model."""
 
+import csv
 import threading
 import zipfile
 
@@ -193,4 +194,5 @@ def test_an_uploaded_task_is_run_with_two_prompts_and_exported(page, app, tmp_pa
     page.get_by_role("button", name="Export CSV").click()
     with page.expect_download() as download:
         page.locator("#exported a").first.click()
-    assert download.value.path().read_text().count("SmolLM2-360M · prompt") == 2
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert [row["entrant"].startswith("SmolLM2-360M · prompt") for row in rows] == [True, True]
