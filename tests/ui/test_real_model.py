@@ -60,7 +60,7 @@ def test_stop_ends_a_run_in_the_middle_of_a_reply(page, url):
     page.get_by_label("Thorough").check()
     page.get_by_role("button", name="Start").click()
     expect(page.locator("#log .writing .tb-line").first).to_be_visible(timeout=SLOW)
-    page.get_by_role("button", name="Stop").click()
+    page.get_by_role("button", name="Stop", exact=True).click()
     expect(page.locator("#status .tb-job.stopped")).to_contain_text(re.compile(r" \d\d?/200"))
 
 
