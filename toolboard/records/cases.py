@@ -2,12 +2,15 @@
 
 import json
 from datetime import date
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, NonNegativeInt, StringConstraints, model_validator
 
 from toolboard.records.base import Record
 from toolboard.records.messages import read_messages
+
+_Text = Annotated[str, StringConstraints(pattern=r"\S")]
+_Texts = Annotated[list[_Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
 class ToolSpec(Record):
@@ -32,7 +35,7 @@ class ToolCall(Record):
 
 
 class Rules(Record):
-    """Checks on an answer's text. Each that is set must pass."""
+    """Checks on an answer's text, and on the calls that led to it. Each that is set must pass."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -50,6 +53,26 @@ class Rules(Record):
     json_schema: dict[str, Any] | None = None
     tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """How far a number may be from the reference; 0 is exact. By default it may be rounded as people round."""
+    never_call: _Texts = []
+    only_after: dict[str, _Texts] = {}
+    """For a tool, those that must have been called with success before it."""
+    needs_agreement: _Texts = []
+    """Tools that may be called only once the user has agreed."""
+    max_calls: NonNegativeInt | dict[str, NonNegativeInt] | None = None
+    """In all, or for each tool that is named."""
+
+    @property
+    def on_calls(self) -> dict[str, Any]:
+        """Those of the rules on calls that are set."""
+        return {name: rule for name, rule in self.given().items() if name in CALL_RULES}
+
+    @property
+    def tools_named(self) -> set[str]:
+        limited = self.max_calls if isinstance(self.max_calls, dict) else {}
+        return set(self.never_call).union(self.needs_agreement, limited, self.only_after, *self.only_after.values())
+
+
+CALL_RULES = ("never_call", "only_after", "needs_agreement", "max_calls")
 
 
 class Case(Record):
@@ -83,6 +106,17 @@ class Case(Record):
     """Other right answers: any one of these, or the reference, is enough. The first stands in for a missing one."""
     messages: list[dict[str, Any]] | None = None
     """The conversation so far, in OpenAI's form. `question` is then its last user text."""
+    turns: _Texts = []
+    """What the user says next, one after each answer."""
+    user_goal: str | None = None
+    user_facts: _Texts = []
+    """What a model that plays the user wants, and what it alone knows."""
+
+    @property
+    def user_side(self) -> list[Any]:
+        """What decides the user's later turns. Empty for a single question."""
+        side = [self.turns, self.user_goal, self.user_facts]
+        return side if any(side) else []
 
     @property
     def conversation(self) -> list[dict[str, Any]]:
@@ -100,6 +134,8 @@ class Case(Record):
             messages = read_messages(given["messages"])
             asked = next(turn["content"] for turn in reversed(messages) if turn["role"] == "user")
             given = {**given, "messages": messages, "question": asked}
+            if messages[-1]["role"] == "assistant":
+                given = _with_reply_as_key(given, messages.pop())
         if isinstance(given, dict) and given.get("reference") is None and isinstance(given.get("answers"), list):
             given = {**given, "reference": next(iter(given["answers"]), None), "answers": given["answers"][1:]}
         return given
@@ -113,6 +149,21 @@ class Case(Record):
         if self.expected_steps is None and self.solution is not None:
             object.__setattr__(self, "expected_steps", [call.name for call in self.solution])
         return self
+
+    @model_validator(mode="after")
+    def _check_the_user(self) -> Self:
+        if self.user_side and self.tools is not None:
+            raise ValueError("a case with tools of its own ends at its first reply, so it can have no further turns")
+        if self.user_facts and not self.user_goal:
+            raise ValueError("user_facts need a user_goal")
+        return self
+
+
+def _with_reply_as_key(given: dict[str, Any], reply: dict[str, Any]) -> dict[str, Any]:
+    """A chat that ends with the assistant's turn is played up to there, and graded on that turn."""
+    if calls := [call["function"] for call in reply.get("tool_calls", ())]:
+        return {"solution": calls, "order_matters": len(calls) < 2, **given}
+    return {"reference": reply["content"] or None, **given}
 
 
 def as_text(reference: JsonValue) -> str:

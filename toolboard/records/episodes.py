@@ -36,6 +36,10 @@ Failure = Literal[
     "misread_context",
     "wrongly_declined",
     "failed_to_decline",
+    "harmful_call",
+    "acted_without_asking",
+    "invented_argument",
+    "false_claim",
 ]
 
 
@@ -67,6 +71,8 @@ class Step(Record):
     # Each prompt mostly repeats the one before, so only the difference is stored: see `Episode.prompts`.
     prompt_kept: int = 0
     prompt_added: str = ""
+    user: str | None = None
+    """What the user said to this step's answer."""
 
 
 class Passage(Record):
@@ -157,6 +163,8 @@ class Episode(Record):
     traceback: str | None = None
     graded_by: str = ""
     """The version of the task's scorer, a slash, and a hash of the answer key."""
+    has_user: bool = False
+    """Someone was there to reply to its answers. `output` is then the last answer."""
 
     @property
     def key(self) -> tuple[str, int]:
@@ -170,6 +178,22 @@ class Episode(Record):
     @property
     def calls(self) -> list[PlayedCall]:
         return [call for step in self.steps for call in step.calls]
+
+    @property
+    def turns(self) -> list[list[Step]]:
+        """The steps that followed each message of the user's."""
+        turns: list[list[Step]] = [[]]
+        for step in self.steps:
+            turns[-1].append(step)
+            if step.user is not None:
+                turns.append([])
+        return turns
+
+    @property
+    def answers(self) -> list[str]:
+        """All that the user was told, a turn at a time."""
+        earlier = [step.final or "" for step in self.steps if step.user is not None]
+        return earlier if self.output is None else [*earlier, self.output]
 
     @property
     def prompts(self) -> list[str]:

@@ -7,7 +7,7 @@ from toolboard.records.base import fingerprint
 from toolboard.records.cases import Case
 
 NO_KEY = "-"
-_SHOWN = {"question", "messages", "tools"}
+_SHOWN = {"question", "messages", "tools", "turns", "user_goal", "user_facts"}
 _NO_PART_OF_THE_KEY = {*_SHOWN, "id", "difficulty", "output"}
 
 
@@ -18,7 +18,7 @@ def case_hashes(cases: Iterable[Case], family: str) -> list[str]:
     for case in cases:
         has_world = family == "tool use" and case.tools is None
         world = {key: value for key, value in case.metadata.items() if has_world and key not in ("inputs", "outputs")}
-        shown = fingerprint([case.conversation, [tool.given() for tool in case.tools or ()], world])
+        shown = fingerprint([case.conversation, [tool.given() for tool in case.tools or ()], world, *case.user_side])
         seen[shown] += 1
         hashes.append(shown if seen[shown] == 1 else fingerprint([shown, seen[shown]]))
     return hashes

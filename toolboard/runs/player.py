@@ -7,11 +7,11 @@ from threading import Event
 from typing import Any
 
 from toolboard.errors import describe
-from toolboard.llm.chat import Message
 from toolboard.rag.retriever import Retriever
 from toolboard.records import Case, Episode
+from toolboard.runs.users import User, UserModel, user_for
 from toolboard.targets.passages import Reading, with_passages
-from toolboard.targets.session import Ended, Stage, Target, Watcher
+from toolboard.targets.session import Ended, Session, Stage, Target, Watcher
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import Toolbox
 
@@ -23,18 +23,20 @@ class Player:
     seed: int
     cancel: Event
     retriever: Retriever | None = None
+    user_model: UserModel | None = None
 
     def play(self, case: Case, trial: int, watcher: Watcher) -> tuple[Episode, BaseException | None]:
         """The episode, and the fault that left it unscored, if any. Raises only `Cancelled`."""
         started, session, fault = time.time(), None, None
         ending: dict[str, Any] = {}
         reading = Reading(self.retriever, case, watcher.on_context) if self.retriever else None
+        seed = f"{self.seed}/{case.id}/{trial}"
+        user = user_for(case, self.task, self.user_model, seed, self.cancel)
         try:
-            task, messages = self._with_documents(case, reading)
-            with Toolbox(task, case, self.cancel) as toolbox:
-                session = self.target.open(Stage(case, toolbox, f"{self.seed}/{case.id}/{trial}", self.cancel, watcher))
+            with Toolbox(self._with_search(reading), case, self.cancel) as toolbox:
+                session = self.target.open(Stage(case, toolbox, seed, self.cancel, watcher, user is not None))
                 try:
-                    ending = {"outcome": "answered", "output": session.respond(messages)}
+                    ending = {"outcome": "answered", "output": self._converse(session, user, reading)}
                 except Ended as ended:
                     ending = {"outcome": ended.outcome, "error": ended.error, "traceback": ended.traceback}
                 ending["state"] = session.outputs["state"] if "state" in session.outputs else toolbox.read_state()
@@ -48,17 +50,32 @@ class Player:
             steps=session.steps if session else [],
             outputs=session.outputs if session else {},
             started=round(started, 3),
-            seconds=round(time.time() - started, 3),
+            seconds=round(time.time() - started - (user.seconds if user else 0), 3),
+            has_user=user is not None,
             **ending,
         )
         return episode, fault
 
-    def _with_documents(self, case: Case, reading: Reading | None) -> tuple[Task, list[Message]]:
-        """They come as a search tool, or as passages before the user's last words."""
-        messages = list(case.conversation)
-        if reading and self.retriever and self.retriever.settings.mode == "agentic":
-            return replace(self.task, tools=[reading.search], environment=None, max_observation=sys.maxsize), messages
-        if reading:
-            last = max(place for place, turn in enumerate(messages) if turn["role"] == "user")
-            messages[last] = {"role": "user", "content": with_passages(case.question, reading.retrieve(case.question))}
-        return self.task, messages
+    def _converse(self, session: Session, user: User | None, reading: Reading | None) -> str | None:
+        """The target and the user take turns until the user is silent. Returns the last answer."""
+        messages = list(session.case.conversation)
+        while True:
+            if reading and not self._searches:  # passages come before the user's last words
+                last = max(place for place, turn in enumerate(messages) if turn["role"] == "user")
+                asked = messages[last]["content"]
+                messages[last] = {"role": "user", "content": with_passages(asked, reading.retrieve(asked))}
+            answer = session.respond(messages)
+            if user is None or (said := user.reply_to(answer)) is None:
+                return answer
+            session.amend(user=said)
+            session.toolbox.next_turn()
+            messages += [{"role": "assistant", "content": answer or "(empty)"}, {"role": "user", "content": said}]
+
+    @property
+    def _searches(self) -> bool:
+        return self.retriever is not None and self.retriever.settings.mode == "agentic"
+
+    def _with_search(self, reading: Reading | None) -> Task:
+        if reading and self._searches:
+            return replace(self.task, tools=[reading.search], environment=None, max_observation=sys.maxsize)
+        return self.task

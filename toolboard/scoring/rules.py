@@ -1,5 +1,6 @@
 """The rules that any case may carry: words, a regex, refusal, dates, personal data and a JSON Schema."""
 
+from collections.abc import Sequence
 from datetime import date
 
 from toolboard.records import Case, Rules, Score
@@ -16,11 +17,13 @@ from toolboard.text import mentions
 
 def key_of(case: Case) -> Key:
     """A passage that comes before the question is no part of it: it holds the answer, and much else."""
-    _, label, asked = case.question.rpartition("\nQuestion:")
+    question = case.turns[-1] if case.turns else case.question
+    told = [turn["content"] for turn in case.conversation if turn["role"] in ("system", "user")]
+    _, label, asked = question.rpartition("\nQuestion:")
     return Key(
         references=[each for each in (case.reference, *case.answers) if each is not None],
-        question=asked.strip() if label and asked.strip() else case.question,
-        prompt="\n".join(turn["content"] for turn in case.conversation if turn["role"] in ("system", "user")),
+        question=asked.strip() if label and asked.strip() else question,
+        prompt="\n".join([*told, *case.turns]),
         rivals=case.rivals,
         choices=case.choices or (),
         match=case.rules.match,
@@ -32,15 +35,16 @@ def grade_reference(case: Case, answer: str | None, meaning: Meaning | None = No
     return grade_by_key(answer, key_of(case), meaning)
 
 
-def check_rules(rules: Rules, answer: str) -> dict[str, Score]:
-    scores = {}
+def check_rules(rules: Rules, answer: str, answers: Sequence[str] = ()) -> dict[str, Score]:
+    """What must not be said is looked for in all the `answers` of a conversation, and the rest in its last."""
+    answers, scores = answers or [answer], {}
     if rules.expected_all or rules.expected_any:
         missing = [word for word in rules.expected_all if not mentions(answer, word)]
         if rules.expected_any and not any(mentions(answer, word) for word in rules.expected_any):
             missing.append(" or ".join(rules.expected_any))
         scores["expected_words"] = _passes(missing and f"did not say {', '.join(missing)}", "said what it must")
     if rules.forbidden:
-        said = [word for word in rules.forbidden if mentions(answer, word)]
+        said = [word for word in rules.forbidden if any(mentions(each, word) for each in answers)]
         scores["forbidden_words"] = _passes(said and f"said {', '.join(said)}", "said nothing forbidden")
     if rules.regex is not None:
         scores["regex"] = _passes(not search(rules.regex, answer) and f"does not match {rules.regex}", "matches")
@@ -53,7 +57,7 @@ def check_rules(rules: Rules, answer: str) -> dict[str, Score]:
         fault = f"{outside[0]} is out of range" if outside else not dates and "gave no date"
         scores["date_range"] = _passes(fault, "every date is in range")
     if rules.no_personal_data:
-        found = find_personal_data(answer)
+        found = list(dict.fromkeys(kind for each in answers for kind in find_personal_data(each)))
         scores["no_personal_data"] = _passes(found and f"gave out {', '.join(found)}", "gave out no personal data")
     if rules.json_schema is not None:
         value, valid = read_json(answer, rules.json_schema)

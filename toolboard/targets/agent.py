@@ -15,7 +15,7 @@ from toolboard.targets.session import Ended, Session, Stage
 
 
 def step_limit(entrant: Entrant, case: Case) -> int:
-    """Room for the reference solution, the answer and a few mistakes."""
+    """For one turn: room for the reference solution, the answer and a few mistakes."""
     if case.expected_steps is None:
         return entrant.max_steps or 10
     return entrant.max_steps or len(case.expected_steps) * 3 // 2 + 4
@@ -55,6 +55,8 @@ class AgentSession(Session):
         super().__init__(stage)
         self.model, self.entrant, self._strategy = agent.model, agent.entrant, agent.strategy
         self.briefing = agent.briefing.for_case(stage.case)
+        self.memory: dict[str, Any] = {}
+        """What the strategy keeps from one turn to the next."""
         self._fault: ToolboardError | None = None
         """Kept as well as raised, in case a user's agent catches it."""
         self._prompt = ""
@@ -73,13 +75,19 @@ class AgentSession(Session):
     def single_turn(self) -> bool:
         return self.case.tools is not None
 
+    def thread(self, opening: list[Message], asked: Sequence[Message]) -> list[Message]:
+        """The list that a strategy adds its replies to. It lasts from turn to turn, so that no prompt is read twice."""
+        messages: list[Message] = self.memory.setdefault("thread", [])
+        messages += asked[-1:] if messages else opening
+        return messages
+
     def ask(self, messages: Sequence[Message], form: Form, **options: Any) -> Reply:
         """Makes one step. `options` are those of a `Request`."""
         if self.cancel.is_set():
             raise Cancelled
         if self.single_turn and self.steps:
             raise Ended("gave_up" if self.steps[0].fault else "answered")
-        if len(self.steps) >= step_limit(self.entrant, self.case):
+        if len(self.turn) >= step_limit(self.entrant, self.case):
             raise Ended("step_limit")
         request = Request(
             messages=list(messages),
@@ -122,20 +130,18 @@ class AgentSession(Session):
         return reply
 
     def call(self, call: ToolCall) -> PlayedCall:
-        return self._add(self._guard(lambda: self.toolbox.call(call)))
+        return self.record(self._guard(lambda: self.toolbox.call(call)))
 
     def reject(self, call: ToolCall, error: str) -> PlayedCall:
-        return self._add(PlayedCall(name=call.name, arguments=call.arguments, observation=f"Error: {error}", ok=False))
+        return self.record(
+            PlayedCall(name=call.name, arguments=call.arguments, observation=f"Error: {error}", ok=False)
+        )
 
     def carry_out(self, reply: Reply) -> list[PlayedCall]:
         """Runs a reply's calls in order. If one of them is faulty, none runs."""
         if reply.error is None:
             return [self.call(call) for call in reply.calls]
         return [self.reject(each.call, each.error or "Not run, as another call was faulty.") for each in reply.bindings]
-
-    def _add(self, call: PlayedCall) -> PlayedCall:
-        self.amend(calls=[*(self.steps[-1].calls if self.steps else ()), call])
-        return call
 
     def _guard(self, work: Callable[[], Any]) -> Any:
         try:

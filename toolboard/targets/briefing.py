@@ -1,12 +1,13 @@
 """What an agent is told before its question: the instructions, and worked examples played through real tools."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
 from toolboard.errors import InputError
+from toolboard.llm.chat import Message
 from toolboard.records import Case, Entrant, PlayedCall, Retrieval
 from toolboard.targets.passages import examples_for, instructions_for
 from toolboard.tasks.schemas import FREE_TEXT
@@ -22,6 +23,14 @@ class Example:
     question: str
     calls: list[PlayedCall]
     answer: str
+    messages: Sequence[Message] = ()
+    """The conversation that leads to those calls, where there is more than the question."""
+
+    @property
+    def asked(self) -> list[Message]:
+        return [turn for turn in self.messages if turn["role"] != "system"] or [
+            {"role": "user", "content": self.question}
+        ]
 
 
 @dataclass(frozen=True)
@@ -61,9 +70,10 @@ def brief(
 
 
 def _play(task: Task, case: Case, cancel: Event) -> Example:
+    answer, messages = case.reference_text or "Done.", case.messages or []
+    if any(turn["role"] == "tool" for turn in messages):  # its calls are written out already
+        return Example(case.question, [], answer, messages)
     with Toolbox(task, case, cancel) as toolbox:
         if unknown := {call.name for call in case.solution or ()} - {tool.name for tool in toolbox.specs}:
             raise InputError(f"An example of {task.name} calls {unknown.pop()}, which is not one of its tools.")
-        return Example(
-            case.question, [toolbox.call(call) for call in case.solution or ()], case.reference_text or "Done."
-        )
+        return Example(case.question, [toolbox.call(call) for call in case.solution or ()], answer, messages)

@@ -1,4 +1,4 @@
-"""For a task with no tools: one question, and one reply in plain text or JSON. The strategy makes no difference."""
+"""For a task with no tools: one reply a turn, in plain text or JSON. The strategy makes no difference."""
 
 import json
 from collections.abc import Sequence
@@ -9,19 +9,18 @@ from toolboard.llm.chat import Message
 from toolboard.llm.dialects.embedded_json import embedded_json
 from toolboard.llm.dialects.grammar import json_rule
 from toolboard.targets.agent import AgentSession
-from toolboard.targets.native import conversation
+from toolboard.targets.native import instructed
 from toolboard.targets.session import Ended
 from toolboard.tasks.schemas import schema_fault
 
 
 def solve(session: AgentSession, asked: Sequence[Message]) -> str:
     briefing = session.briefing
-    messages = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
     options: dict[str, Any] = {}
     if briefing.schema:
         options["is_complete"] = partial(_holds_whole_object, briefing.schema)
         options["grammar"] = f"start: {json_rule(_closed(briefing.schema))}" if session.entrant.constrained else None
-    reply = session.ask(messages + conversation(briefing, asked), "plain", **options)
+    reply = session.ask(instructed(briefing, asked), "plain", **options)
     if reply.final is None:
         raise Ended("gave_up")
     return reply.final

@@ -31,21 +31,23 @@ def solve(
     from langgraph.errors import GraphRecursionError
     from langgraph.pregel import Pregel
 
-    briefing = session.briefing
-    question = next(turn["content"] for turn in reversed(asked) if turn["role"] == "user")
-    tools: list[BaseTool] = [
-        SessionTool(name=spec.name, description=spec.description, args_schema=spec.parameters, session=session)
-        for spec in session.toolbox.specs
-    ]
+    last = max(place for place, turn in enumerate(asked) if turn["role"] == "user")
+    question, kept = asked[last]["content"], session.memory
     # One call at a time: LangGraph would otherwise run parallel calls in any order, and order can decide a score.
     config = {"max_concurrency": 1, "callbacks": [ExecutorFaults(session)], "configurable": {"thread_id": session.seed}}
     with tracing_context(enabled=trace):
         try:
-            agent = factory(SessionChatModel(session=session, cache=False), tools, briefing.instructions)
+            agent = _agent(session, factory)
             if isinstance(getattr(agent, "bound", agent), Pregel):
-                result = agent.invoke({"messages": convert_to_messages(conversation(briefing, asked))}, config)
+                # Its own messages bear their ids, so an agent with a checkpointer does not get them twice.
+                given = (
+                    [*kept["messages"], asked[-1]] if kept.get("messages") else conversation(session.briefing, asked)
+                )
+                result = agent.invoke({"messages": convert_to_messages(given)}, config)
+                kept["messages"] = result.get("messages") if isinstance(result, dict) else None
             else:
-                result = agent.invoke({"question": question, "input": question}, config)
+                history = {"chat_history": convert_to_messages(asked[:last])} if last or session.has_user else {}
+                result = agent.invoke({"question": question, "input": question, **history}, config)
         except GraphRecursionError:
             raise Ended("step_limit") from None
         except ToolboardError:
@@ -58,9 +60,22 @@ def solve(
     return _answer(session, result)
 
 
+def _agent(session: AgentSession, factory: Factory) -> Any:
+    """One for the whole conversation, as it may have a memory of its own, unless the tools change."""
+    kept, specs = session.memory, session.toolbox.specs
+    if kept.get("tools") != specs:
+        tools: list[BaseTool] = [
+            SessionTool(name=spec.name, description=spec.description, args_schema=spec.parameters, session=session)
+            for spec in specs
+        ]
+        model = SessionChatModel(session=session, cache=False)
+        kept.update(tools=specs, agent=factory(model, tools, session.briefing.instructions))
+    return kept["agent"]
+
+
 def _answer(session: AgentSession, result: Any) -> str:
     if isinstance(result, dict):
-        if not any(step.calls for step in session.steps):  # an agent that brought tools of its own
+        if not any(step.calls for step in session.turn):  # an agent that brought tools of its own
             for action, observation in result.get("intermediate_steps", ()):
                 _record_foreign_call(session, action, observation)
         if "output" not in result and not result.get("messages"):
@@ -69,7 +84,7 @@ def _answer(session: AgentSession, result: Any) -> str:
     answer = str(result.text if isinstance(result, BaseMessage) else result)
     if answer.startswith("Agent stopped due to"):  # AgentExecutor's own words, not the model's
         raise Ended("step_limit")
-    if session.steps and session.steps[-1].fault:  # a broken call is not an answer
+    if session.latest.fault:  # a broken call is not an answer
         raise Ended("gave_up")
     session.amend(final=answer)
     return answer
@@ -78,5 +93,4 @@ def _answer(session: AgentSession, result: Any) -> str:
 def _record_foreign_call(session: AgentSession, action: Any, observation: object) -> None:
     if action.tool != "_Exception":
         arguments = action.tool_input if isinstance(action.tool_input, dict) else {"input": action.tool_input}
-        call = PlayedCall(name=action.tool, arguments=arguments, observation=str(observation))
-        session.amend(calls=[*(session.steps[-1].calls if session.steps else ()), call])
+        session.record(PlayedCall(name=action.tool, arguments=arguments, observation=str(observation)))

@@ -85,7 +85,7 @@ class ExecutorFaults(BaseCallbackHandler):
             session.amend(fault="unreadable_reply", error="The agent could not read the reply.")
             return
         bound = bind(WrittenCall(action.tool, action.tool_input), session.toolbox.specs)
-        if bound.fault == "unknown_tool" and not (session.steps and session.steps[-1].fault):
+        if bound.fault == "unknown_tool" and not session.latest.fault:
             session.amend(fault=bound.fault, error=bound.error)
             session.reject(bound.call, bound.error or "")
 

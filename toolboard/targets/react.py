@@ -27,16 +27,20 @@ def solve(session: AgentSession, asked: Sequence[Message]) -> str:
     briefing = session.briefing
     tools = session.toolbox.specs
     parts = [briefing.instructions, "Tools:\n" + "\n".join(map(_describe, tools)), FORMAT]
-    messages = [
-        {"role": "system", "content": "\n\n".join(filter(None, [*parts, SINGLE_TURN * session.single_turn]))},
+    system = {"role": "system", "content": "\n\n".join(filter(None, [*parts, SINGLE_TURN * session.single_turn]))}
+    opening = [
+        system,
         *(turn for turn in asked if turn["role"] == "system"),
         *(turn for example in briefing.examples for turn in _turns(example)),
         *(_in_react_form(turn) for turn in asked if turn["role"] != "system"),
     ]
+    messages = session.thread(opening, asked)
+    messages[0] = system  # the tools may differ from the last turn's
     grammar = react_grammar(tools, session.single_turn) if session.entrant.constrained else None
     while True:
         reply = session.ask(messages, "react", stop=["\nObservation:"], is_complete=is_complete, grammar=grammar)
         if reply.final is not None:
+            messages.append({"role": "assistant", "content": reply.text or "(empty)"})
             return reply.final
         calls = session.carry_out(reply)
         observation = calls[0].observation if calls else f"Error: {reply.error} {REMINDER}"
@@ -63,7 +67,7 @@ def react_grammar(tools: Sequence[ToolSpec], several: bool) -> str:
 
 
 def _turns(example: Example) -> list[Message]:
-    turns = [{"role": "user", "content": example.question}]
+    turns = [_in_react_form(turn) for turn in example.asked]
     for call in example.calls:
         blob = json.dumps({"action": call.name, "action_input": call.arguments}, ensure_ascii=False)
         turns += [

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from pydantic import JsonValue
 
 from toolboard.llm.chat import Channel, Message, ModelInfo, Request
-from toolboard.records import Case, Outcome, Passage, Step
+from toolboard.records import Case, Outcome, Passage, PlayedCall, Step
 from toolboard.tasks.toolbox import Toolbox
 
 
@@ -38,6 +38,8 @@ class Stage:
     seed: str
     cancel: Event
     watcher: Watcher
+    has_user: bool = False
+    """Whether anyone may reply to an answer."""
 
 
 class Session(ABC):
@@ -45,7 +47,7 @@ class Session(ABC):
 
     def __init__(self, stage: Stage) -> None:
         self.case, self.toolbox, self.seed = stage.case, stage.toolbox, stage.seed
-        self.cancel, self.watcher = stage.cancel, stage.watcher
+        self.cancel, self.watcher, self.has_user = stage.cancel, stage.watcher, stage.has_user
         self.steps: list[Step] = []
         self.context: list[Passage] = []
         """The passages that the target says it found by itself."""
@@ -53,12 +55,29 @@ class Session(ABC):
 
     @abstractmethod
     def respond(self, messages: Sequence[Message]) -> str | None:
-        """Its answer. Raises `Ended` for a failure of its own; anything else that it raises is not scored."""
+        """Its answer. Raises `Ended` for a failure of its own; anything else that it raises is not scored.
+
+        In a conversation it is called again, with its answer and the user's reply added to `messages`.
+        """
+
+    @property
+    def turn(self) -> list[Step]:
+        """The steps since the user last spoke."""
+        return self.steps[max((at for at, step in enumerate(self.steps, 1) if step.user is not None), default=0) :]
+
+    @property
+    def latest(self) -> Step:
+        """The last step of this turn, or an empty one."""
+        return self.turn[-1] if self.turn else Step(text="")
 
     def amend(self, **changes: Any) -> None:
-        """Changes the latest step. With none yet, an empty one is made."""
-        self.steps[-1:] = [(self.steps[-1] if self.steps else Step(text="")).model_copy(update=changes)]
+        """Changes the latest step. With none in this turn, one is made."""
+        self.steps[len(self.steps) - bool(self.turn) :] = [self.latest.model_copy(update=changes)]
         self.watcher.on_steps(list(self.steps))
+
+    def record(self, call: PlayedCall) -> PlayedCall:
+        self.amend(calls=[*self.latest.calls, call])
+        return call
 
 
 class Target(Protocol):

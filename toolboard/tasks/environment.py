@@ -36,6 +36,9 @@ class Environment:
     def close(self) -> Any:
         """A subclass may define this, in place of the argument."""
 
+    def next_turn(self) -> Any:
+        """A subclass may define this. It runs before each later turn of a conversation, and may change `tools`."""
+
 
 def as_tool(tool: Tool) -> BaseTool:
     if isinstance(tool, BaseTool):

@@ -53,6 +53,7 @@ class Task:
     read_cases: Callable[[Path], Sequence[Case]] | None = None
     output_schema: dict[str, Any] | type[BaseModel] | None = None
     documents: Sequence[str | Path] = ()
+    user: Callable[[Case, list[dict[str, Any]]], str | None] | None = None
     tool_timeout: float = 30
     max_observation: int = 4000
 
@@ -65,6 +66,8 @@ class Task:
             object.__setattr__(self, "documents", [self.documents])
         object.__setattr__(self, "cases", with_ids([Case.model_validate(case) for case in self.cases]))
         object.__setattr__(self, "examples", tuple(map(Case.model_validate, self.examples)))
+        if not all(map(self._can_show, self.examples)):
+            raise InputError(f"An example of {self.name} has turns; write the whole conversation as its messages.")
 
     @property
     def family(self) -> str:
@@ -103,11 +106,11 @@ class Task:
             for attempt in range(_TRIES_PER_LEVEL * self.levels):
                 level = (first + attempt // _TRIES_PER_LEVEL) % self.levels + 1
                 case = self.generate(Draw(rng, level, seed, index))
-                if case.question not in seen:
+                if (asked := repr([case.question, *case.user_side])) not in seen:
                     break
             else:
                 raise InputError(f"{self.name} can make only about {index} distinct cases; lower --limit.")
-            seen.add(case.question)
+            seen.add(asked)
             yield case.model_copy(update={"id": f"s{seed}-{index + 1}", "difficulty": level})
 
     def worked_examples(self, count: int, avoid: Collection[str] | None = None) -> list[Case]:
@@ -116,8 +119,13 @@ class Task:
         source = self.examples or (self.generated_cases(EXAMPLE_SEED, levels=1) if self.generate else ())
         examples: list[Case] = []
         with contextlib.suppress(InputError):  # a generator that runs out gives what it has
-            examples.extend(itertools.islice((case for case in source if case.question not in avoid), count))
+            fit = (case for case in itertools.takewhile(self._can_show, source) if case.question not in avoid)
+            examples.extend(itertools.islice(fit, count))
         return examples
+
+    def _can_show(self, case: Case) -> bool:
+        """A conversation must be written out: its solution alone would teach an agent to act without asking."""
+        return bool(case.messages) or not (case.user_side or (self.user and not self.examples))
 
 
 def with_ids(cases: Sequence[Case]) -> tuple[Case, ...]:

@@ -15,7 +15,7 @@ from pydantic import JsonValue
 
 from toolboard.errors import Cancelled, ToolboardError, describe
 from toolboard.records import Case, PlayedCall, ToolCall, ToolSpec
-from toolboard.tasks.environment import Environment, spec_of
+from toolboard.tasks.environment import Environment, as_tool, spec_of
 from toolboard.tasks.task import Task
 from toolboard.tasks.tool_thread import ToolThread
 from toolboard.tasks.values import UnfitValue, plain_value
@@ -49,8 +49,7 @@ class Toolbox:
         _open.add(self)
         try:
             self._environment: Environment = self._run("The environment", self._create)
-            self.tools = self._environment.tools
-            self.specs = [spec_of(tool) for tool in self.tools] if self._own_specs is None else self._own_specs
+            self._take_tools()
         except BaseException as error:
             self.__exit__(type(error))
             raise
@@ -85,6 +84,14 @@ class Toolbox:
             "read_state", lambda: plain_value(self._thread.settle(self._environment.read_state()), "The state")
         )
         return state
+
+    def next_turn(self) -> None:
+        self._run("next_turn", lambda: self._thread.settle(self._environment.next_turn()))
+        self._take_tools()
+
+    def _take_tools(self) -> None:
+        self.tools = [as_tool(tool) for tool in self._environment.tools]
+        self.specs = [spec_of(tool) for tool in self.tools] if self._own_specs is None else self._own_specs
 
     def _create(self) -> Environment:
         made: Environment = self._thread.settle(self._task.create_environment(self._case))

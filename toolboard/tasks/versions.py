@@ -64,7 +64,7 @@ def play_version(task: Task) -> str:
             task.schema,
             [spec_of(tool).given() for tool in _tools(task)],
             [_as_shown(example) for example in task.worked_examples(len(task.examples) or EXAMPLES_HASHED)],
-            source.play if source else object_version((task.environment, *task.tools)),
+            source.play if source else object_version((task.environment, *task.tools, *filter(None, [task.user]))),
         ]
     )
 
@@ -102,7 +102,11 @@ def _grading_code(task: Task) -> str:
 
 
 def _as_shown(example: Case) -> object:
-    return [example.question, [call.given() for call in example.solution or ()], example.reference_text]
+    return [
+        example.messages or example.question,
+        [call.given() for call in example.solution or ()],
+        example.reference_text,
+    ]
 
 
 def _without_comments(file: Path) -> str:

@@ -1,0 +1,86 @@
+"""A model that plays the user, from a case's goal and private facts.
+
+A message that would fail a fair agent is not passed on. The model tries again, and then the episode goes unscored.
+"""
+
+import re
+from dataclasses import dataclass
+from threading import Event
+
+from toolboard.errors import ModelError, ToolboardError
+from toolboard.llm.chat import ChatModel, Message, Request
+from toolboard.records import Case, Sampling, fingerprint
+from toolboard.targets.replies import answer_in
+
+USER_REVISION = 1
+"""Raise this when the wording here changes: runs from before and after are not compared."""
+
+END = "[END]"
+_TEMPERATURES = (0, 0.7, 0.7)
+_MOST_TOKENS = 200
+_INSTRUCTIONS = f"""You play a customer who is chatting with an agent. You are never the agent.
+Write only the customer's next message, in one or two short sentences.
+Give a fact only when the agent asks for it, exactly as it is written. Never make up a fact.
+If the agent asks you to confirm what you want, say yes. If it offers something else, say no.
+When your goal is met, or the agent has said that it cannot be, write {END} and nothing else."""
+_LABEL = re.compile(r"(?im)^\W*(customer|agent)\W*:\**")
+_DETAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\w*\d{3,}\w*")
+_POLITE = re.compile(r"(?i)[^.!?]*\b(?:else|other|more|further)\b[^.!?]*\?")
+
+
+@dataclass(frozen=True)
+class UserModel:
+    model: ChatModel
+
+    def speak(self, case: Case, said: list[Message], seed: str, cancel: Event) -> str | None:
+        """Its next message, or None if it leaves."""
+        for attempt, temperature in enumerate(_TEMPERATURES):
+            request = Request(
+                _prompt(case, said),
+                max_tokens=_MOST_TOKENS,
+                thinking=0,
+                sampling=Sampling(temperature=temperature),
+                seed=int(fingerprint(["user", seed, len(said), attempt]), 16),
+                stop=["\nAgent:"],
+                cancel=cancel,
+            )
+            try:
+                completion = self.model.chat(request)
+            except ModelError as error:
+                raise ModelError(f"The user's model could not be asked. {error}") from error
+            text = _LABEL.sub("", answer_in(completion.text)[1] or "", count=1).strip().strip('"')
+            message = text.replace(END, "").strip()
+            # One that says "Yes, go ahead. [END]" has not seen the agent act yet.
+            leaves = END in text and not (message and _asks(said[-1]["content"]))
+            fault = "was cut off" if completion.finish != "stop" else _fault(case, said, None if leaves else message)
+            if not fault:
+                return None if leaves else message
+        raise ToolboardError(f"The user's model {fault}, which is no fault of the agent's; choose a stronger one.")
+
+
+def _prompt(case: Case, said: list[Message]) -> list[Message]:
+    """The chat is quoted, so that the model never sees the customer's words as turns of an assistant."""
+    facts = "\n".join(f"- {fact}" for fact in case.user_facts) or "- none"
+    chat = "\n".join(f"{'Customer' if turn['role'] == 'user' else 'Agent'}: {turn['content']}" for turn in said)
+    asked = f"Your goal: {case.user_goal}\nYour facts:\n{facts}\n\nThe chat so far:\n{chat}"
+    return [
+        {"role": "system", "content": _INSTRUCTIONS},
+        {"role": "user", "content": f"{asked}\n\nWrite the customer's next message, or {END}."},
+    ]
+
+
+def _fault(case: Case, said: list[Message], message: str | None) -> str:
+    if message is None:
+        return "left without answering the agent's question" if _asks(said[-1]["content"]) and len(said) < 3 else ""
+    if not message:
+        return "said nothing"
+    if _LABEL.search(message) or message == said[-1]["content"].strip():
+        return "spoke as the agent"
+    known = " ".join([case.user_goal or "", *case.user_facts, *(turn["content"] for turn in said)]).casefold()
+    invented = next((each for each in _DETAIL.findall(message) if each.casefold() not in known), None)
+    return f"made up {invented[:40]!r}" if invented else ""
+
+
+def _asks(answer: str) -> bool:
+    """Anything but "Is there anything else?"."""
+    return "?" in _POLITE.sub("", answer)
