@@ -149,8 +149,8 @@ def test_the_gpu_command_passes_with_only_torch_and_transformers():
 
 @pytest.mark.slow
 def test_the_gpu_command_notices_scores_in_16_bits(monkeypatch):
-    def in_16_bits(query, keys, values, mask=0):
-        scores = (query @ keys.mT).float() + mask
+    def in_16_bits(query, keys, values, mask, cap):
+        scores = (query @ keys.mT).float() + (0 if mask is None else mask)
         return scores.softmax(-1).to(values.dtype) @ values, scores.logsumexp(-1)
 
     monkeypatch.setattr(attention, "_attend_to_part", in_16_bits)

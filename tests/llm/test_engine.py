@@ -34,10 +34,10 @@ BATCHED = {
     "qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32},
 }
 PLAIN = {
-    "mistral": {"sliding_window": 8},
-    "gemma2": {"sliding_window": 8},
-    "gemma3_text": {"sliding_window": 8},
-    "lfm2": {"layer_types": ["conv", "full_attention"]},
+    "llama4_text": {"attention_chunk_size": 8, "num_local_experts": 2, "intermediate_size_mlp": 64},
+    "mamba": {},
+    # Its window is only in its mask.
+    "phimoe": {"sliding_window": 12, "num_local_experts": 2},
 }
 
 
@@ -167,7 +167,7 @@ def test_the_scheduler_only_ever_reads_a_slot_that_holds_the_right_prefix(prompt
             assert [held[slot] for slot in chunk.sequence.slots] == [text[: at + 1] for at in range(len(text))]
             if chunk.outputs:
                 chunk.sequence.advance(sum(chunk.sequence.tokens))
-            scheduler.drop_wrong_drafts(chunk.sequence)
+            scheduler.settle(chunk)
         scheduler.retire()
     assert scheduler.cache.available == 20
 

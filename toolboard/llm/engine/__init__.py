@@ -4,7 +4,12 @@ sequence.py    one request's tokens and how it ends
 prefixes.py    which cache slot holds which token            (no tensors)
 drafts.py      guesses at the next tokens                    (no tensors)
 scheduler.py   which tokens go into the next forward pass    (no tensors)
-attention.py   attention over the cache for a packed pass
+resuming.py    the same, where recurrent layers need a state (no tensors)
+packing.py     a pass as the model's layers see it, and the pool of keys and values
+attention.py   attention over that pool, with windows, sinks and soft caps
+recurrence.py  convolutions and linear attention, from each sequence's state
+mixers.py      the layers of hybrid models that are made of those
+positions.py   position encodings that depend on length
 forward.py     the forward pass, and the check that a model can be served
 linear.py      faster matrix products on the CPU
 sampling.py    from logits to a token

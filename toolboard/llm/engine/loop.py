@@ -8,9 +8,11 @@ from typing import Any
 import torch
 
 from toolboard.errors import Cancelled, ModelError, describe
-from toolboard.llm.engine.attention import KeyValuePool
-from toolboard.llm.engine.forward import run_pass
-from toolboard.llm.engine.scheduler import Chunk, Scheduler
+from toolboard.llm.engine.forward import make_scheduler, run_pass
+from toolboard.llm.engine.packing import KeyValuePool
+from toolboard.llm.engine.prefixes import LONG_ROOT, ROOT
+from toolboard.llm.engine.resuming import ResumingScheduler
+from toolboard.llm.engine.scheduler import Chunk
 from toolboard.llm.engine.sequence import Sequence
 
 
@@ -25,23 +27,29 @@ class Engine:
     def reset(self, keep: Collection[int] = ()) -> None:
         """Cancels whatever is going on, and empties the cache of all but the start of a prompt."""
         self._stop()
-        slots = self.scheduler.cache.hold_path(keep, only_cached=True)
+        paths = {root: self.scheduler.cache.hold_path(keep, only_cached=True, root=root) for root in (ROOT, LONG_ROOT)}
+        root, slots = max(paths.items(), key=lambda path: len(path[1]))
+        settled, state = self.scheduler.cache.last_state(slots)
         kept = {name: tensor[:, slots] for name, tensor in self.pool.tensors.items() if slots}
         self.pool.tensors.clear()
         self._start()
-        cache = self.scheduler.cache
-        cache.release(slots := cache.hold_path(list(keep)[: len(slots)]))
+        cache, start = self.scheduler.cache, list(keep)[: len(slots)]
+        cache.release(slots := cache.hold_path(start, root=root))
         self.pool.reserve(len(slots))
         with torch.inference_mode():
             for name, states in kept.items():
                 self.pool.write(name, torch.tensor(slots, device=states.device), states)
+        if state:
+            cache.keep_state(slots[settled - 1], state)
+        if isinstance(self.scheduler, ResumingScheduler) and settled < len(start) < self._capacity:
+            self.generate(Sequence(start, 1, (), choose=lambda logits: 0))  # which leaves a state at its end
 
     def cache_bytes(self) -> tuple[int, int]:
-        """What the cache takes now, and what it takes for each token."""
+        """What the cache takes now, and what it takes for each token. One recurrent state counts as the model's."""
         per_token = self.pool.bytes_per_slot if self.pool.tensors else 0
-        return per_token * (
-            self.scheduler.cache.used if self._model.device.type == "cpu" else self.pool.size
-        ), per_token
+        tokens = self.scheduler.cache.used if self._model.device.type == "cpu" else self.pool.size
+        states = list(self.scheduler.cache.states.values())[1:]
+        return per_token * tokens + sum(part.nbytes for state in states for part in state), per_token
 
     def generate(self, sequence: Sequence) -> None:
         if sequence.max_length > self.pool.capacity:
@@ -55,12 +63,13 @@ class Engine:
     def close(self) -> None:
         self._stop()
         self.pool.tensors.clear()
+        self.scheduler.cache.trim_states(0)
         self._model = None
 
     def _start(self) -> None:
         on_cpu = self._model.device.type == "cpu"
         self.pool = KeyValuePool(self._capacity, grows=not on_cpu)
-        self.scheduler = Scheduler(self._capacity, max_pass_tokens=256 if on_cpu else 2048)
+        self.scheduler = make_scheduler(self._model, self._capacity, max_pass_tokens=256 if on_cpu else 2048)
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
         self._thread.start()
 
@@ -97,7 +106,8 @@ class Engine:
                 sequence.advance(rows[index])
                 if sequence.over or index == len(guesses) or sequence.tokens[-1] != guesses[index]:
                     break
-            self.scheduler.drop_wrong_drafts(sequence)
+            self.scheduler.settle(chunk)
+            chunk.updates.clear()  # or the pass's tensors would live until the next one has run
 
     def _fail(self, sequences: list[Sequence], error: BaseException) -> None:
         for sequence in sequences:

@@ -6,6 +6,7 @@ from threading import Event
 from typing import Any, Literal
 
 from toolboard.errors import Cancelled
+from toolboard.llm.engine.prefixes import ROOT
 
 
 class Sequence:
@@ -28,6 +29,13 @@ class Sequence:
         self.max_length = self.prompt_length + max_tokens
         self.slots = array("q")
         """The cache slot of each token that has been computed."""
+        self.root = ROOT
+        """The tree of the cache that those are in."""
+        self.state: list[Any] = []
+        """That of the model's recurrent layers, if it has any, after the first `settled` tokens."""
+        self.settled = 0
+        self.known = 0
+        """How many tokens it was found to share with earlier sequences, whether or not it could skip them."""
         self.cached_tokens = 0
         self.finish: Literal["stop", "length"] | None = None
         self.error: BaseException | None = None
