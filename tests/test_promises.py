@@ -78,6 +78,7 @@ VERSIONS = {
     "report-qa": "b22fe7ca4ddc",
     "typewriter-1": "90356d57faef",
     "typewriter-26": "5a96f38ce00b",
+    "support-desk": "ef9f783f9a75",
     "bfcl": "da6ab1a0779e",
     "qa": "0e3795086334",
 }
