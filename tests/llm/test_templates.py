@@ -5,7 +5,7 @@ import json
 import pytest
 from transformers import AutoTokenizer
 
-from tests.support import action
+from tests.support import TINY, action
 from toolboard import InputError, ToolCall, ToolSpec, parse_reply
 from toolboard.llm.chat import ModelInfo, Request, call_messages
 from toolboard.llm.local import LocalModel
@@ -196,6 +196,23 @@ def test_reasoning_is_split_off_counted_and_never_stopped_by_a_stop_string(think
     reply = thinker(f"{opening}{DRAFT}</think>Final Answer: 4", name)
     assert (reply.reasoning, reply.text, reply.finish) == (DRAFT, "Final Answer: 4", "stop")
     assert 0 < reply.completion_tokens - reply.reasoning_tokens < 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("reasoning", "most_reserved"), [("", 512), ("Two and two.", 4097)])
+def test_room_to_reason_is_reserved_only_once_a_model_like_granite_opens_a_thought(reasoning, most_reserved):
+    tokenizer = AutoTokenizer.from_pretrained(TINY)
+    tokenizer.add_tokens(["<think>", "</think>"])
+    template, reserved = Template(tokenizer), []
+
+    class Reserving(Reciter):
+        def generate(self, sequence):
+            reserved.append(sequence.max_length - sequence.prompt_length)
+            super().generate(sequence)
+
+    engine = Reserving(template, f"<think>{reasoning}</think>Four" if reasoning else "Four")
+    reply = LocalModel(ModelInfo("m", "", "", 1), template, engine, 8192, {2}, 50_000).chat(Request(OPENING))
+    assert (reply.reasoning, reply.text, max(reserved)) == (reasoning, "Four", most_reserved)
 
 
 def test_a_budget_closes_the_reasoning(thinker):

@@ -17,6 +17,8 @@ from toolboard.llm.engine.scheduler import work_alone
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.llm.template import Prompt, Template, TextStream
 
+_GLANCE_TOKENS = 32
+
 
 @dataclass(frozen=True)
 class _Thinking:
@@ -106,7 +108,14 @@ class ContinuingModel(ABC):
             return style.closing in stream.text or not opening.startswith(stream.text.lstrip()[: len(opening)])
 
         budget = UNBUDGETED_THINKING_TOKENS if request.thinking is None else request.thinking
-        sequence = self._generate(request, prompt.tokens, budget + len(self.template.encode(opening)), on_token)
+        limit, glance = budget + len(self.template.encode(opening)), None
+        if not (opened or self.template.expects_reasoning) and limit > _GLANCE_TOKENS:
+            glance, may_reason = self._glance(request, prompt, opening)
+            if not may_reason:
+                return _Thinking(cached_tokens=glance.cached_tokens, sequence=glance)
+        sequence = self._generate(request, prompt.tokens, limit, on_token)
+        if glance:
+            sequence.cached_tokens = glance.cached_tokens
         if not stream.text.lstrip().startswith(opening):
             return _Thinking(cached_tokens=sequence.cached_tokens, sequence=sequence)
         text, closed, _ = stream.text.lstrip().removeprefix(opening).partition(style.closing)
@@ -114,6 +123,20 @@ class ContinuingModel(ABC):
         tokens = sequence.generated + (self.template.encode(style.closing) if out_of_budget else [])
         finished = bool(closed) or out_of_budget
         return _Thinking(text.strip(), tokens, len(sequence.generated), sequence.cached_tokens, finished, sequence)
+
+    def _glance(self, request: Request, prompt: Prompt, opening: str) -> tuple[Sequence, bool]:
+        """Whether the model opens a thought, before any of the cache is set aside for one.
+
+        If it does, it is asked again from the start, so that its seed draws the same tokens as without the glance.
+        """
+        stream = TextStream(self.template)
+
+        def is_settled(token: int) -> bool:
+            stream.add(token)
+            return stream.text.lstrip() == opening or not opening.startswith(stream.text.lstrip())
+
+        glance = self._generate(request, prompt.tokens, _GLANCE_TOKENS, is_settled)
+        return glance, glance.finish == "length" or stream.text.lstrip().startswith(opening)
 
     def _grammar(self, request: Request, special: Callable[[], Mapping[str, int]] = dict) -> str | None:
         """In Lark. `special` gives the tokens that no text matches, and is called only if there is a grammar."""

@@ -50,6 +50,8 @@ class Template:
         if not self.adaptations.describe_tools:
             self._choose_dialect(source)
         self.reasoning = next((style for style in STYLES if style.opening in source + added), None)
+        self.expects_reasoning = bool(self.reasoning and self.reasoning.opening in source)
+        """Otherwise at most its vocabulary has the tag, as Granite 4.0's does, and it may never reason."""
 
     def notes(self, uses_tools: bool) -> list[str]:
         notes = (self.adaptations if uses_tools else self._plain).notes()
