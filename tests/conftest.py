@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"app", "browser", "real_grader", "real_model", "tokenizer", "unpack_wheel"}
 SLOW_FILES = {
+    "test_architectures.py",
     "test_cluster.py",
     "test_constraints.py",
     "test_devices.py",

@@ -37,7 +37,8 @@ def catalogue(with_downloads: bool = True) -> list[Listing]:
     device, downloaded, known = find_device(), downloaded_models(), presets()
 
     def fits(parameters: int, wanted: str = "auto") -> str | None:
-        found = fitting_precision(Size(parameters, unquantised=parameters // 15), device)
+        size = Size(parameters, unquantised=parameters // 15, cached_values=min(parameters // 10_000, 65_536))
+        found = fitting_precision(size, device)
         return wanted if found and wanted == "nf4" else found
 
     listings = [

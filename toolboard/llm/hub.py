@@ -45,6 +45,17 @@ class Checkpoint:
         if self.ref:  # only now, so that an update which is stopped leaves the older revision in use
             remember(self.folder, self.ref)
 
+    def weight_bytes(self) -> int:
+        """Without downloading them."""
+        files = self.weights or _weights_among([path.name for path in self.folder.iterdir()])
+        if all((self.folder / file).exists() for file in files):
+            return sum((self.folder / file).stat().st_size for file in files)
+        try:
+            info = HfApi().model_info(self.name, revision=self.revision, files_metadata=True, timeout=15)
+        except Exception as error:
+            raise explain(self.name, error) from error
+        return sum(sibling.size or 0 for sibling in info.siblings or () if sibling.rfilename in files)
+
     def read_json(self, file: str) -> dict[str, Any] | None:
         path = self.folder / file
         return json.loads(path.read_bytes()) if path.is_file() else None
@@ -68,10 +79,13 @@ def open_checkpoint(name: str, revision: str | None, report: Report) -> Checkpoi
         raise InputError(f"{name} holds neither a transformers model nor a GGUF file; check the name.")
     # Numbered folders are the layers of an embedding model. Other folders hold exports to other formats.
     top = [file for file in files if re.fullmatch(r"(additional_chat_templates/|\d_\w+/)?[^/]+", file)]
-    weights = [file for file in top if file.endswith(".safetensors") and not file.startswith("consolidated")]
-    weights = weights or [file for file in top if file.endswith(".bin") and "model" in file]
     folder = download(name, str(info.sha), [file for file in top if file.endswith(_SMALL_FILES)], report)
-    return Checkpoint(name, folder, str(info.sha), tuple(weights), revision or constants.DEFAULT_REVISION)
+    return Checkpoint(name, folder, str(info.sha), _weights_among(top), revision or constants.DEFAULT_REVISION)
+
+
+def _weights_among(files: list[str]) -> tuple[str, ...]:
+    weights = [file for file in files if file.endswith(".safetensors") and not file.startswith("consolidated")]
+    return tuple(weights or (file for file in files if file.endswith(".bin") and "model" in file))
 
 
 def remember(snapshot: Path, ref: str) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
+from transformers import AutoTokenizer
 
 from toolboard.errors import Cancelled, InputError, ModelError, ToolboardError, describe
-from toolboard.llm import hardware, memory
+from toolboard.llm import architectures, hardware, memory, quantised
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.engine.attention import KeyValuePool, Unsupported
 from toolboard.llm.engine.forward import probe_logits, switch_to_packed_attention
@@ -61,19 +61,21 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
         notes.append(f"{name} runs its authors' own code.")
         logging.getLogger("toolboard").warning(notes[-1])
         report(notes[-1])
-    config = AutoConfig.from_pretrained(base.folder, trust_remote_code=trust)
-    tokenizer = AutoTokenizer.from_pretrained(vocabulary.folder, trust_remote_code=trust_tokenizer)
+    config = architectures.read_config(base, trust)
+    tokenizer = _load_tokenizer(vocabulary, trust_tokenizer)
     if not tokenizer.chat_template or config.is_encoder_decoder:
         raise InputError(f"{preset.model} is not a chat model, as it has no chat template; pick an Instruct version.")
+    quantisation = quantised.quantisation_of(preset.model, config, trust)
+    stored_bytes = base.weight_bytes() if quantisation and not quantisation.is_expanded else None
     with LOADING:
-        size, device = _measure(config, trust), hardware.find_device()
-    if quantised := getattr(config, "quantization_config", None):
-        if preset.precision != "auto":
-            raise InputError(f"{preset.model} is quantised already; leave --precision at auto.")
-        precision: Precision = "auto"
-        notes.append(f"The checkpoint is quantised already ({dict(quantised).get('quant_method')}), and runs as it is.")
+        size, device = architectures.measure(config, trust, stored_bytes), hardware.find_device()
+    precision = preset.precision
+    if quantisation:
+        memory.check_quantised(preset.model, precision, size, device)
+        notes.append(quantisation.describe(memory.compute_precision(precision, device)))
     else:
-        precision = memory.choose_precision(preset.model, preset.precision, size, device)
+        precision = memory.choose_precision(preset.model, precision, size, device)
+    notes.extend(memory.cache_notes(size, precision, device))
 
     for each in (checkpoint, base):
         each.fetch_weights(report)
@@ -81,15 +83,15 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
     report(loading)
 
     def start() -> LocalModel:
-        model = _load_weights(base, size, precision, device, trust)
+        model = _load_weights(base, config, size, precision, device, trust)
         if adapter:
-            model.load_adapter(str(checkpoint.folder))
+            _apply_adapter(model, checkpoint)
         model.eval().requires_grad_(False)
         report(loading)
 
         template = Template(tokenizer)
         text_config = config.get_text_config()
-        context = getattr(text_config, "max_position_embeddings", None) or min(tokenizer.model_max_length, 2**20)
+        context = size.context or min(tokenizer.model_max_length, 2**20)
         end_tokens = template.end_of_turn()
         for source in (model.generation_config, text_config, tokenizer):
             ids = getattr(source, "eos_token_id", None)
@@ -143,34 +145,35 @@ def start_engine(model: Any, context: int) -> Engine:
     return Engine(model, memory.cache_tokens(bytes_per_token, context, hardware.find_device(model)))
 
 
-def _measure(config: Any, trust: bool) -> memory.Size:
-    with torch.device("meta"):
-        skeleton = AutoModelForCausalLM.from_config(config, trust_remote_code=trust)
-    head = skeleton.get_output_embeddings()
-    linear = [each for each in skeleton.modules() if isinstance(each, torch.nn.Linear) and each is not head]
-    parameters = skeleton.num_parameters()
-    return memory.Size(parameters, unquantised=parameters - sum(layer.weight.numel() for layer in linear))
+def _load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
+    tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=trust)
+    if not tokenizer.chat_template:  # a model that sees may keep it with its processor
+        tokenizer.chat_template = (checkpoint.read_json("chat_template.json") or {}).get("chat_template")
+    return tokenizer
 
 
 def _load_weights(
-    base: Checkpoint, size: memory.Size, precision: Precision, device: hardware.Device, trust: bool
+    base: Checkpoint, config: Any, size: memory.Size, precision: Precision, device: hardware.Device, trust: bool
 ) -> Any:
     dtype = _DTYPES[memory.compute_precision(precision, device)]
-    options: dict[str, Any] = {}
-    if precision == "int8":
-        options["quantization_config"] = BitsAndBytesConfig(load_in_8bit=True)
-    elif precision == "nf4":
-        options["quantization_config"] = BitsAndBytesConfig(
-            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True, bnb_4bit_compute_dtype=dtype
-        )
-    model, loading = AutoModelForCausalLM.from_pretrained(
+    model, loading = architectures.auto_class(config).from_pretrained(
         base.folder,
+        config=architectures.read_config(base, trust),  # afresh, since building a model writes to its config
         dtype=dtype,
         device_map=memory.device_map(size, precision, device),
         trust_remote_code=trust,
         output_loading_info=True,
-        **options,
+        **quantised.options_for(precision, dtype),
     )
     if missing := sorted(loading["missing_keys"]):  # transformers would fill them with noise and carry on
         raise InputError(f"{base.name} lacks {len(missing)} weights, such as {missing[0]}; check that it is whole.")
+    architectures.allow_every_token(model)
+    quantised.settle_bitsandbytes(model)
     return model
+
+
+def _apply_adapter(model: Any, adapter: Checkpoint) -> None:
+    loading = model.load_adapter(str(adapter.folder))
+    if loading.missing_keys and loading.unexpected_keys:  # transformers would carry on with the base alone
+        stray = min(loading.unexpected_keys)
+        raise InputError(f"{adapter.name} does not fit its base model, which has no {stray}; merge the two first.")
