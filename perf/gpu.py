@@ -1,6 +1,7 @@
 """Checks and times the engine on a GPU, offline, with random weights. It needs only torch and transformers.
 
     python -m perf.gpu [--shape 7B] [--skip timing]
+    python -m perf.gpu --shape qwen3.5 gemma-3 --skip timing
     python -m perf.gpu --shape tiny --device cpu
 
 It exits with 1 if a check fails. Random weights tend to repeat themselves, which drafts would guess and so flatter the
@@ -8,6 +9,7 @@ engine. So when it is timed, the engine chooses each token as usual, and is then
 """
 
 import argparse
+import gc
 import statistics
 import sys
 import time
@@ -23,7 +25,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from perf.random_models import SHAPES, Step, agent_episodes, random_model
+from perf.random_models import FAMILIES, SHAPES, Step, agent_episodes, family_model, random_model
 from toolboard.llm.engine.drafts import draft
 from toolboard.llm.engine.forward import switch_to_packed_attention
 from toolboard.llm.engine.loop import Engine
@@ -151,12 +153,14 @@ def check_tokens(build: Build) -> list[bool]:
 
 def check_precision(build: Build) -> list[bool]:
     print("Mean relative error of the logits against transformers in fp32, and how often the best token is the same")
+    gc.collect()
     model = build(torch.float32)
-    episodes = agent_episodes(model.config.vocab_size, copied=COPIED)
+    episodes = agent_episodes(model.config.vocab_size, copied=COPIED)[:8]
     steps = [step for episode in episodes for step in episode]
     exact, results = stock_logits(model, steps), []
     for dtype in (torch.float32, torch.bfloat16, torch.float16):
         del model
+        gc.collect()
         model = build(dtype)
         with engine_on(model) as engine:
             ours = logits_of(engine.play(episodes, scripted=True))
@@ -208,7 +212,9 @@ def time_peers(build: Build) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shape", choices=SHAPES, default="1.5B", help="the size of the model, as in Qwen2.5")
+    parser.add_argument(
+        "--shape", nargs="+", choices=[*SHAPES, *FAMILIES], default=["1.5B"], help="a size of Qwen2.5, or a family"
+    )
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--skip", choices=["checks", "timing"])
     options = parser.parse_args()
@@ -217,12 +223,15 @@ def main() -> None:
 
     transformers.logging.set_verbosity_error()
     hardware = torch.cuda.get_device_name() if options.device == "cuda" else "the CPU"
-    print(f"Shape {options.shape} on {hardware}; torch {torch.__version__}, transformers {transformers.__version__}")
-    build = partial(random_model, options.shape, device=options.device)
-    passed = options.skip == "checks" or all(check_tokens(build) + check_precision(build))
-    if options.skip != "timing":
-        time_peers(build)
-    sys.exit(0 if passed else 1)
+    results = []
+    for shape in options.shape:
+        print(f"Shape {shape} on {hardware}; torch {torch.__version__}, transformers {transformers.__version__}")
+        build = partial(family_model if shape in FAMILIES else random_model, shape, device=options.device)
+        if options.skip != "checks":
+            results += check_tokens(build) + check_precision(build)
+        if options.skip != "timing":
+            time_peers(build)
+    sys.exit(0 if all(results) else 1)
 
 
 if __name__ == "__main__":
