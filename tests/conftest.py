@@ -29,6 +29,7 @@ SLOW_FILES = {
     "test_constraints.py",
     "test_devices.py",
     "test_engine.py",
+    "test_families.py",
     "test_loading.py",
     "test_package.py",
     "test_processes.py",
