@@ -22,6 +22,7 @@ SIGNATURES = {
     "parse_reply": "text tools strategy",
     "grade_answer": "answer reference rivals question",
     "read_json_lines": "path",
+    "mcp_environment": "config read_state tools files",
     "Environment": "tools read_state close",
     "Draw": "rng difficulty seed index",
     "Task": "name instructions description aliases tools environment cases generate levels examples grade same_call "
@@ -38,6 +39,7 @@ SETTINGS = (
     "model task endpoint precision trust_remote_code strategy agent trace system_prompt shots constrained thinking "
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
     "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader "
+    "mcp mcp_tools mcp_files mcp_state "
     "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling"
 )
 GRADING = "--evaluator --judge --judge-endpoint --criterion --judge-key-env --grader"
@@ -51,6 +53,7 @@ FLAGS = {
     "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
     "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
+    "--mcp --mcp-tool --mcp-files --mcp-state "
     "--lists --column --target --name --sample-seed --top-p --top-k --min-p --recommended-sampling "
     f"--ray --verbose -v --json --results {GRADING}",
     "extend": "--limit --ray --verbose -v --json --results",
@@ -60,6 +63,7 @@ FLAGS = {
     "tasks": "--cases --schema --split --limit --seed --json --column --lists --documents --grader --judge --evaluator "
     "--log",
     "models": "--json",
+    "mcp": "--mcp-tool --mcp-files --json",
     "board": f"{BOARD} --json --results",
     "compare": "--metric --json --results",
     "gate": "--baseline --min-score --metric --junit --json --results",

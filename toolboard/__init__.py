@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from toolboard.store.run import Run
     from toolboard.targets.replies import parse_reply
     from toolboard.tasks.environment import Environment
+    from toolboard.tasks.mcp.servers import mcp_environment
     from toolboard.tasks.registry import registry
     from toolboard.tasks.task import Draw, Task
 
@@ -34,6 +35,7 @@ __all__ = [
     "evaluate",
     "grade_answer",
     "load",
+    "mcp_environment",
     "parse_reply",
     "read_json_lines",
     "registry",
@@ -52,6 +54,7 @@ _HOMES = {
     "runs.experiments": ("evaluate",),
     "scoring.answers": ("grade_answer",),
     "tasks.environment": ("Environment",),
+    "tasks.mcp.servers": ("mcp_environment",),
     "tasks.registry": ("registry",),
     "tasks.task": ("Draw", "Task"),
 }

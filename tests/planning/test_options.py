@@ -10,7 +10,7 @@ from toolboard.planning.commands import command_line
 from toolboard.planning.settings import options_of
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import Entrant
-from toolboard.records.fields import SETTINGS
+from toolboard.records.fields import SETTINGS, names_in
 from toolboard.ui.fields import control_for, value_of
 
 CODE = "def build(model, tools, instructions): ...\ndef app(inputs): ...\ndef check(outputs): ..."
@@ -67,7 +67,8 @@ def by_command(monkeypatch):
     return plans
 
 
-@pytest.mark.parametrize("name", SETTINGS)
+# Those of MCP need a server, and are tested with one.
+@pytest.mark.parametrize("name", [name for name in SETTINGS if name not in names_in("MCP")])
 def test_the_form_the_command_and_the_keywords_give_one_entrant(tmp_path, monkeypatch, by_command, name):
     monkeypatch.chdir(tmp_path)
     files = {"mine.py": CODE, "cases.csv": 'question,answer\nq,"{""a"": 1}"', "notes.md": "Text."}

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from toolboard.cli.mcp import settle_tools
 from toolboard.cli.options import read_options, with_options
 from toolboard.cli.terminal import JsonOption, RayOption, ResultsOption, RunArgument, say
 from toolboard.errors import InputError
@@ -34,6 +35,8 @@ def run(
 
     options = read_options(given)
     options["system_prompt"] = [*map(read_text, prompt_files or ()), *options.get("system_prompt", ())]
+    if options.get("mcp"):
+        settle_tools(options)
     show_verdict_among(follow(plan_sweep(options), results, as_json, verbose, ray), results, as_json)
 
 

@@ -38,11 +38,11 @@ def show_json(value: object) -> None:
     print(json.dumps(value), flush=True)
 
 
-def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]], as_message: bool = False) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in heads:
         table.add_column(Text(printable(name)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))
-    console = Console()
-    (console if console.is_terminal else Console(width=1000)).print(table)
+    console = Console(stderr=as_message)
+    (console if console.is_terminal else Console(stderr=as_message, width=1000)).print(table)

@@ -3,6 +3,7 @@
 settings.py    one run's options, checked; commands.py writes them as a command
 sweeps.py      a plan for every combination of options
 subjects.py    the task, with its versions and its cases
+mcp.py         a task with the tools of MCP servers
 entrants.py    what is tested
 grading.py     evaluators and the judge
 resuming.py    plans that go on with a stored run

@@ -9,6 +9,7 @@ from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.grading import Grading
+from toolboard.planning.mcp import notes_on_servers
 from toolboard.planning.settings import variant_of
 from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
@@ -17,6 +18,7 @@ from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
 from toolboard.targets.replies import READING_REVISION
 from toolboard.targets.session import Target
+from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.selection import CaseSet
 from toolboard.tasks.task import Task
 
@@ -70,7 +72,12 @@ class Plan:
             notes.append(f"{self.preset.model} will run its authors' own code.")
         if self.settings.target and self.task.family == "tool use":
             notes.append(f"Your target gets the questions of {self.task.name}, but not its tools or its instructions.")
-        return notes
+        return notes + notes_on_servers(self.task, self.cases.cases, self.settings.concurrency)
+
+    def side_by_side(self, usual: int) -> int:
+        """How many episodes are played at once. `usual` is what suits the target."""
+        servers, asked = servers_of(self.task), self.settings.concurrency
+        return servers.side_by_side(asked, usual) if servers else asked or usual
 
     def describe(self, loaded: ModelInfo | None = None) -> RunInfo:
         """Its `run.json`: for a run that is only queued, or once its target is `loaded`."""
@@ -98,6 +105,6 @@ class Plan:
             parameters=info.parameters,
             file_size=info.file_size,
             engine=info.engine,
-            concurrency=self.settings.concurrency or info.concurrency,
+            concurrency=self.side_by_side(info.concurrency),
             hardware=info.hardware,
         )

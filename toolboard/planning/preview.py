@@ -7,6 +7,7 @@ from threading import Event
 from typing import Any
 
 from toolboard.llm.chat import Message
+from toolboard.planning.mcp import notes_on_servers
 from toolboard.planning.plan import Plan
 from toolboard.planning.settings import make_settings
 from toolboard.planning.subjects import Subject, cases_of
@@ -57,7 +58,7 @@ def preview_run(options: Mapping[str, Any]) -> Preview:
     """`options` are a run's, with `cases`. Of a sweep, every run is checked and the first is shown."""
     plan = plan_sweep(options)[0]
     cases, reading = plan.cases.cases, plan.cases.reading
-    notes: list[str] = []
+    notes = notes_on_servers(plan.task, cases, plan.settings.concurrency)
     text = None
     if plan.corpus and plan.variant and plan.variant.mode != "closed-book":
         text = _read_documents(plan, notes)

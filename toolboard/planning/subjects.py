@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolboard.errors import InputError, describe
+from toolboard.planning.mcp import check_cases, with_servers
 from toolboard.rag.documents import Corpus
 from toolboard.records import Case, Settings, fingerprint
 from toolboard.records.identity import case_hashes, label_name, material_hash
@@ -52,6 +53,8 @@ class Subject:
             )
         if task.documents and task.schema:
             raise InputError("A task takes documents or a schema, not both.")
+        if (served := with_servers(task, settings)) is not task:
+            task, version = served, fingerprint([version, play_version(served)])
         corpus = Corpus.find(task.documents) if task.documents else None
         return cls(task, version, former, corpus, scorer_of(task, grader_of(settings)))
 
@@ -82,6 +85,7 @@ class Subject:
                 tools_of(task, cases.cases[0])
             except ToolFault as error:
                 raise InputError(f"The tools of {task.name} could not be made ({error}).") from error
+        check_cases(task, cases.cases)
         return replace(cases, material=self.material)
 
 

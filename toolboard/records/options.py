@@ -16,7 +16,7 @@ Strategy = Literal["react", "native", "langchain"]
 Grader = Literal["auto", "rules"]
 Split = Literal["classic", "generated"]
 Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
-Group = Literal["Entrant", "Agent", "Sampling", "Cases", "Retrieval", "Grading", "Process"]
+Group = Literal["Entrant", "Agent", "Sampling", "Cases", "MCP", "Retrieval", "Grading", "Process"]
 
 
 @dataclass(frozen=True)
@@ -166,6 +166,23 @@ class Settings(Sampling):
     )] = None
     seed: Annotated[int, Field(ge=0), Option("Cases", "Seed", "For generated cases.", visitors=True)] = 0
     trials: Annotated[int, Field(ge=1, le=100), Option("Cases", "Trials", "Attempts at each case.", visitors=5)] = 1
+
+    mcp: Annotated[str | None, Option(
+        "MCP", "MCP config", "Gives the model the tools of these servers, which it will really call.",
+        metavar="CONFIG.json", is_path=True, in_form=False,
+    )] = None
+    mcp_tools: Annotated[tuple[str, ...], Option(
+        "MCP", "MCP tools", "A tool to offer: NAME, SERVER/NAME, either with *, or read-only. Default: all.",
+        ("--mcp-tool",), metavar="NAME", in_form=False,
+    )] = ()
+    mcp_files: Annotated[str | None, Option(
+        "MCP", "Starting files", "A folder that each episode's {scratch} is a copy of.", metavar="FOLDER",
+        is_path=True, in_form=False,
+    )] = None
+    mcp_state: Annotated[str | None, Option(
+        "MCP", "Final state", "The tool that reads it, or {scratch} for the files that changed.", metavar="TOOL",
+        in_form=False,
+    )] = None
 
     documents: Annotated[tuple[str, ...], Option(
         "Retrieval", "Documents", "Your own documents.", metavar="PATH", is_path=True, visitors=True, in_form=False,

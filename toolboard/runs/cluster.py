@@ -18,13 +18,14 @@ from toolboard.runs.queue import RunQueue
 from toolboard.runs.remote import Order, Update, Worker
 from toolboard.store.results import Results
 from toolboard.store.summary import summarise
+from toolboard.tasks.mcp.servers import servers_of
 
 MOST_DEATHS = 3
 _CPUS_PER_WORKER = 4
 
 
 class ClusterQueue(RunQueue):
-    """Judges, the playground and whatever needs no model still run here."""
+    """Judges, the playground, runs with MCP servers and whatever needs no model still run here."""
 
     def __init__(self, results: Results, address: str, linger: float = 0) -> None:
         super().__init__(results, linger=linger)
@@ -53,6 +54,9 @@ class ClusterQueue(RunQueue):
 
         if job.judging or not (job.plan.scored and job.preset):
             return super()._run(job)
+        if isinstance(job.plan, Plan) and servers_of(job.plan.task):
+            job.notes.append("It was played here and not on the cluster, as its MCP servers and their keys are here.")
+            return super()._run(job)
         job.message = "Waiting for a worker"
         while not self._places.acquire(timeout=0.2):
             if job.cancel.is_set():
@@ -60,7 +64,7 @@ class ClusterQueue(RunQueue):
         return threading.Thread(target=remotely, daemon=True).start()
 
     def _play(self, job: Job, plan: Plan) -> None:
-        if not (plan.scored and plan.preset):
+        if not (plan.scored and plan.preset) or servers_of(plan.task):
             return super()._play(job, plan)
         for _ in range(MOST_DEATHS + 1):
             worker = self._actor.remote()

@@ -32,8 +32,9 @@ class Player:
         reading = Reading(self.retriever, case, watcher.on_context) if self.retriever else None
         seed = f"{self.seed}/{case.id}/{trial}"
         user = user_for(case, self.task, self.user_model, seed, self.cancel)
+        toolbox = Toolbox(self._with_search(reading), case, self.cancel)
         try:
-            with Toolbox(self._with_search(reading), case, self.cancel) as toolbox:
+            with toolbox:
                 session = self.target.open(Stage(case, toolbox, seed, self.cancel, watcher, user is not None))
                 try:
                     ending = {"outcome": "answered", "output": self._converse(session, user, reading)}
@@ -50,7 +51,7 @@ class Player:
             steps=session.steps if session else [],
             outputs=session.outputs if session else {},
             started=round(started, 3),
-            seconds=round(time.time() - started - (user.seconds if user else 0), 3),
+            seconds=round(time.time() - started - toolbox.server_seconds - (user.seconds if user else 0), 3),
             has_user=user is not None,
             **ending,
         )

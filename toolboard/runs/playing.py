@@ -116,7 +116,7 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
     """The episodes that the job still waits for, scored, as they end; and a timing of each that ran alone."""
     cases, target = {case.id: case for case in plan.cases.cases}, player.target
     waiting = [key for key, cell in job.progress.cells.items() if cell == "waiting"]
-    concurrency = min(plan.settings.concurrency or target.info.concurrency, len(waiting))
+    concurrency = min(plan.side_by_side(target.info.concurrency), len(waiting))
     times = plan.scored and target.info.engine != "log"
     recorded: dict[Key, tuple[Episode, list[Request]]] = {}
     to_record: list[Key] = []

@@ -165,5 +165,5 @@ def has_own_cases(run: Run) -> bool:
 
 
 def has_own_files(settings: Settings) -> bool:
-    """Passages of documents, and a schema, stand in the prompts just as cases do."""
-    return bool(settings.cases or settings.documents or settings.output_schema)
+    """Passages of documents, a schema, and what MCP servers say stand in the prompts just as cases do."""
+    return bool(settings.cases or settings.documents or settings.output_schema or settings.mcp)

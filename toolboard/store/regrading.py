@@ -27,9 +27,9 @@ def grader_of(settings: Settings) -> Grader:
 
 
 def built_in_task(info: RunInfo) -> Task | None:
-    """Unless the user brought a schema or documents, which make another task of it."""
+    """Unless the user brought a schema, documents or MCP servers, which make another task of it."""
     settings = info.settings
-    return None if settings.output_schema or settings.documents else registry.get(settings.task)
+    return None if settings.output_schema or settings.documents or settings.mcp else registry.get(settings.task)
 
 
 def known_scorer(folder: RunFolder, info: RunInfo) -> TaskScorer | None:

@@ -5,7 +5,9 @@ One thread makes the environment and runs all its calls, so a tool may hold some
 
 import atexit
 import json
+import math
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, Self
@@ -16,6 +18,8 @@ from pydantic import JsonValue
 from toolboard.errors import Cancelled, ToolboardError, describe
 from toolboard.records import Case, PlayedCall, ToolCall, ToolSpec
 from toolboard.tasks.environment import Environment, as_tool, spec_of
+from toolboard.tasks.mcp.connection import ServerFault
+from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.task import Task
 from toolboard.tasks.tool_thread import ToolThread
 from toolboard.tasks.values import UnfitValue, plain_value
@@ -43,12 +47,16 @@ class Toolbox:
         self._task, self._case, self._cancel = task, case, cancel
         self._own_specs = case.tools if case else None
         self._unclosed: list[Environment] = []
+        self._servers = servers_of(task)
+        self.server_seconds = 0.0
+        """Spent on starting and ending MCP servers, which no user of the agent would wait for."""
 
     def __enter__(self) -> Self:
         self._thread = ToolThread()
         _open.add(self)
         try:
-            self._environment: Environment = self._run("The environment", self._create)
+            # MCP servers wait for their turn to start, and have a limit of their own.
+            self._environment: Environment = self._run("The environment", self._create, bool(self._servers))
             self._take_tools()
         except BaseException as error:
             self.__exit__(type(error))
@@ -56,7 +64,7 @@ class Toolbox:
         return self
 
     def __exit__(self, earlier_fault: object, *_: object) -> None:
-        closed = self._start_closing()
+        started, closed = time.monotonic(), self._start_closing()
         try:
             self._result("close", closed)
         except ToolFault:
@@ -66,6 +74,7 @@ class Toolbox:
             wait([closed], WINDING_DOWN_SECONDS)
             raise
         finally:
+            self.server_seconds += time.monotonic() - started if self._servers else 0
             _open.discard(self)
 
     def call(self, call: ToolCall) -> PlayedCall:
@@ -94,7 +103,11 @@ class Toolbox:
         self.specs = [spec_of(tool) for tool in self.tools] if self._own_specs is None else self._own_specs
 
     def _create(self) -> Environment:
-        made: Environment = self._thread.settle(self._task.create_environment(self._case))
+        if self._servers:
+            started, made = time.monotonic(), self._servers.open(self._cancel)
+            self.server_seconds += time.monotonic() - started
+        else:
+            made = self._thread.settle(self._task.create_environment(self._case))
         self._unclosed.append(made)
         return made
 
@@ -130,22 +143,26 @@ class Toolbox:
         thread.end()
         return closed
 
-    def _run(self, what: str, work: Callable[[], Any]) -> Any:
+    def _run(self, what: str, work: Callable[[], Any], untimed: bool = False) -> Any:
         self._latest = self._thread.submit(work)
-        return self._result(what, self._latest)
+        return self._result(what, self._latest, untimed)
 
-    def _result(self, what: str, future: Future[Any]) -> Any:
-        if not finishes(future, self._cancel, self._task.tool_timeout):
+    def _result(self, what: str, future: Future[Any], untimed: bool = False) -> Any:
+        if not finishes(future, self._cancel, math.inf if untimed else self._task.tool_timeout):
             raise ToolFault(f"{what} did not return in {self._task.tool_timeout:g} s; see Task(tool_timeout=...).")
-        if error := future.exception():
+        if isinstance(error := future.exception(), Cancelled):
+            raise error
+        if error:
             raise ToolFault(
-                str(error) if isinstance(error, UnfitValue) else f"{what} raised {describe(error)}"
+                str(error) if isinstance(error, UnfitValue | ServerFault) else f"{what} raised {describe(error)}"
             ) from error
         return future.result()
 
 
 def tools_of(task: Task, case: Case | None = None) -> list[BaseTool]:
     """For describing them: their environment is closed again."""
+    if servers := servers_of(task):
+        return [tool.as_tool() for tool in servers.setup.tools]
     with Toolbox(task, case, threading.Event()) as toolbox:
         return toolbox.tools
 

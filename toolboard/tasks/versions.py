@@ -16,6 +16,7 @@ from langchain_core.tools import BaseTool
 from toolboard.files import read_text
 from toolboard.records import Case, fingerprint
 from toolboard.tasks.environment import spec_of
+from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import tools_of
 from toolboard.usercode.slices import Slice
@@ -57,7 +58,7 @@ def remember_source(tasks: dict[str, Task], path: Path) -> None:
 
 
 def play_version(task: Task) -> str:
-    source = _SOURCES.get(task)
+    source, servers = _SOURCES.get(task), servers_of(task)
     return fingerprint(
         [
             task.instructions,
@@ -65,6 +66,7 @@ def play_version(task: Task) -> str:
             [spec_of(tool).given() for tool in _tools(task)],
             [_as_shown(example) for example in task.worked_examples(len(task.examples) or EXAMPLES_HASHED)],
             source.play if source else object_version((task.environment, *task.tools, *filter(None, [task.user]))),
+            *([servers.version] if servers else []),
         ]
     )
 

@@ -26,6 +26,7 @@ from toolboard.sharing.opening import read_view
 from toolboard.sharing.redaction import Redactor, has_own_cases, has_own_files, redacted, redacted_episodes
 from toolboard.sharing.space import published_ids
 from toolboard.store.run import Run
+from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.registry import registry
 from toolboard.tasks.task import Task
 from toolboard.ui.access import Access
@@ -39,8 +40,9 @@ class Context:
     def __init__(self, queue: RunQueue, access: Access, tasks: Mapping[str, Task]) -> None:
         self.queue, self.results, self.access = queue, queue.results, access
         queue.keeps_unbegun_runs = access.is_owner  # a visitor cannot resume one, and could fill the disk with them
-        self.tasks: dict[str, Task] = {**tasks, **registry}
-        """By reference."""
+        offered = {key: task for key, task in tasks.items() if access.is_owner or not servers_of(task)}
+        self.tasks: dict[str, Task] = {**offered, **registry}
+        """By reference. A task with MCP servers is the owner's alone."""
         self.scratch = tempfile.TemporaryDirectory(prefix="toolboard-")
         """For downloads, and for visitors' runs on their own cases."""
         self.opening = read_view(self.results.path)

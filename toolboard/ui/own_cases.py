@@ -13,6 +13,7 @@ from toolboard.rag.documents import SUFFIXES
 from toolboard.tasks.case_files import headers_of
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
+from toolboard.ui.mcp import McpPanel
 from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, join, notices
 from toolboard.views.tasks import preview_details
@@ -51,9 +52,10 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         with gr.Row():
             pickers = [_column_picker(role, label) for role, label in _ROLES.items()]
         lists = gr.Radio(_LISTS, value="", label="In a list of answers", elem_id="own-lists")
+    servers = McpPanel(context)
     preview = view(notices([_WELCOME]), "preview")
     with gr.Row(equal_height=True):
-        task = gr.Dropdown(tasks, value="qa", label="Task", info="qa has no tools.")
+        task = gr.Dropdown(tasks, value="qa", label="Task", info="qa has no tools of its own.")
         models = model_picker(
             context.models,
             context.access.is_owner,
@@ -65,11 +67,11 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
     files, settling = [task, cases, documents, schema], [lists, *pickers]
 
     def options_of(names: list[str], chosen: Sequence[Any], values: Sequence[Any]) -> dict[str, Any]:
-        """From the models, the values of `files`, and those of the form followed by those of `settling`."""
+        """From the models, the values of `files`, and those of the form followed by `settling` and `servers`."""
         name, file, papers, shape = chosen
         if not file:
             raise InputError("Upload a file of cases first.")
-        kind, *picked = values[len(form.inputs) :]
+        kind, *picked = values[len(form.inputs) : -len(servers.inputs)]
         options = form.options(tuple(values[: len(form.inputs)]))
         options |= {
             "model": [] if options.get("target") else names,
@@ -79,6 +81,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
             "output_schema": shape,
             "columns": [f"{role}={header}" for role, each in zip(_ROLES, picked, strict=True) for header in each or ()],
             "lists": kind or None,
+            **servers.options(values[-len(servers.inputs) :]),
         }
         context.access.check(options, context.tasks)
         return options | {
@@ -114,7 +117,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         except InputError as error:
             raise InputError(_in_screen_words(str(error))) from error
 
-    inputs = [*files, models, *form.inputs, *settling]
+    inputs = [*files, models, *form.inputs, *settling, *servers.inputs]
     redraw = {
         "fn": show,
         "inputs": inputs,
@@ -125,10 +128,13 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
     cases.change(friendly(offer_columns), cases, settling, **QUIET).then(**redraw, api_visibility="private")
     changes = [each.change for each in (task, documents, schema, models, *settling)]
     gr.on([*opened, *changes], **redraw, api_visibility="private")
+    for event in servers.changes:
+        event(**redraw, api_visibility="private")
     # The route for scripts takes the files alone, and leaves every other control as it starts.
     defaults = [each.value for each in inputs[len(files) :]]
     gr.Button(visible=False).click(lambda *chosen: show(*chosen, *defaults), files, preview, api_name="preview")
-    return task, start.click(friendly(begin), [models, *files, *form.inputs, *settling], None, api_name="start_own")
+    given = [models, *files, *form.inputs, *settling, *servers.inputs]
+    return task, start.click(friendly(begin), given, None, api_name="start_own")
 
 
 def _column_picker(role: str, label: str) -> Any:
@@ -140,4 +146,5 @@ def _column_picker(role: str, label: str) -> Any:
 
 def _in_screen_words(message: str) -> str:
     message = re.sub(r"use --lists (any|all)", f"say so under “{_CHOOSING}”", message)
+    message = re.sub(r" \(--mcp[\w-]*\)", "", message)
     return re.sub(r"with --column \w+=.*(?=\.)", f"under “{_CHOOSING}”", message)
