@@ -15,6 +15,7 @@ from toolboard.scoring.retrieval import score_retrieval
 from toolboard.scoring.routes import Route, compare_route, same_value
 from toolboard.scoring.rules import check_rules, grade_reference, key_of
 from toolboard.scoring.task_scorer import TaskScorer
+from toolboard.tasks.case_files.lists import parsed
 from toolboard.tasks.task import Task
 
 _WAYS_TO_COMPARE = {"match", "tolerance"}
@@ -144,7 +145,9 @@ def _rule_failure(rule: str, case: Case) -> Failure:
 def _state(case: Case, episode: Episode) -> dict[str, Score]:
     if case.state is None:
         return {}
-    right = same_value(case.state, episode.state)
+    # A table's cell is text, whatever the state is.
+    is_cell = isinstance(case.state, str) and isinstance(episode.state, list | dict)
+    right = same_value(parsed(case.state) if is_cell else case.state, episode.state)
     ended, expected = (json.dumps(state, ensure_ascii=False)[:200] for state in (episode.state, case.state))
     return {
         "state": Score(value=right, explanation=f"ended with {ended}" + ("" if right else f", expected {expected}"))
