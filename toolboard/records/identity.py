@@ -9,6 +9,8 @@ from toolboard.records.cases import Case
 NO_KEY = "-"
 _SHOWN = {"question", "messages", "tools", "turns", "user_goal", "user_facts"}
 _NO_PART_OF_THE_KEY = {*_SHOWN, "id", "difficulty", "output"}
+_NO_PART_OF_THE_WORLD = ("inputs", "outputs", "_local")
+"""Of the metadata. `_local` says where things lie on one machine, so that runs from two machines still pair."""
 
 
 def case_hashes(cases: Iterable[Case], family: str) -> list[str]:
@@ -17,7 +19,7 @@ def case_hashes(cases: Iterable[Case], family: str) -> list[str]:
     hashes = []
     for case in cases:
         has_world = family == "tool use" and case.tools is None
-        world = {key: value for key, value in case.metadata.items() if has_world and key not in ("inputs", "outputs")}
+        world = {key: value for key, value in case.metadata.items() if has_world and key not in _NO_PART_OF_THE_WORLD}
         shown = fingerprint([case.conversation, [tool.given() for tool in case.tools or ()], world, *case.user_side])
         seen[shown] += 1
         hashes.append(shown if seen[shown] == 1 else fingerprint([shown, seen[shown]]))
