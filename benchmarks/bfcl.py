@@ -1,4 +1,4 @@
-"""The Berkeley Function Calling Leaderboard's single-turn cases (Apache-2.0), read from its makers' files.
+"""The Berkeley Function Calling Leaderboard's single-turn cases (Apache-2.0), live ones too, from its makers' files.
 
 Each case brings its own tools, which are not run: the calls in the first reply are checked against an answer key,
 by BFCL's rules. Unlike in BFCL, a reply that cannot be read does not pass an irrelevance case.
@@ -23,14 +23,18 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
 }
 Accepted = dict[str, list[Any]]
 """For each argument, the values that are right. An empty string among them means that it may be left out."""
+ANY_CALL = "a call to any of the tools"
+"""The reference of a relevance case, which has no key."""
 
 
 def read_cases(path: Path) -> list[Case]:
     rows = read_json_lines(path)
-    if not all("function" in row and "id" in row for row in rows):
+    if any("involved_classes" in row and "initial_config" in row for row in rows):
+        raise InputError(f"{path.name} holds multi-turn cases; run it with the task bfcl-multi-turn.")
+    if not all({"id", "question", "function"} <= row.keys() for row in rows):
         raise InputError(f"{path.name} is not a BFCL question file; docs/bfcl.md says how to get them.")
     key_file = path.parent / "possible_answer" / path.name
-    needs_key = [row["id"] for row in rows if "irrelevance" not in row["id"]]
+    needs_key = [row["id"] for row in rows if "relevance" not in row["id"]]
     if needs_key and not key_file.is_file():
         raise InputError(f"The answers to {path.name} are missing; they belong in {key_file.parent}.")
     keys = {row.get("id"): row.get("ground_truth") for row in read_json_lines(key_file)} if needs_key else {}
@@ -40,13 +44,18 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def _case(row: dict[str, Any], key: list[Any]) -> Case:
-    if len(row["question"]) != 1 or re.search("java|multi_turn", row["id"]):
+    if len(row["question"]) != 1 or "java" in row["id"]:
         raise InputError(f"Case {row['id']} is of a kind that is not supported; use the single-turn Python files.")
     tools = [ToolSpec(**{**tool, "parameters": _json_schema(tool["parameters"])}) for tool in row["function"]]
     required = {tool.name: tool.parameters.get("required", ()) for tool in tools}
+    [messages] = row["question"]
+    is_one_question = [message["role"] for message in messages] == ["user"]
+    asked: dict[str, Any] = {"question": messages[0]["content"]} if is_one_question else {"messages": messages}
+    if row["id"].startswith("live_relevance"):
+        return Case(id=row["id"], **asked, tools=tools, reference=ANY_CALL)
     return Case(
         id=row["id"],
-        question="\n\n".join(message["content"] for message in row["question"][0]),
+        **asked,
         tools=tools,
         reference=key,
         solution=[
@@ -75,7 +84,7 @@ def _one_answer(accepted: Accepted, required: Any = ()) -> dict[str, Any]:
             return _one_answer({name: _options(each) for name, each in value.items()})
         return [concrete(each) for each in value] if isinstance(value, list) else value
 
-    given = {name: [each for each in options if each != ""] for name, options in accepted.items()}
+    given = {name: [each for each in options if each != ""] or options for name, options in accepted.items()}
     return {
         name: concrete(given[name][0])
         for name in given
@@ -85,10 +94,13 @@ def _one_answer(accepted: Accepted, required: Any = ()) -> dict[str, Any]:
 
 def grade(case: Case, episode: Episode) -> Score:
     key: Any = case.reference
-    expected = [(name, accepted) for entry in key for name, accepted in entry.items()]
     calls = episode.calls
     if episode.outcome != "answered":
         return Score(value=0, explanation="the reply could not be used")
+    if key == ANY_CALL:
+        said = f"called {calls[0].name}, and any call will do" if calls else "made no call, though a tool fits"
+        return Score(value=bool(calls), explanation=said, failure="no_tool_used")
+    expected = [(name, accepted) for entry in key for name, accepted in entry.items()]
     if not expected:
         said = f"called {calls[0].name}, though no tool fits" if calls else "made no call, as no tool fits"
         return Score(value=not calls, explanation=said, failure="wrong_tool")

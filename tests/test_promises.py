@@ -84,6 +84,7 @@ VERSIONS = {
     "typewriter-26": "5a96f38ce00b",
     "support-desk": "ef9f783f9a75",
     "bfcl": "da6ab1a0779e",
+    "bfcl-multi-turn": "5c1d1161b215",
     "qa": "0e3795086334",
 }
 """A change here parts old results from new ones on the board. Make it on purpose, and then run `make reference`."""
