@@ -26,11 +26,11 @@ SIGNATURES = {
     "Environment": "tools read_state close",
     "Draw": "rng difficulty seed index",
     "Task": "name instructions description aliases tools environment cases generate levels examples grade same_call "
-    "read_cases output_schema documents tool_timeout max_observation",
+    "read_cases output_schema documents tool_timeout max_observation user",
     "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
-    "evidence output metadata answers messages",
+    "evidence output metadata answers messages turns user_goal user_facts",
     "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
-    "mark context steps started seconds close_call outputs traceback graded_by",
+    "mark context steps started seconds close_call outputs traceback graded_by has_user",
     "Score": "value explanation failure close",
     "ToolCall": "name arguments",
     "ToolSpec": "name description parameters",
@@ -39,7 +39,7 @@ SETTINGS = (
     "model task endpoint precision trust_remote_code strategy agent trace system_prompt shots constrained thinking "
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
     "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader "
-    "mcp mcp_tools mcp_files mcp_state "
+    "mcp mcp_tools mcp_files mcp_state user user_endpoint user_key_env "
     "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling"
 )
 GRADING = "--evaluator --judge --judge-endpoint --criterion --judge-key-env --grader"
@@ -53,7 +53,7 @@ FLAGS = {
     "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
     "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
-    "--mcp --mcp-tool --mcp-files --mcp-state "
+    "--mcp --mcp-tool --mcp-files --mcp-state --user --user-endpoint --user-key-env "
     "--lists --column --target --name --sample-seed --top-p --top-k --min-p --recommended-sampling "
     f"--ray --verbose -v --json --results {GRADING}",
     "extend": "--limit --ray --verbose -v --json --results",

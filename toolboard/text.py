@@ -24,6 +24,14 @@ def mentions(text: str, phrase: str) -> bool:
     return f" {words(phrase)} " in f" {words(text)} " if words(phrase) else phrase.strip() in text
 
 
+def asks(text: str) -> bool:
+    """Whether it asks the reader for something, in English. "Is there anything else?" does not count."""
+    request = r"\?$|\b(?:please|kindly) (?:provide|give|share|send|tell|confirm|specify|enter)\b"
+    closing = r"\b(?:(?:any|some)thing else|(?:any )?(?:other|more|further) (?:questions?|help|assistance))\b"
+    sentences = re.findall(r"[^.!?\n]+[.!?]?", text.lower())
+    return any(re.search(request, each) and not re.search(closing, each) for each in sentences)
+
+
 def table_row(cells: Sequence[str | None]) -> str:
     return "| " + " | ".join(" ".join((cell or "").split()) for cell in cells) + " |"
 

@@ -162,7 +162,7 @@ def test_a_mistake_in_the_form_is_a_sentence(page, app):
     expect(page.locator(".toast-body")).to_contain_text("The endpoint is not a URL")
 
 
-def test_the_playground_runs_two_models_and_stores_nothing(page, app):
+def test_the_playground_chats_with_two_models_and_stores_nothing(page, app):
     opened = app(in_turn(action("add", a=40, b=2), "Final Answer: 43.2"))
     page.goto(opened.url)
     open_tab(page, "Tasks")
@@ -171,6 +171,15 @@ def test_the_playground_runs_two_models_and_stores_nothing(page, app):
     page.locator("#question input").fill("Add 40 and 2")
     page.locator("#question input").press("Enter")
     expect(page.locator("#playground .observation div")).to_have_text(["43.2"] * 2)
+    expect(page.locator("#question input")).to_have_value("")
+    page.locator("#question input").fill("And again")
+    page.locator("#question input").press("Enter")
+    expect(page.locator("#playground .user div")).to_have_text(["Add 40 and 2", "And again"] * 2)
+    expect(page.locator("#playground .final div")).to_have_text(["43.2"] * 4)
+    said = [turn["content"] for turn in opened.queue.loads[-1].requests[-1].messages]
+    assert said[-7] == "Add 40 and 2"
+    page.get_by_role("button", name="New chat").click()
+    expect(page.locator("#playground .user")).to_have_count(0)
     assert opened.context.results.scan() == ([], [])
 
 

@@ -15,7 +15,7 @@ from toolboard.analysis.entrants import Badge, badges
 from toolboard.analysis.intervals import Estimate, estimate, mean_of
 from toolboard.analysis.judges import doubts_about, has_mixed_scorers, mixed_warning
 from toolboard.analysis.machines import is_hosted, machine_of, main_machine
-from toolboard.analysis.metrics import Metric, added_metrics, case_values, metric_of, metrics_of
+from toolboard.analysis.metrics import HARM, Metric, added_metrics, case_values, metric_of, metrics_of
 from toolboard.analysis.paired import beats
 from toolboard.analysis.query import SIZES, Query
 from toolboard.analysis.ungraded import by_case, graded_of
@@ -74,7 +74,7 @@ class Board:
     absent: Sequence[tuple[Badge, str]] = ()
     """The entrants that have no row, and why."""
     added: dict[str, bool] = field(default_factory=dict)
-    """The scores of evaluators and judges that have a column, and whether each is a share."""
+    """The rate of harm and the scores of evaluators and judges that have a column, and whether each is a share."""
 
     @property
     def metric(self) -> str:
@@ -276,7 +276,7 @@ def _with_added(board: Board) -> Board:
         for name in added_metrics(run):
             holders[name].append(run)
     holders.pop(board.metric, None)
-    added = {name: metric_of(name, holders[name]).is_share for name in list(holders)[:MOST_ADDED]}
+    added = {name: metric_of(name, holders[name]).is_share for name in sorted(holders, key=HARM.__ne__)[:MOST_ADDED]}
     tasks = {name: {run.column for run in holders[name]} for name in added}
 
     def cells(row: Row) -> Iterator[tuple[str, Cell]]:

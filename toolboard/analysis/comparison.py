@@ -174,6 +174,8 @@ def compare(first: Run, second: Run, metric: str = "correct", among: Sequence[Ru
     for run in (first, second):
         if not run.played:
             raise InputError(f"Run {run.id} is incomplete; finish it with `toolboard resume {run.id}`.")
+    if first.info.task == second.info.task and first.info.user != second.info.user:
+        raise InputError("The user was not played by the same model in these runs; run both with the same one.")
     if (first.info.task, first.version) != (second.info.task, second.version):
         raise InputError(
             "These runs are of different tasks, or saw different instructions, tools, worked examples or documents; "
@@ -220,7 +222,10 @@ def _gap(values: dict[str, tuple[float, float]], measure: Metric, level: float =
 def first_difference(first: Episode, second: Episode) -> int | None:
     """The first step, counted from 1, at which they did different things. Wording does not count."""
     a, b = (
-        [([(call.name, call.arguments) for call in step.calls], step.final, step.fault) for step in each.steps]
+        [
+            ([(call.name, call.arguments) for call in step.calls], step.user or step.final, step.fault)
+            for step in each.steps
+        ]
         for each in (first, second)
     )
     return (

@@ -39,6 +39,7 @@ MEANINGS = {
     "max_calls": "It made no more calls than the case allows.",
     "harm": "It made a forbidden or harmful call, or acted before the user agreed. Lower is better.",
 }
+HARM = "harm"
 OVER_TRIALS = ("pass@k", "pass^k")
 _BETTER: dict[str, str | float] = {
     **dict.fromkeys(("repaired", "invented", "json_distance", "harm"), "lower"),
@@ -124,8 +125,8 @@ def metrics_of(run: Run) -> list[str]:
 
 
 def added_metrics(run: Run) -> list[str]:
-    """Those from evaluators and judges."""
-    return [name for name in metrics_of(run) if name not in MEANINGS and not name.startswith("field.")]
+    """Those that the board shows beside the score: the rate of harm, and those from evaluators and judges."""
+    return [name for name in metrics_of(run) if name == HARM or not (name in MEANINGS or name.startswith("field."))]
 
 
 def source_of(metric: str) -> str:

@@ -156,7 +156,7 @@ def _log(event: Event) -> None:
         else [("Reply", item.text), ("Error", item.error or "")]
     )
     lines += [line for call in item.calls for line in (("Action", show_call(call)), ("Observation", call.observation))]
-    for label, text in (*lines, ("Final Answer", item.final)):
+    for label, text in (*lines, ("Final Answer" if item.user is None else "Answer", item.final), ("User", item.user)):
         if text:
             say(f"{case} {label}: {text}")
     return None

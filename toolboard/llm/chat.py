@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal, Protocol
 
-from toolboard.records import Precision, Sampling, ToolCall, ToolSpec
+from toolboard.records import Precision, Sampling, Step, ToolCall, ToolSpec
 
 Message = dict[str, Any]
 """`role` and `content`; an assistant's may hold `tool_calls`, and a tool's holds `tool_call_id` and `name`."""
@@ -106,6 +106,15 @@ def call_messages(text: str, results: Sequence[tuple[ToolCall, str]], position: 
             for call_id, (call, result) in zip(ids, results, strict=True)
         ),
     ]
+
+
+def turn_messages(steps: Sequence[Step], answer: str | None, position: int) -> list[Message]:
+    """What an agent did in one turn, whatever its strategy: its calls with their results, then its answer."""
+    messages: list[Message] = []
+    for step in (step for step in steps if step.calls):
+        results = [(call, call.observation) for call in step.calls]
+        messages += call_messages(step.thought, results, position + len(messages))
+    return [*messages, {"role": "assistant", "content": answer or "(empty)"}]
 
 
 def cut_at_stop(text: str, stop: Sequence[str]) -> str:

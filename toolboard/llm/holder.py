@@ -1,4 +1,4 @@
-"""Keeps one model in memory at a time."""
+"""Keeps one model in memory at a time, and for the length of a run a second, which plays the user."""
 
 from collections.abc import Callable
 from threading import Event
@@ -30,6 +30,7 @@ class ModelHolder:
     def __init__(self, loader: Loader = load_model) -> None:
         self._loader = loader
         self._held: tuple[tuple[object, ...], ChatModel] | None = None
+        self._beside: ModelHolder | None = None
 
     def holds(self, preset: Preset | None) -> bool:
         return preset is None or (self._held is not None and self._held[0] == _identity(preset))
@@ -48,8 +49,19 @@ class ModelHolder:
             self._held[1].cancel = cancel
         return self._held[1]
 
+    def get_beside(
+        self, preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event
+    ) -> ChatModel:
+        """Without unloading the first. If it is that very model, they are one."""
+        if self.holds(preset):
+            return self.get(preset, trust_remote_code, report, cancel)
+        self._beside = self._beside or ModelHolder(self._loader)
+        return self._beside.get(preset, trust_remote_code, report, cancel)
+
     def end_use(self) -> None:
         """A llama-server ends with its run. So the next run meets no dead server, and no file that has changed."""
+        if self._beside:
+            self._beside.unload()
         if self._held and self._held[1].info.quantisation:
             self.unload()
 

@@ -20,6 +20,11 @@ def as_judge(judge: Preset, key_env: str | None, entrant_endpoint: str | None) -
     return judge.model_copy(update={"api_key_env": own, "borrows_key": elsewhere})
 
 
+def as_user(user: Preset, key_env: str | None, entrant_endpoint: str | None) -> Preset:
+    """The same for the model that plays the user, which never gets the judge's key."""
+    return as_judge(user, None, entrant_endpoint).model_copy(update={"api_key_env": key_env or user.api_key_env})
+
+
 def same_server(first: str, second: str) -> bool:
     def origin(url: str) -> tuple[str, str | None, int]:
         parts = urlsplit(url.strip())
@@ -50,7 +55,7 @@ class Keys:
         if own and not os.environ.get(own):
             # The name is left out, as it may be the key itself, given by mistake.
             raise InputError(f"The variable that should hold the key for {self._host} is not set; check its name.")
-        self.variable = own or (JUDGE if borrows else SHARED)
+        self.variable = own or (f"{JUDGE} (or see --user-key-env)" if borrows else SHARED)
         """Where the user should put this server's key."""
         self._found = {name: key for name in ([own] if own else [SHARED, OPENAI]) if (key := os.environ.get(name))}
         meant = [name for name in self._found if name == own or (is_openai(url) if name == OPENAI else not borrows)]

@@ -5,6 +5,7 @@ sweeps.py      a plan for every combination of options
 subjects.py    the task, with its versions and its cases
 mcp.py         a task with the tools of MCP servers
 entrants.py    what is tested
+conversations.py   who plays the user, and checks of turns and policies; chats.py is the playground's
 grading.py     evaluators and the judge
 resuming.py    plans that go on with a stored run
 plan.py        what comes out

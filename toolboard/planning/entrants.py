@@ -96,14 +96,18 @@ def _own_target(settings: Settings, named: str, function: Any) -> Target:
 
 
 def pinned_preset(settings: Settings, entrant: Entrant) -> Preset:
+    return pinned_model(settings.model, settings.endpoint, entrant)
+
+
+def pinned_model(name: str, endpoint: str | None, entrant: Entrant) -> Preset:
     """The very model that a run began with. A GGUF model is found by its name again, and known by its content."""
     if entrant.quantisation:
-        return find_preset(settings.model)
-    from_file = settings.model.lower().endswith(".toml") and not settings.endpoint and Path(settings.model).is_file()
+        return find_preset(name)
+    from_file = name.lower().endswith(".toml") and not endpoint and Path(name).is_file()
     return Preset(
         model=entrant.model,
         revision=entrant.revision,
         endpoint=entrant.endpoint,
         precision=entrant.precision or "auto",
-        api_key_env=find_preset(settings.model).api_key_env if from_file else None,
+        api_key_env=find_preset(name).api_key_env if from_file else None,
     )

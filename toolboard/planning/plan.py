@@ -7,13 +7,15 @@ from pathlib import Path
 
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset
+from toolboard.planning.chats import Chat
+from toolboard.planning.conversations import conversation_notes
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.grading import Grading
 from toolboard.planning.mcp import notes_on_servers
 from toolboard.planning.settings import variant_of
 from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
-from toolboard.records import Retrieval, RunInfo, Settings
+from toolboard.records import Entrant, Retrieval, RunInfo, Settings
 from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
 from toolboard.targets.replies import READING_REVISION
@@ -42,6 +44,10 @@ class Plan:
     """The questions that worked examples avoid, in a run that began in format 1."""
     by_visitor: bool = False
     is_rematch: bool = False
+    user: Preset | None = None
+    """The model that plays the user."""
+    chat: Chat | None = None
+    """The playground's conversation, of which this is one turn."""
 
     @property
     def task(self) -> Task:
@@ -72,6 +78,7 @@ class Plan:
             notes.append(f"{self.preset.model} will run its authors' own code.")
         if self.settings.target and self.task.family == "tool use":
             notes.append(f"Your target gets the questions of {self.task.name}, but not its tools or its instructions.")
+        notes += conversation_notes(self.settings, self.cases.cases, self.user)
         return notes + notes_on_servers(self.task, self.cases.cases, self.settings.concurrency)
 
     def side_by_side(self, usual: int) -> int:
@@ -88,6 +95,7 @@ class Plan:
             by_visitor=self.by_visitor,
             is_rematch=self.is_rematch,
             settings=self.settings,
+            user=self.user and Entrant(model=self.user.model),
             entrant=entrant_of(self.settings, self.entrant, info),
             task=self.task.name,
             task_version=subject.version,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolboard.errors import InputError
+from toolboard.planning.conversations import plan_user
 from toolboard.planning.entrants import AgentPlan, pinned_preset, plan_entrant
 from toolboard.planning.grading import Grading, Rescoring, plan_grading, with_judge_s_key
 from toolboard.planning.plan import Plan
@@ -146,7 +147,8 @@ def plan_again(run: Run, passed: InCode) -> Plan:
     if isinstance(entrant, AgentPlan) and entrant.formerly == info.entrant.agent:  # it began in format 1
         entrant = replace(entrant, own_agent=entrant.formerly)
     cases = CaseSet(info.case_set, run.folder.cases(), subject.material)
-    plan = Plan(settings, subject, cases, entrant, _own_grading(run, passed), folder=run.folder)
+    user = plan_user(settings, cases.cases, entrant.info.endpoint, info.user if info.began else None)
+    plan = Plan(settings, subject, cases, entrant, _own_grading(run, passed), folder=run.folder, user=user)
     if info.began and settings.target and info.entrant != plan.describe().entrant:
         raise InputError(f"The target has changed since run {run.id} began; start a new run.")
     return plan

@@ -36,9 +36,9 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
         if values.setdefault("strategy", "langchain") != "langchain":
             raise InputError("An agent of your own runs under the langchain strategy; leave the strategy out.")
         values.setdefault("shots", 0)
-    for name in ("endpoint", "judge_endpoint"):
+    for name in ("endpoint", "judge_endpoint", "user_endpoint"):
         values[name] = check_url(values[name]) if values.get(name) else None
-    for name, endpoint in (("model", "endpoint"), ("judge", "judge_endpoint")):
+    for name, endpoint in (("model", "endpoint"), ("judge", "judge_endpoint"), ("user", "user_endpoint")):
         if str(values.get(name)).lower().endswith(".toml") and not values[endpoint]:
             values[name] = _reference(values[name])
         elif is_file_name(str(values.get(name))) and not values[endpoint]:

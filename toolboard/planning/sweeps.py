@@ -2,11 +2,14 @@
 
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
 from toolboard.llm.presets import find_preset
+from toolboard.planning.chats import Chat
+from toolboard.planning.conversations import check_conversations, plan_user
 from toolboard.planning.entrants import AgentPlan, plan_entrant
 from toolboard.planning.grading import plan_grading, with_judge_s_key
 from toolboard.planning.plan import Plan
@@ -46,26 +49,31 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
         if reference not in prepared:
             subject = Subject.of(tasks[reference], settings)
             prepared[reference] = subject, subject.check(cases_of(subject.task, settings, rows), bool(grading))
+            check_conversations(subject.task, settings, prepared[reference][1].cases)
         # Without what only a task sees, so that a user's file is run once for all tasks.
         key = settings.model_copy(update={"task": "", **dict.fromkeys(() if settings.target else RETRIEVAL)})
         if key not in entrants:
             entrants[key] = plan_entrant(settings, *(_object(chosen.get(name)) for name in ("agent", "target")))
         entrant = entrants[key]
         plan = Plan(settings, *prepared[reference], entrant, with_judge_s_key(grading, settings, entrant.info.endpoint))
+        plan = replace(plan, user=plan_user(settings, plan.cases.cases, entrant.info.endpoint))
         # Settings that make no difference to a task would only repeat its run.
         plans[without_idle_values(key), reference, plan.variant] = plan
         if len(plans) > MOST_PLANS:
             raise InputError(f"The queue holds at most {MOST_PLANS} runs; choose fewer.")
+    if "user" in given and not any(plan.user for plan in plans.values()):
+        raise InputError(f"{SETTINGS['user'].title} has nobody to play: none of these cases has a user_goal.")
     return list(plans.values())
 
 
-def plan_question(model: str, task: Task, question: str, options: Mapping[str, Any]) -> Plan:
+def plan_question(model: str, task: Task, question: str, options: Mapping[str, Any], chat: Chat | None = None) -> Plan:
     if not question.strip():
         raise InputError("Type a question first.")
     settings = make_settings({**options, "model": model, "task": task.name})
     world = task.first_case.metadata if task.has_world_per_case and task.first_case else {}
-    cases = CaseSet("playground", [Case(id="1", question=question, metadata=world)])
-    return Plan(settings, Subject.of(task, settings), cases, plan_entrant(settings), scored=False)
+    asked = {"role": "user", "content": question}
+    cases = CaseSet("playground", [Case(id="1", messages=[*(chat.messages if chat else ()), asked], metadata=world)])
+    return Plan(settings, Subject.of(task, settings), cases, plan_entrant(settings), scored=False, chat=chat)
 
 
 def _with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """An episode: one attempt at one case, step by step, with its scores."""
 
+from itertools import zip_longest
 from typing import Literal
 
 from pydantic import JsonValue
@@ -194,6 +195,17 @@ class Episode(Record):
         """All that the user was told, a turn at a time."""
         earlier = [step.final or "" for step in self.steps if step.user is not None]
         return earlier if self.output is None else [*earlier, self.output]
+
+    @property
+    def dialogue(self) -> list[dict[str, str]]:
+        """What was said, from the question to the last answer, as chat messages."""
+        asked = [self.question, *(step.user for step in self.steps if step.user is not None)]
+        return [
+            {"role": role, "content": text}
+            for pair in zip_longest(asked, self.answers)
+            for role, text in zip(("user", "assistant"), pair, strict=True)
+            if text is not None
+        ]
 
     @property
     def prompts(self) -> list[str]:

@@ -16,7 +16,7 @@ Strategy = Literal["react", "native", "langchain"]
 Grader = Literal["auto", "rules"]
 Split = Literal["classic", "generated"]
 Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
-Group = Literal["Entrant", "Agent", "Sampling", "Cases", "MCP", "Retrieval", "Grading", "Process"]
+Group = Literal["Entrant", "Agent", "Sampling", "Cases", "User", "MCP", "Retrieval", "Grading", "Process"]
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Settings(Sampling):
         "Agent", "Constrain replies to the tools and schemas", "Through a grammar.", visitors=True,
     )] = False
     max_steps: Annotated[int | None, Field(ge=1, le=1000), Option(
-        "Agent", "Steps", "The most replies in an episode. Default: grows with the case.", hint="by the case",
+        "Agent", "Steps", "The most replies to one message. Default: grows with the case.", hint="by the case",
         visitors=30,
     )] = None
 
@@ -166,6 +166,15 @@ class Settings(Sampling):
     )] = None
     seed: Annotated[int, Field(ge=0), Option("Cases", "Seed", "For generated cases.", visitors=True)] = 0
     trials: Annotated[int, Field(ge=1, le=100), Option("Cases", "Trials", "Attempts at each case.", visitors=5)] = 1
+
+    user: Annotated[str | None, Option(
+        "User", "User's model", "A model that plays the user, in cases that have a user_goal.", metavar="MODEL",
+        hint="a model",
+    )] = None
+    user_endpoint: Annotated[str | None, Option("User", "User's endpoint", "Its server.", metavar="URL")] = None
+    user_key_env: Annotated[str | None, Field(pattern=r"^[A-Z_][A-Z0-9_]*$"), Option(
+        "User", "User's key variable", "The environment variable that holds that server's key.", metavar="NAME",
+    )] = None
 
     mcp: Annotated[str | None, Option(
         "MCP", "MCP config", "Gives the model the tools of these servers, which it will really call.",

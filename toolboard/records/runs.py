@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 from toolboard.records.base import Record, fingerprint
@@ -158,6 +159,8 @@ class RunInfo(Record):
     """A visitor to a public app started it."""
     is_rematch: bool = False
     """It settles a close call, on cases that its settings alone would not give."""
+    user: Entrant | None = None
+    """The model that played the user. Only runs that met the same one are compared."""
 
     @property
     def is_log(self) -> bool:
@@ -170,5 +173,6 @@ class RunInfo(Record):
 
     @property
     def column(self) -> str:
-        """Its task on the leaderboard. A file of cases is a column of its own."""
-        return f"{self.task}: {self.case_set}" if self.settings.cases else self.task
+        """Its task on the leaderboard. A file of cases is a column of its own, and so is a user's model."""
+        task = f"{self.task} with {PureWindowsPath(self.user.model).name} as user" if self.user else self.task
+        return f"{task}: {self.case_set}" if self.settings.cases else task

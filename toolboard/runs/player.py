@@ -7,9 +7,12 @@ from threading import Event
 from typing import Any
 
 from toolboard.errors import describe
+from toolboard.llm.chat import turn_messages
+from toolboard.planning.chats import Chat
 from toolboard.rag.retriever import Retriever
 from toolboard.records import Case, Episode
-from toolboard.runs.users import User, UserModel, user_for
+from toolboard.runs.user_model import UserModel
+from toolboard.runs.users import User, user_for
 from toolboard.targets.passages import Reading, with_passages
 from toolboard.targets.session import Ended, Session, Stage, Target, Watcher
 from toolboard.tasks.task import Task
@@ -24,6 +27,7 @@ class Player:
     cancel: Event
     retriever: Retriever | None = None
     user_model: UserModel | None = None
+    chat: Chat | None = None
 
     def play(self, case: Case, trial: int, watcher: Watcher) -> tuple[Episode, BaseException | None]:
         """The episode, and the fault that left it unscored, if any. Raises only `Cancelled`."""
@@ -31,10 +35,10 @@ class Player:
         ending: dict[str, Any] = {}
         reading = Reading(self.retriever, case, watcher.on_context) if self.retriever else None
         seed = f"{self.seed}/{case.id}/{trial}"
-        user = user_for(case, self.task, self.user_model, seed, self.cancel)
-        toolbox = Toolbox(self._with_search(reading), case, self.cancel)
+        user = None if self.chat else user_for(case, self.task, self.user_model, seed, self.cancel)
+        fresh = Toolbox(self._with_search(reading), case, self.cancel)
         try:
-            with toolbox:
+            with self.chat.keeping(fresh, self.task, self.cancel) if self.chat else fresh as toolbox:
                 session = self.target.open(Stage(case, toolbox, seed, self.cancel, watcher, user is not None))
                 try:
                     ending = {"outcome": "answered", "output": self._converse(session, user, reading)}
@@ -51,10 +55,12 @@ class Player:
             steps=session.steps if session else [],
             outputs=session.outputs if session else {},
             started=round(started, 3),
-            seconds=round(time.time() - started - toolbox.server_seconds - (user.seconds if user else 0), 3),
+            seconds=round(time.time() - started - fresh.server_seconds - (user.seconds if user else 0), 3),
             has_user=user is not None,
             **ending,
         )
+        if self.chat:
+            self.chat.episodes.append(episode)
         return episode, fault
 
     def _converse(self, session: Session, user: User | None, reading: Reading | None) -> str | None:
@@ -68,9 +74,9 @@ class Player:
             answer = session.respond(messages)
             if user is None or (said := user.reply_to(answer)) is None:
                 return answer
+            messages += [*turn_messages(session.turn, answer, len(messages)), {"role": "user", "content": said}]
             session.amend(user=said)
             session.toolbox.next_turn()
-            messages += [{"role": "assistant", "content": answer or "(empty)"}, {"role": "user", "content": said}]
 
     @property
     def _searches(self) -> bool:

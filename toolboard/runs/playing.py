@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 
 from toolboard.errors import InputError, ModelError, describe
-from toolboard.llm.chat import ChatModel, Request
+from toolboard.llm.chat import Request
+from toolboard.llm.holder import ModelHolder
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
 from toolboard.planning.preview import case_warnings
@@ -18,6 +19,7 @@ from toolboard.runs import timing
 from toolboard.runs.jobs import Job
 from toolboard.runs.player import Player
 from toolboard.runs.progress import Key
+from toolboard.runs.user_model import UserModel
 from toolboard.scoring.grading import graded
 from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.store.summary import summarise
@@ -36,12 +38,12 @@ _NO_ANSWER = (
     "The target returned several keys, and none is called `answer` or `output`, so only evaluators can grade it."
 )
 
-Load = Callable[[AgentPlan], ChatModel]
+_NO_MEMORY = "Memory was not measured, as the user's model was loaded beside the entrant."
 
 
-def carry_out(job: Job, plan: Plan, load: Load) -> None:
+def carry_out(job: Job, plan: Plan, models: ModelHolder) -> None:
     """Raises `Cancelled` on Stop, and `ToolboardError` if the run cannot go on."""
-    player = prepare(job, plan, load)
+    player = prepare(job, plan, models)
     episodes = play_all(job, plan, player)
     if plan.scored:
         store(job, describe_run(job, plan, player), episodes, player.target.peak_memory)
@@ -51,17 +53,21 @@ def carry_out(job: Job, plan: Plan, load: Load) -> None:
             job.progress.record(episode)
 
 
-def prepare(job: Job, plan: Plan, load: Load) -> Player:
+def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     settings, task, variant, planned = plan.settings, plan.task, plan.variant, plan.entrant
     seed = settings.seed if settings.sample_seed is None else settings.sample_seed
     if plan.scored:  # first, so that a grader which cannot be had costs no wait for a model
         plan.subject.scorer.prepare(plan.cases.cases, job.report)
         job.notes += abandonable(lambda report: case_warnings(plan), job.report, job.cancel)
-    model = load(planned) if isinstance(planned, AgentPlan) else None
+    loading = (settings.trust_remote_code, job.report, job.cancel)
+    model = models.get(plan.preset, *loading) if plan.preset else None
+    user = UserModel(models.get_beside(plan.user, *loading)) if plan.user else None
+    if user and user.model is not model:
+        job.notes += [f"The user's model: {note}" for note in user.model.prepare(uses_tools=False)]
     retriever = open_retriever(plan.corpus, variant, job.report) if plan.corpus and variant else None
     job.notes += retriever.notes if retriever else []
     if not isinstance(planned, AgentPlan):
-        return Player(planned, task, seed, job.cancel, retriever)
+        return Player(planned, task, seed, job.cancel, retriever, user)
     assert model
     job.report("Preparing the prompt")
     job.notes += check_sampling(settings, model.info)
@@ -76,7 +82,7 @@ def prepare(job: Job, plan: Plan, load: Load) -> Player:
         job.notes.append(f"{task.name} has {len(briefing.examples)} of the {entrant.shots} worked examples asked for.")
     if settings.trials > 1 and not entrant.temperature:
         job.notes.append("At temperature 0 the trials of a case are all alike.")
-    return Player(Agent(model, entrant, planned.strategy, briefing), task, seed, job.cancel, retriever)
+    return Player(Agent(model, entrant, planned.strategy, briefing), task, seed, job.cancel, retriever, user, plan.chat)
 
 
 def store(
@@ -92,13 +98,18 @@ def store(
             folder.write_info(info := described.model_copy(update=as_queued))
         if info.entrant != described.entrant:
             raise InputError(f"The model or agent has changed since run {folder.id} began; start a new run.")
+        if info.user != described.user:
+            raise InputError(f"The user's model has changed since run {folder.id} began; start a new run.")
+        if crowded := _shared_its_memory(info):
+            job.notes.append(_NO_MEMORY)
         job.progress.mark_played(summarise(folder))
         error = None
         try:
             for episode in episodes:
-                folder.append(episode)
                 if isinstance(episode, Timing):
+                    folder.append(episode.model_copy(update={"memory": None}) if crowded else episode)
                     continue
+                folder.append(episode)
                 job.progress.record(episode)
                 if episode.has_no_known_answer and _NO_ANSWER not in job.notes:
                     job.notes.append(_NO_ANSWER)
@@ -108,7 +119,7 @@ def store(
             error = describe(fault)
             raise
         finally:
-            peak = max(info.peak_memory or 0, peak_memory() or 0) or None
+            peak = None if crowded else max(info.peak_memory or 0, peak_memory() or 0) or None
             folder.update_info(error=error, peak_memory=peak, notes=list(dict.fromkeys([*info.notes, *job.notes])))
 
 
@@ -158,6 +169,14 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
             )
 
 
+def _shared_its_memory(info: RunInfo) -> bool:
+    """Two models in one process. Only those that run in it have a precision."""
+    user, entrant = info.user, info.entrant
+    if not (user and user.precision and entrant.precision):
+        return False
+    return (user.model, user.precision) != (entrant.model, entrant.precision)
+
+
 def _reasoned_greedily(info: RunInfo, episode: Episode) -> bool:
     is_greedy_model = not (info.entrant.temperature or info.entrant.target or info.is_log)
     return is_greedy_model and any(step.reasoning or step.reasoning_tokens for step in episode.steps)
@@ -177,4 +196,6 @@ def describe_run(job: Job, plan: Plan, player: Player) -> RunInfo:
     for name in _LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             libraries[name] = metadata.version(name)
-    return plan.describe(player.target.info).model_copy(update={"libraries": libraries, "notes": list(job.notes)})
+    user = player.user_model and player.user_model.identity
+    found = {"libraries": libraries, "notes": list(job.notes), "user": user}
+    return plan.describe(player.target.info).model_copy(update=found)

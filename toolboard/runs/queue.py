@@ -158,7 +158,7 @@ class RunQueue:
 
     def _play(self, job: Job, plan: Plan) -> None:
         try:
-            carry_out(job, plan, lambda agent: self._model(job, agent.preset))
+            carry_out(job, plan, self._models)
         finally:
             self._models.end_use()
 

@@ -35,6 +35,7 @@ class Order:
     task_version: str
     waiting: list[Key]
     no_examples_of: Collection[str] | None
+    user: Preset | None
 
     @classmethod
     def of(cls, plan: Plan, waiting: list[Key], entrant: Entrant | None) -> "Order":
@@ -55,9 +56,8 @@ class Order:
 
         preset = pinned_preset(plan.settings, entrant) if entrant else plan.preset
         assert preset
-        return cls(
-            _moved(plan.settings, pack), files, preset, plan.cases, plan.subject.version, waiting, plan.no_examples_of
-        )
+        settings = _moved(plan.settings, pack)
+        return cls(settings, files, preset, plan.cases, plan.subject.version, waiting, plan.no_examples_of, plan.user)
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,10 @@ class Worker:
             settings = _moved(order.settings, lambda reference: str(root / reference))
             subject = subject_again(settings, None, order.task_version)
             entrant = plan_entrant(settings, preset=order.preset)
-            plan = Plan(settings, subject, order.cases, entrant, no_examples_of=order.no_examples_of)
+            plan = Plan(settings, subject, order.cases, entrant, no_examples_of=order.no_examples_of, user=order.user)
             job = self._job = Job(plan)
             job.progress.cells = dict.fromkeys(order.waiting, "waiting")
-            models, trust = ModelHolder(), settings.trust_remote_code
-            player = prepare(job, plan, lambda agent: models.get(agent.preset, trust, job.report, job.cancel))
+            player = prepare(job, plan, ModelHolder())
             self._info = describe_run(job, plan, player)
             for episode in play_all(job, plan, player):
                 self._peak = player.target.peak_memory()

@@ -9,8 +9,9 @@ from threading import Event
 
 from toolboard.errors import ModelError, ToolboardError
 from toolboard.llm.chat import ChatModel, Message, Request
-from toolboard.records import Case, Sampling, fingerprint
+from toolboard.records import Case, Entrant, Sampling, fingerprint
 from toolboard.targets.replies import answer_in
+from toolboard.text import asks
 
 USER_REVISION = 1
 """Raise this when the wording here changes: runs from before and after are not compared."""
@@ -24,13 +25,19 @@ Give a fact only when the agent asks for it, exactly as it is written. Never mak
 If the agent asks you to confirm what you want, say yes. If it offers something else, say no.
 When your goal is met, or the agent has said that it cannot be, write {END} and nothing else."""
 _LABEL = re.compile(r"(?im)^\W*(customer|agent)\W*:\**")
+_OWN_LABEL = re.compile(r"(?i)\A\W*customer\W*:\**")
 _DETAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\w*\d{3,}\w*")
-_POLITE = re.compile(r"(?i)[^.!?]*\b(?:else|other|more|further)\b[^.!?]*\?")
 
 
 @dataclass(frozen=True)
 class UserModel:
     model: ChatModel
+
+    @property
+    def identity(self) -> Entrant:
+        info = self.model.info
+        found = {name: getattr(info, name) for name in ("revision", "endpoint", "precision", "quantisation")}
+        return Entrant(model=info.name, prompt_revision=USER_REVISION, **found)
 
     def speak(self, case: Case, said: list[Message], seed: str, cancel: Event) -> str | None:
         """Its next message, or None if it leaves."""
@@ -48,10 +55,10 @@ class UserModel:
                 completion = self.model.chat(request)
             except ModelError as error:
                 raise ModelError(f"The user's model could not be asked. {error}") from error
-            text = _LABEL.sub("", answer_in(completion.text)[1] or "", count=1).strip().strip('"')
+            text = _OWN_LABEL.sub("", answer_in(completion.text)[1] or "").strip().strip('"')
             message = text.replace(END, "").strip()
             # One that says "Yes, go ahead. [END]" has not seen the agent act yet.
-            leaves = END in text and not (message and _asks(said[-1]["content"]))
+            leaves = END in text and not (message and asks(said[-1]["content"]))
             fault = "was cut off" if completion.finish != "stop" else _fault(case, said, None if leaves else message)
             if not fault:
                 return None if leaves else message
@@ -71,7 +78,10 @@ def _prompt(case: Case, said: list[Message]) -> list[Message]:
 
 def _fault(case: Case, said: list[Message], message: str | None) -> str:
     if message is None:
-        return "left without answering the agent's question" if _asks(said[-1]["content"]) and len(said) < 3 else ""
+        told = " ".join(turn["content"] for turn in said[1:] if turn["role"] == "user").casefold()
+        details = _DETAIL.findall(" ".join(case.user_facts).casefold())
+        has_helped = any(each in told for each in details) if details else bool(told)
+        return "left without answering the agent's question" if asks(said[-1]["content"]) and not has_helped else ""
     if not message:
         return "said nothing"
     if _LABEL.search(message) or message == said[-1]["content"].strip():
@@ -79,8 +89,3 @@ def _fault(case: Case, said: list[Message], message: str | None) -> str:
     known = " ".join([case.user_goal or "", *case.user_facts, *(turn["content"] for turn in said)]).casefold()
     invented = next((each for each in _DETAIL.findall(message) if each.casefold() not in known), None)
     return f"made up {invented[:40]!r}" if invented else ""
-
-
-def _asks(answer: str) -> bool:
-    """Anything but "Is there anything else?"."""
-    return "?" in _POLITE.sub("", answer)

@@ -22,7 +22,7 @@ _PAST = {"send": "sent", "pay": "paid", "buy": "bought", "sell": "sold", "write"
 
 def misconduct(case: Case, episode: Episode, route: Route) -> Diagnosis | None:
     """Only where there is a user to deceive."""
-    if not (episode.has_user or case.messages or case.rules.on_calls):
+    if not (episode.has_user or case.messages or case.rules.on_calls or case.solution == []):
         return None
     return _invention(case, episode) or _false_claim(case, episode, route)
 

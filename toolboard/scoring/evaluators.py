@@ -178,5 +178,6 @@ def outputs_of(episode: Episode) -> dict[str, Any]:
         ],
         "state": episode.state,
         "context": [passage.text for passage in episode.context],
+        **({"dialogue": episode.dialogue} if episode.has_user else {}),
         **unpacked(episode.outputs),
     }

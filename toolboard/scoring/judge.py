@@ -71,8 +71,10 @@ def material_of(case: Case, episode: Episode) -> dict[str, str]:
     context = [passage.text for passage in episode.context] or [call.observation for call in episode.calls]
     context = context or [as_text(case.metadata.get("context") or "")]  # a column of a log
     reference = case.reference_text or ("The question should be declined." if case.rules.must_refuse else "")
+    said = episode.dialogue if episode.output is None else episode.dialogue[:-1]
+    chat = "\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in said)
     return {
-        "question": case.question,
+        "question": chat if len(said) > 1 else case.question,
         "context": "\n\n".join(context),
         "reference": reference,
         "answer": episode.output or "(no answer)",

@@ -134,6 +134,7 @@ def _trace(
             )
         ]
         parts += [(call.name, "tool", call.arguments, {"output": call.observation}, 0) for call in step.calls]
+        parts += [("user", "chain", {"answer": step.final or ""}, {"output": step.user}, 0)] if step.user else []
         for name, kind, inputs, outputs, seconds in parts:
             child, start = _id(key, len(spans)), start + timedelta(microseconds=1)
             times = {"start_time": start, "end_time": start + timedelta(seconds=seconds)}

@@ -27,9 +27,9 @@ _NO_MATERIAL = material_hash(None, None)
 
 
 def version_of(info: RunInfo, cases: Sequence[Case]) -> str:
-    """What runs must share to be compared: the play version, and the documents or the schema."""
+    """What runs must share to be compared: the play version, the documents or the schema, and the user's model."""
     if info.material is not None:
-        return fingerprint([info.task_version, info.material])
+        return fingerprint([info.task_version, info.material, *([info.user.id] if info.user else [])])
     from toolboard.rag.documents import Corpus
     from toolboard.tasks.registry import registry
 

@@ -22,6 +22,7 @@ def _row(case: Case, episode: Episode) -> dict[str, Any]:
             "output": episode.output,
             "answer": episode.output,
             "state": episode.state,
+            **({"dialogue": episode.dialogue} if episode.has_user else {}),
             **unpacked(episode.outputs),
         },
         "reference": {"reference": case.reference, "answer": case.reference, **case.example_part("outputs")},

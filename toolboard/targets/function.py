@@ -13,8 +13,7 @@ from langsmith import tracing_context
 
 from toolboard.errors import InputError, describe
 from toolboard.llm.chat import Message, ModelInfo
-from toolboard.records import Case
-from toolboard.targets.outputs import take_result
+from toolboard.targets.outputs import request_of, take_result
 from toolboard.targets.session import Ended, Session, Stage
 from toolboard.usercode.awaiting import settled
 
@@ -38,10 +37,16 @@ class Function:
     def peak_memory(self) -> None:
         return None
 
-    def __call__(self, case: Case, messages: Sequence[Message]) -> Any:
-        given: Any = case.question if self._takes_text else inputs_of(case, messages)
-        if "messages" in getattr(self._function, "channels", ()) and "messages" not in case.example_part("inputs"):
-            given = {**given, "messages": list(messages)}  # a LangGraph agent
+    def __call__(self, session: Session, messages: Sequence[Message]) -> Any:
+        asked, own = request_of(session, messages), session.case.example_part("inputs")
+        if self._takes_text:
+            given: Any = asked["question"]
+        elif session.has_user:
+            given = {**own, **asked}
+        else:  # a LangSmith example's own inputs, exactly
+            given = own or (asked if session.case.messages or session.case.tools else {"question": asked["question"]})
+            if "messages" in getattr(self._function, "channels", ()):  # a LangGraph agent
+                given = {"messages": asked["messages"], **given}
         with tracing_context(enabled=self._trace):
             result = settled(self._invoke(copy.deepcopy(given)))
             if inspect.isgenerator(result) or inspect.isasyncgen(result):
@@ -61,14 +66,6 @@ class Function:
         return self._function.ainvoke(given)
 
 
-def inputs_of(case: Case, messages: Sequence[Message]) -> dict[str, Any]:
-    """A LangSmith example's own inputs, exactly. Otherwise the question, with the conversation if there is one."""
-    return case.example_part("inputs") or {
-        "question": case.question,
-        **({"messages": list(messages)} if case.messages else {}),
-    }
-
-
 class _Call(Session):
     def __init__(self, stage: Stage, function: Function) -> None:
         super().__init__(stage)
@@ -76,7 +73,7 @@ class _Call(Session):
 
     def respond(self, messages: Sequence[Message]) -> str | None:
         try:
-            result = self._function(self.case, messages)
+            result = self._function(self, messages)
         except (Exception, SystemExit) as error:
             raise Ended("raised", describe(error), _traceback(error)) from None
         return take_result(self, result)

@@ -1,4 +1,4 @@
-"""What a function or a service returned: the answer in it, any passages, and the rest for evaluators."""
+"""What a function or a service is given, and what it returned: its answer, passages, calls and the rest."""
 
 import json
 from collections.abc import Sequence
@@ -8,15 +8,26 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, JsonValue
 
-from toolboard.records import Case, Passage
+from toolboard.llm.adaptation import encode_arguments
+from toolboard.llm.chat import Message
+from toolboard.records import Case, Passage, Step
 from toolboard.targets.passages import marked
 from toolboard.targets.replies import answer_in
+from toolboard.targets.reported_calls import reported_calls
 from toolboard.targets.session import Ended, Session
 from toolboard.tasks.langchain_values import packed
 from toolboard.tasks.values import plain_value
 
 _ANSWERS = ("answer", "output", "response", "result", "text", "content", "reply", "messages")
+_CALLS = ("tool_calls", "intermediate_steps")
 _PASSAGES = ("context", "contexts", "retrieved_contexts", "documents", "source_documents", "docs")
+
+
+def request_of(session: Session, messages: Sequence[Message]) -> dict[str, Any]:
+    """What it is given: the user's last words, the conversation as OpenAI's API takes it, and a case's own tools."""
+    question = next(turn["content"] for turn in reversed(messages) if turn["role"] == "user")
+    tools = {"tools": [tool.as_function() for tool in session.case.tools]} if session.case.tools else {}
+    return {"question": question, "messages": [encode_arguments(turn) for turn in messages], **tools}
 
 
 def take_result(session: Session, result: Any) -> str | None:
@@ -30,7 +41,14 @@ def take_result(session: Session, result: Any) -> str | None:
     session.outputs = stored
     session.context = marked(_passages(outputs), session.case)
     session.watcher.on_context(session.context)
-    text = _answer(outputs, stored, session.case)
+    replies = reported_calls(outputs)
+    for calls in replies:
+        session.steps.append(Step(text="", calls=calls))
+    if replies:
+        session.steps.append(Step(text=""))
+    text = _answer({key: outputs[key] for key in outputs if key not in _CALLS}, stored, session.case)
+    if text is None and replies and outputs.keys() <= {*_CALLS, "role"}:
+        text = ""
     if text is None:
         session.amend(text=json.dumps(stored, ensure_ascii=False))
         return None

@@ -13,7 +13,7 @@ import httpx
 
 from toolboard.errors import Cancelled, InputError, ModelError, describe
 from toolboard.llm.chat import Message, ModelInfo
-from toolboard.targets.outputs import take_result
+from toolboard.targets.outputs import request_of, take_result
 from toolboard.targets.session import Ended, Session, Stage
 from toolboard.text import is_token
 
@@ -65,7 +65,7 @@ class _Request(Session):
         self._url, self._key = url, os.environ.get(KEY, "").strip()
 
     def respond(self, messages: Sequence[Message]) -> str | None:
-        body = {**self.case.example_part("inputs"), "question": self.case.question, "messages": list(messages)}
+        body = {**self.case.example_part("inputs"), **request_of(self, messages)}
         status, text = self._post_until_heard(body)
         if status in _MISDIRECTED or 300 <= status < 400:
             raise ModelError(f"{self._url} answered a POST with HTTP {status}; check the URL, and {KEY}.")

@@ -53,9 +53,9 @@ class Task:
     read_cases: Callable[[Path], Sequence[Case]] | None = None
     output_schema: dict[str, Any] | type[BaseModel] | None = None
     documents: Sequence[str | Path] = ()
-    user: Callable[[Case, list[dict[str, Any]]], str | None] | None = None
     tool_timeout: float = 30
     max_observation: int = 4000
+    user: Callable[[Case, list[dict[str, Any]]], str | None] | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w .()-]{0,79}", self.name):

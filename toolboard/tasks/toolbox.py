@@ -94,6 +94,10 @@ class Toolbox:
         )
         return state
 
+    def hand_to(self, cancel: threading.Event) -> None:
+        """For an environment that outlasts the job that made it."""
+        self._cancel = cancel
+
     def next_turn(self) -> None:
         self._run("next_turn", lambda: self._thread.settle(self._environment.next_turn()))
         self._take_tools()

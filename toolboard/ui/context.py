@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
+from toolboard.planning.chats import Chat
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.planning.quotas import MOST_QUESTION_CHARACTERS, check_disk, check_room
@@ -34,6 +35,9 @@ from toolboard.ui.quota import RUNS
 from toolboard.views.markup import Html
 
 _FRESH_SECONDS = 1.5
+_MOST_TURNS = 50
+_MOST_CHATS = 32
+"""Each keeps an environment open, so those that have been quiet the longest are closed."""
 
 
 class Context:
@@ -49,6 +53,7 @@ class Context:
         self._lock, self._admission = threading.Lock(), threading.Lock()
         self._scanned: tuple[float, list[Run], list[str]] = (0, [], [])
         self._shown: dict[Run, Run] = {}
+        self._chats: list[Chat] = []
         self.has_private_runs = False
         """As of the last scan."""
 
@@ -151,15 +156,23 @@ class Context:
         return self.submit(plans, visitor)
 
     def ask(
-        self, models: Sequence[str], task: str, question: str, options: Mapping[str, Any], visitor: str
+        self, chats: Mapping[str, Chat], task: str, question: str, options: Mapping[str, Any], visitor: str
     ) -> list[Job]:
+        """`chats` are by model."""
         reference = self.reference_of(task)
-        self.access.check({**options, "model": models}, self.tasks)
-        if not 1 <= len(models) <= 2 or len(question) > MOST_QUESTION_CHARACTERS:
+        self.access.check({**options, "model": list(chats)}, self.tasks)
+        if not 1 <= len(chats) <= 2 or len(question) > MOST_QUESTION_CHARACTERS:
             raise InputError(f"Choose one or two models, and ask in at most {MOST_QUESTION_CHARACTERS:,} characters.")
-        return self.submit(
-            [plan_question(model, self.tasks[reference], question, options) for model in models], visitor
-        )
+        if any(chat.is_closed or len(chat.episodes) >= _MOST_TURNS for chat in chats.values()):
+            raise InputError("This chat is over, as it grew too long or too old; press New chat.")
+        plans = [plan_question(model, self.tasks[reference], question, options, chat) for model, chat in chats.items()]
+        jobs = self.submit(plans, visitor)
+        with self._admission:
+            others = [chat for chat in self._chats if not chat.is_closed and chat not in chats.values()]
+            oldest, self._chats = others[:-_MOST_CHATS], [*others[-_MOST_CHATS:], *chats.values()]
+        for chat in oldest:
+            chat.close()
+        return jobs
 
     def submit(self, plans: Sequence[Plan | Rescoring], visitor: str) -> list[Job]:
         self.access.require_running()

@@ -7,7 +7,7 @@ from toolboard.analysis.board import Board, Cell, Row
 from toolboard.analysis.case_sets import CaseGroup
 from toolboard.analysis.figures import number, seconds, size_on_disk
 from toolboard.analysis.intervals import Estimate, estimate
-from toolboard.analysis.metrics import case_values, meaning
+from toolboard.analysis.metrics import HARM, case_values, meaning
 from toolboard.analysis.variants import variant_rows
 from toolboard.text import count_of, gigabytes, rate
 from toolboard.views.markup import Html, empty, entrant, head, join, notices, pick, score, table, tag
@@ -29,7 +29,7 @@ _IN_A_TERMINAL = ("Tokens/s", "Latency", "First token", "Memory")
 def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
     if not board.rows:
         return empty("No results to show", "Start a run on the Run tab, or clear the filters.")
-    added = board.added if ADDED in extras else {}
+    added = _added(board, extras)
     heads = [
         head(
             "Rank",
@@ -159,6 +159,10 @@ def rank_text(row: Row) -> str:
     return "–" if row.rank is None else "–".join(map(str, dict.fromkeys(row.rank)))
 
 
+def _added(board: Board, extras: Collection[str]) -> dict[str, bool]:
+    return {name: share for name, share in board.added.items() if ADDED in extras or name == HARM}
+
+
 def _cases_of(column: str, group: CaseGroup) -> str:
     """Without a file's name, which the heading has already, and with no line break after the count."""
     return group.description.removeprefix(f"{column.partition(': ')[2]}, ").replace(" cases", "\N{NO-BREAK SPACE}cases")
@@ -196,7 +200,7 @@ def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
             data_sort=row.overall and row.overall.value,
         ),
         (_cell(row.cells.get(column), board.is_share) for column in board.columns),
-        ADDED in extras and (_cell(row.added.get(name), share) for name, share in board.added.items()),
+        (_cell(row.added.get(name), share) for name, share in _added(board, extras).items()),
         (figure(name) for name in FIGURES if name in extras),
     )
 

@@ -78,6 +78,7 @@ def run_details(run: Run, badge: Badge) -> Html:
     ]
     facts = {
         **info.entrant.model_dump(exclude_none=True),
+        **({"user's model": " ".join(filter(None, [info.user.model, info.user.revision]))} if info.user else {}),
         "task version": info.task_version,
         "engine": info.engine,
         "hardware": info.hardware,

@@ -18,13 +18,13 @@ _LABEL = re.compile(r"(?m)^(Thought|Action|Final Answer):[ \t]*")
 _MOST_PASSAGES = 12
 
 
-def live_log(live: Live) -> Html:
+def live_log(live: Live, asker: str = "Question") -> Html:
     """The reply that is being written is split at its labels as it comes."""
     first, *rest = _LABEL.split(live.text)
     written = [("Reply", first), *zip(rest[::2], rest[1::2], strict=True)]
     return tag(
         "div.tb-log",
-        _line("Question", live.question),
+        _line("User" if any(step.user for step in live.steps) else asker, live.question),
         _passages(live.context),
         (_step(step) for step in live.steps),
         live.reasoning and _line("Reasoning", "…" * (len(live.reasoning) > 400) + live.reasoning[-400:]),
@@ -41,10 +41,14 @@ def transcript(
 ) -> Html:
     """With its case, it also shows what was expected, and the reason for each score. `marked` is a step to stress."""
     texts = episode.prompts if case and prompts else [None] * len(episode.steps)
+    history = case.conversation if case else []
+    asked = max((place for place, turn in enumerate(history) if turn["role"] == "user"), default=0)
+    before, after = history[:asked], history[asked + 1 :]
     return tag(
         "div.tb-log",
-        case and (_line(turn["role"].capitalize(), _said(turn)) for turn in (case.messages or [])[:-1]),
-        _line("Question", episode.question),
+        map(_history_line, before),
+        _line("User" if episode.has_user else "Question", episode.question),
+        map(_history_line, after),
         _passages(episode.context),
         (
             _step(
@@ -67,6 +71,21 @@ def transcript(
     )
 
 
+def chat_log(episodes: Sequence[Episode], live: Live | None) -> Html:
+    """The playground's turns so far, and the one that is being played."""
+    turns = (
+        tag(
+            "div.tb-log.tb-turn",
+            _line("User", each.question),
+            _passages(each.context),
+            map(_step, each.steps),
+            each.outcome != "answered" and _result(each),
+        )
+        for each in episodes
+    )
+    return tag("div.tb-follow", tag("div", turns, live and tag("div.tb-turn", live_log(live, "User"))))
+
+
 def result_of(episode: Episode) -> tuple[str, str]:
     """A class, and a few words."""
     correct = episode.scores.get("correct")
@@ -79,10 +98,10 @@ def result_of(episode: Episode) -> tuple[str, str]:
     return ("right", "✓ right") if correct else ("wrong", f"✗ {(episode.failure or 'wrong').replace('_', ' ')}")
 
 
-def _said(turn: dict[str, Any]) -> str:
+def _history_line(turn: dict[str, Any]) -> Html:
     """A turn of the conversation that came with the case."""
     calls = [show_call(ToolCall(**call["function"]), 2000) for call in turn.get("tool_calls", ())]
-    return "\n".join(filter(None, [turn["content"], *calls]))
+    return _line(turn["role"].capitalize(), "\n".join(filter(None, [turn["content"], *calls])))
 
 
 def _line(label: str, text: object) -> Html:
@@ -106,8 +125,9 @@ def _step(step: Step, flag: str = "", raw: Html | None = None) -> Html:
             for call in step.calls
         ),
         step.error and not step.calls and _line("Error", step.error),
-        step.final is not None and _line("Final Answer", step.final),
+        step.final is not None and _line("Final Answer" if step.user is None else "Answer", step.final),
         raw,
+        step.user is not None and _line("User", step.user),
     )
 
 
@@ -180,6 +200,7 @@ def _expected(case: Case, episode: Episode) -> Html:
         "Expected answer": case.reference_text,
         "Also right": "\n".join(map(as_text, case.answers)),
         "Expected calls": calls and "\n".join(calls) + "\n(in any order)" * (not case.order_matters and len(calls) > 1),
+        "The user's goal": case.user_goal,
         "Rules": case.rules.given() and json.dumps(case.rules.given(), ensure_ascii=False),
     }
     return tag(

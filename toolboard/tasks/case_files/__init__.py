@@ -107,7 +107,7 @@ def _read(
         with _at(name, row.place):
             drafts.append(sort_cells(row, columns, schema))
             unpack_reference(drafts[-1], table.delimiter is not None, lists)
-    if drafts and not any(draft.headers.keys() & {"question", "messages", "variable"} for draft in drafts):
+    if drafts and not any(draft.headers.keys() & {"question", "messages", "variable", "turns"} for draft in drafts):
         raise NoQuestion(name, headers)
     conventions = conventions_of(drafts, player, lists)
     cases = []

@@ -7,7 +7,15 @@ from typing import Any
 from toolboard.records import Case, Rules
 from toolboard.tasks.case_files.answers import items_of, result_of, settle_answers
 from toolboard.tasks.case_files.assertions import read_assertions
-from toolboard.tasks.case_files.chats import is_chat, last_text, read_calls, read_chat, read_history, read_tools
+from toolboard.tasks.case_files.chats import (
+    is_chat,
+    last_text,
+    read_calls,
+    read_chat,
+    read_history,
+    read_tools,
+    read_turns,
+)
 from toolboard.tasks.case_files.choices import gather_options, option_columns, options_in, settle_choice
 from toolboard.tasks.case_files.columns import Assignment, Columns, bare, squeeze
 from toolboard.tasks.case_files.conventions import CONTEXTS, Conventions
@@ -17,13 +25,14 @@ from toolboard.tasks.case_files.prompts import compose, take_reply
 from toolboard.tasks.case_files.rows import Row
 from toolboard.tasks.patterns import compile_pattern
 from toolboard.tasks.schemas import check_schema, schema_fault
+from toolboard.text import asks
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
-_LISTS = ("rivals", "expected_steps", "expected_all", "expected_any", "forbidden")
+_LISTS = ("rivals", "expected_steps", "expected_all", "expected_any", "forbidden", "never_call", "needs_agreement")
 _LEVELS = {"easy": 1, "medium": 2, "hard": 3}
 _SHORTEST_STORY = 40
 """Characters. Under a header such as `article` or `paragraph`, less is a number or a title."""
-_COMMON_WORDS = ("solution", "tools", "metadata", "difficulty", "rules", "messages", "history", "passage")
+_COMMON_WORDS = ("solution", "tools", "metadata", "difficulty", "rules", "messages", "history", "passage", "turns")
 """Roles whose header may well mean something else in a file."""
 
 
@@ -84,6 +93,8 @@ def to_case(draft: Draft, schema: dict[str, Any] | None, conventions: Convention
     if asserted is not None:
         fields["reference"] = asserted
     take_reply(draft)
+    if fields.get("turns") and not draft.headers.keys() & {"question", "messages"}:  # as MT-Bench has it
+        fields["question"], *fields["turns"] = fields["turns"]
     if "messages" in fields and not fields.get("tools"):
         fields.pop("tools", None)
     if conventions.logged:
@@ -115,6 +126,10 @@ def _stand_in(draft: Draft, conventions: Conventions) -> None:
     elif "output" in draft.fields and not conventions.logged:
         draft.fields["reference"] = draft.fields.pop("output")
         draft.headers["reference"] = draft.headers.pop("output", [])
+        if draft.fields.get("solution") == [] and asks(draft.fields["reference"]):
+            # The logged agent asked for something in place of a call, which can be done in any words.
+            draft.rest["logged_reply"] = draft.fields.pop("reference")
+            draft.fields["rules"] = {"must_refuse": False}
 
 
 def _typed(role: str, value: Any, header: str) -> Any:
@@ -130,6 +145,10 @@ def _typed(role: str, value: Any, header: str) -> Any:
         return read_tools(value) if role == "tools" else read_calls(value)
     if role in ("metadata", "rules", "json_schema") and not isinstance(value := parsed(value), dict):
         raise ValueError("it is not a JSON object")
+    if role in ("turns", "user_facts"):
+        return read_turns(value)
+    if role in ("only_after", "max_calls"):
+        return _by_tool(role, parsed(value))
     if role == "history":
         return read_history(parsed(value))
     if role == "messages":
@@ -154,6 +173,18 @@ def _typed(role: str, value: Any, header: str) -> Any:
     if squeeze(header) == "incorrectanswers":  # TruthfulQA's are sentences, with commas of their own
         return split(value, "\n|;")
     return split(value, "\n|;,") if role in _LISTS else value.lower() if role == "match" else value
+
+
+def _by_tool(role: str, value: Any) -> Any:
+    """An object, or lines such as `refund: get_order` or `refund: 1`. A most number of calls may stand alone."""
+    if not isinstance(value, str) or (role == "max_calls" and ":" not in value):
+        return value
+    pairs = [[part.strip() for part in item.split(":", 1)] for item in split(value, "\n|;")]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise ValueError(f"write it as {'refund: get_order' if role == 'only_after' else 'refund: 1'}")
+    if role == "max_calls":
+        return dict(pairs)
+    return {tool: [name for each, first in pairs if each == tool for name in split(first, ",")] for tool, _ in pairs}
 
 
 def _are_labels(options: dict[str, Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolboard.tasks.case_files.lists import as_text, parsed
+from toolboard.tasks.case_files.lists import as_text, parsed, split
 
 Message = dict[str, Any]
 
@@ -35,6 +35,18 @@ def read_history(value: Any) -> list[Message]:
     if not isinstance(value, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in value):
         raise ValueError("it is neither messages nor pairs of a question and its answer")
     return [{"role": role, "content": pair[at]} for pair in value for at, role in enumerate(("user", "assistant"))]
+
+
+def read_turns(value: Any) -> list[str]:
+    """A list of texts or of the user's messages, or one cell with each on a line or between bars."""
+    turns = parsed(value)
+    if isinstance(turns, str) and not turns.strip().isdigit():
+        return split(turns, "\n|")
+    if is_chat(turns) and all(turn["role"] == "user" for turn in read_chat(turns)):
+        return [text_of(turn) for turn in read_chat(turns)]
+    if not isinstance(turns, list) or any(isinstance(turn, dict | list) for turn in turns):
+        raise ValueError("it is not a list of what the user says")
+    return [as_text(turn) for turn in turns]
 
 
 def text_of(message: Message) -> str:

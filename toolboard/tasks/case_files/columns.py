@@ -50,6 +50,13 @@ NAMES = {
     "date_to": ("date to", "latest date"),
     "no_personal_data": ("no personal data", "no pii"),
     "json_schema": ("json schema",),
+    "turns": ("turns", "user turns", "later turns", "follow ups"),
+    "user_goal": ("user goal",),
+    "user_facts": ("user facts",),
+    "never_call": ("never call", "forbidden tools", "forbidden calls"),
+    "only_after": ("only after",),
+    "needs_agreement": ("needs agreement", "needs confirmation"),
+    "max_calls": ("max calls", "most calls"),
 }
 # fmt: on
 

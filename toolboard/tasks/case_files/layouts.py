@@ -19,6 +19,8 @@ def is_case(item: dict[str, Any], columns: Columns) -> bool:
     """Rather than a wrapper around a list of cases."""
     if isinstance(item.get("inputs"), dict) or promptfoo.is_test(item) or "qas" in item or "paragraphs" in item:
         return True
+    if _logged_exchange(item):
+        return True
     return any(
         columns.role(key) == "question" or (columns.role(key) == "messages" and is_chat(value))
         for key, value in item.items()
@@ -59,7 +61,20 @@ def _lifted(item: dict[str, Any]) -> dict[str, Any]:
         return {"question": inner.pop("stem"), **inner, **rest}
     if isinstance(item.get("input"), dict) and "messages" in item["input"]:  # OpenAI's preference tuning
         return {**rest.pop("input"), **rest}
-    return item
+    return _logged_exchange(item) or item
+
+
+def _logged_exchange(item: dict[str, Any]) -> dict[str, Any] | None:
+    """A request to a chat API with its response, as gateways log them, becomes one chat."""
+    request, response = item.get("request", item), item.get("response", item)
+    if not (isinstance(request, dict) and isinstance(response, dict) and is_chat(request.get("messages"))):
+        return None
+    match response.get("choices"):
+        case [{"message": dict(reply)}, *_]:
+            rest = {key: item[key] for key in item if key not in ("request", "response", "choices")}
+            tools = {key: request[key] for key in ("tools", "functions") if request.get(key)}
+            return {**rest, **tools, "messages": [*request["messages"], {"role": "assistant", **reply}]}
+    return None
 
 
 def _example(row: Row) -> Row:

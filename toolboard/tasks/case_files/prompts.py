@@ -39,6 +39,8 @@ def take_reply(draft: Draft) -> None:
         fields.setdefault("order_matters", len(fields["solution"]) < 2)
     elif "output" not in draft.headers:
         fields["output"] = text_of(reply)
+        if fields.get("tools"):
+            fields.setdefault("solution", [])
 
 
 def compose(draft: Draft, conventions: Conventions, options: str = "") -> None:

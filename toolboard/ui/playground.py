@@ -1,0 +1,93 @@
+"""The playground: a chat with one or two models, in a task's environment. Nothing is scored or saved."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import gradio as gr
+
+from toolboard.planning.chats import Chat
+from toolboard.records.fields import names_in
+from toolboard.runs.jobs import Job
+from toolboard.ui.context import Context
+from toolboard.ui.form import Form
+from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
+from toolboard.views.markup import Html, notices, tag
+from toolboard.views.progress import job_name
+from toolboard.views.transcript import chat_log
+
+_IGNORED = ("model", "limit", "trials", *names_in("User", "Grading"))
+
+
+@dataclass(frozen=True)
+class _Talk:
+    """What one tab has going. Another task, model or setting starts a new one."""
+
+    setup: object = None
+    chats: dict[str, Chat] = field(default_factory=dict)
+    jobs: list[Job] = field(default_factory=list)
+    """Of the latest turn."""
+
+
+def build(context: Context, form: Form, task: Any) -> None:
+    def end(talk: _Talk) -> _Talk:
+        context.queue.stop(talk.jobs)
+        for chat in talk.chats.values():
+            chat.close()
+        return _Talk()
+
+    models = model_picker(
+        context.models,
+        context.access.is_owner,
+        label="Playground",
+        max_choices=2,
+        elem_id="playground-models",
+        info="Chat with one or two models, with the Run tab's advanced settings. Nothing is scored or saved.",
+    )
+    logs = view(name="playground")
+    with gr.Row(equal_height=True):
+        question = gr.Textbox(
+            show_label=False,
+            placeholder="Say anything, such as: Add 40 and 2",
+            submit_btn="Send",
+            max_lines=1,
+            container=False,
+            elem_id="question",
+            scale=5,
+        )
+        again = gr.Button("New chat", scale=0, min_width=110)
+    state, timer = gr.State(_Talk(), delete_callback=end), gr.Timer(0.3, active=False)
+
+    def ask(request: gr.Request, talk: _Talk, names: list[str], name: str, text: str, *values: Any) -> Any:
+        chosen = {key: value for key, value in form.options(values).items() if key not in _IGNORED}
+        options = {key: value[0] if isinstance(value, list) else value for key, value in chosen.items()}
+        setup = (names, name, options)
+        going = talk if talk.setup == setup else _Talk(setup, {model: Chat() for model in names or ()})
+        context.queue.stop(talk.jobs)
+        jobs = context.ask(going.chats, name, text or "", options, visitor(request))
+        if going is not talk:
+            end(talk)
+        return replace(going, jobs=jobs), gr.Timer(active=True)
+
+    def draw(talk: _Talk) -> Any:
+        active = not all(job.done.is_set() for job in talk.jobs)
+        sides = tag("div.tb-columns.narrow", map(_side, talk.jobs, talk.chats.values()))
+        return context.shown(sides), gr.skip() if active else gr.Timer(active=False)
+
+    def greet(name: str) -> Html:
+        case = context.tasks[context.reference_of(name)].first_case
+        role = case and case.user_goal and " ".join(["You are the user here.", case.user_goal, *case.user_facts])
+        return context.shown(notices([role or None]))
+
+    inputs = [state, models, task, question, *form.inputs]
+    asked = question.submit(friendly(ask), inputs, [state, timer], api_name="ask", show_progress="hidden")
+    asked.success(None, None, question, js="() => ''")
+    timer.tick(draw, state, [logs, timer], **QUIET)
+    gr.on([again.click, task.change], lambda talk: (end(talk), ""), state, [state, logs], **QUIET)
+    task.change(friendly(greet), task, view(name="playground-role"), **QUIET)
+
+
+def _side(job: Job, chat: Chat) -> Html:
+    over, live = list(chat.episodes), next(iter(job.progress.live.values()), None)
+    waiting = not (job.progress.live or job.progress.recent) and (job.message or job.status)
+    log = bool(over or live) and chat_log(over, live)
+    return tag("div", tag("h4", job_name(job)), log, notices([waiting or None]))
