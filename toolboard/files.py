@@ -5,6 +5,8 @@ import io
 import json
 import os
 import secrets
+import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,8 @@ from toolboard.errors import InputError
 MAX_FILE_BYTES = 100_000_000
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "cp932", "gb18030")
 """With more to choose from, a short file in Windows-1252 is too often taken for another."""
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
+"""Seconds between tries to replace a file on Windows."""
 
 
 def builtin_folder(name: str) -> Path:
@@ -71,9 +75,19 @@ def write_whole(path: Path, text: str) -> None:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while anyone has the file open. A tab or a virus scanner soon lets go, so it is tried again."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
 
 
 def write_output(path: Path, text: str) -> None:
@@ -82,4 +96,6 @@ def write_output(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, text)
     except (OSError, ValueError) as error:
-        raise InputError(f"Cannot write {path} ({getattr(error, 'strerror', error)}); choose another place.") from error
+        may_be_open = sys.platform == "win32" and isinstance(error, PermissionError) and path.is_file()
+        advice = "close any program that has it open" if may_be_open else "choose another place"
+        raise InputError(f"Cannot write {path} ({getattr(error, 'strerror', error)}); {advice}.") from error

@@ -1,13 +1,13 @@
 """Every option of the board, declared once. The flags, the app's controls and the shown command come from here."""
 
 import math
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args
 
 from toolboard.errors import InputError
 from toolboard.records import Strategy
+from toolboard.shell import shell_line
 
 SIZES = {"under 1B": (0, 1e9), "1B to 4B": (1e9, 4.5e9), "4B to 10B": (4.5e9, 10e9), "over 10B": (10e9, math.inf)}
 FAMILIES = ("tool use", "extraction", "RAG", "answers")
@@ -83,7 +83,7 @@ class Query:
         return {name: value for name, value in asdict(self).items() if value not in (defaults[name], [], None)}
 
     def command(self) -> str:
-        return shlex.join(["toolboard", "board", *self._words()])
+        return shell_line(["toolboard", "board", *self._words()])
 
     def _words(self) -> Iterator[str]:
         for name, value in self.given().items():

@@ -1,12 +1,12 @@
 """The `toolboard run` command that does the same as some options."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from toolboard.planning.settings import several
 from toolboard.records import LOG
 from toolboard.records.fields import SETTINGS
+from toolboard.shell import shell_line
 
 
 def command_line(options: Mapping[str, Any]) -> str:
@@ -19,4 +19,4 @@ def command_line(options: Mapping[str, Any]) -> str:
                 words += setting.flags[:1] if each else []
             elif not (name == "model" and str(each).startswith(LOG)):
                 words += [setting.flags[0], setting.write(each)]
-    return shlex.join(words)
+    return shell_line(words)
