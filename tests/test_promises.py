@@ -64,6 +64,7 @@ FLAGS = {
     "--log",
     "models": "--json",
     "mcp": "--mcp-tool --mcp-files --json",
+    "doctor": "--json",
     "board": f"{BOARD} --json --results",
     "compare": "--metric --json --results",
     "gate": "--baseline --min-score --metric --junit --json --results",

@@ -1,4 +1,5 @@
 import json
+import re
 
 import psutil
 import pytest
@@ -9,9 +10,11 @@ from transformers import AutoModelForCausalLM
 import toolboard
 from tests.llm.tiny import load, plain_generate, save_tiny
 from tests.server import Loopback
-from tests.support import TINY
+from tests.support import ROOT, TINY
 from toolboard import InputError
+from toolboard.llm.catalogue import catalogue
 from toolboard.llm.chat import Request
+from toolboard.llm.device_choice import DeviceChoice
 from toolboard.llm.hardware import Device
 from toolboard.llm.memory import Size, choose_precision
 from toolboard.llm.presets import find_preset, presets
@@ -128,6 +131,28 @@ def test_auto_is_the_fastest_precision_that_fits(kind, gigabytes, chosen):
 def test_what_cannot_fit_is_refused_with_the_numbers_and_a_way_out():
     with pytest.raises(InputError, match=r"31\.3 GB in fp32, and the CUDA has 8\.0 GB free; use --precision nf4"):
         choose_precision("m", "fp32", Size(7 * 10**9), Device("cuda", 8 * 10**9))
+
+
+def test_released_presets_keep_their_names():
+    released = (
+        "smollm2-135m smollm2-360m smollm2-1.7b qwen3-0.6b qwen3-1.7b qwen3-4b smollm3-3b llama-3.2-3b phi-4-mini "
+        "granite-3.3-2b mistral-7b-nf4 decilm-7b-nf4"
+    )
+    assert set(released.split()) <= presets().keys()
+
+
+def test_the_manual_and_the_list_agree_on_which_presets_have_been_run():
+    rows = re.findall(r"(?m)^\| (`.+`) \| (Yes|No)\b[^|]*\|$", (ROOT / "docs/models.md").read_text(encoding="utf-8"))
+    manual = {name.strip("`"): answer == "Yes" for names, answer in rows for name in names.split(", ")}
+    listings = catalogue(with_downloads=False)
+    assert {each.name: manual.get(each.name) for each in listings} == {each.name: each.tested for each in listings}
+    assert all(each.label.endswith("untested") != each.tested for each in listings)
+
+
+def test_a_load_beside_an_idle_gpu_warns_and_stores_nothing_of_it(tmp_path, tokenizer, monkeypatch, caplog):
+    monkeypatch.setattr("toolboard.llm.loading.explain_device", lambda: DeviceChoice("cpu", "It is idle.", "Do this."))
+    assert load(save_tiny(tmp_path, tokenizer)).notes == []
+    assert "It is idle. Do this." in caplog.text
 
 
 def test_presets():

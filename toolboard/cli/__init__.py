@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from toolboard.cli import leaderboard, listing, mcp, publishing, running, serving
+from toolboard.cli import doctor, leaderboard, listing, mcp, publishing, running, serving
 from toolboard.cli.terminal import say
 from toolboard.errors import InputError, ToolboardError
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *(serving.ui, running.run, running.resume, running.extend, running.rescore),
-    *(listing.episodes, listing.tasks, listing.models, mcp.mcp),
+    *(listing.episodes, listing.tasks, listing.models, mcp.mcp, doctor.doctor),
     *(leaderboard.board, leaderboard.compare, leaderboard.gate, publishing.export),
 ):
     app.command()(command)

@@ -134,5 +134,9 @@ def models(as_json: JsonOption = False) -> None:
         for listing in listings:
             show_json(asdict(listing))
     else:
-        rows = ((each.name, each.model, each.size, each.fits or "no", "yes" * each.downloaded) for each in listings)
-        show_table(("Name", "Model", "Size", "Fits in", "Downloaded"), rows)
+        tested = {True: "yes", False: "no", None: ""}
+        rows = (
+            (each.name, each.model, each.size, each.fits or "no", "yes" * each.downloaded, tested[each.tested])
+            for each in listings
+        )
+        show_table(("Name", "Model", "Size", "Fits in", "Downloaded", "Tested"), rows)

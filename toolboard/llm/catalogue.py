@@ -18,6 +18,8 @@ class Listing:
     description: str = ""
     file_size: int | None = None
     """Of a GGUF model, which is listed without being read."""
+    tested: bool | None = None
+    """Of a preset: whether its real weights have been run through Toolboard."""
 
     @property
     def size(self) -> str:
@@ -26,7 +28,9 @@ class Listing:
     @property
     def label(self) -> str:
         fit = {None: "too large", "nf4": "fits in nf4"}.get(self.fits, "fits")
-        return " · ".join([self.name, self.size, fit, *["on disk"] * self.downloaded])
+        return " · ".join(
+            [self.name, self.size, fit, *["on disk"] * self.downloaded, *["untested"] * (self.tested is False)]
+        )
 
 
 def catalogue(with_downloads: bool = True) -> list[Listing]:
@@ -49,6 +53,7 @@ def catalogue(with_downloads: bool = True) -> list[Listing]:
             each.model in downloaded,
             fits(each.parameters or 0, each.precision),
             each.description,
+            tested=bool(each.tested_on),
         )
         for name, each in known.items()
     ]

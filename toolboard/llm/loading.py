@@ -12,6 +12,7 @@ from transformers import AutoTokenizer
 from toolboard.errors import Cancelled, InputError, ModelError, ToolboardError, describe
 from toolboard.llm import architectures, hardware, memory, quantised
 from toolboard.llm.chat import ModelInfo
+from toolboard.llm.device_choice import explain_device
 from toolboard.llm.engine.attention import KeyValuePool, Unsupported
 from toolboard.llm.engine.forward import probe_logits, switch_to_packed_attention
 from toolboard.llm.engine.linear import pack_linear_layers
@@ -69,6 +70,8 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
     stored_bytes = base.weight_bytes() if quantisation and not quantisation.is_expanded else None
     with LOADING:
         size, device = architectures.measure(config, trust, stored_bytes), hardware.find_device()
+    if (choice := explain_device()).remedy:  # not among the notes, which are published with the run
+        logging.getLogger("toolboard").warning("%s %s", choice.reason, choice.remedy)
     precision = preset.precision
     if quantisation:
         memory.check_quantised(preset.model, precision, size, device)

@@ -29,6 +29,8 @@ class Preset(Record):
     description: str = ""
     needs_remote_code: bool = False
     """Says that the model needs it. Only the user can allow it."""
+    tested_on: str | None = None
+    """The kind of device on which its real weights have been run through Toolboard."""
 
     @property
     def is_gguf(self) -> bool:

@@ -10,5 +10,6 @@ grading.py     evaluators and the judge
 resuming.py    plans that go on with a stored run
 plan.py        what comes out
 preview.py     what a run would do with a file
+doctor.py      what this machine has and lacks
 depths.py, quotas.py   the app's quick and thorough runs, and what a visitor may ask for
 """
