@@ -8,6 +8,7 @@ from toolboard.errors import InputError
 from toolboard.planning.commands import command_line
 from toolboard.ui import live
 from toolboard.ui.context import Context
+from toolboard.ui.device_line import add_device_line
 from toolboard.ui.form import Form
 from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.markup import Html, escape, join, notices, tag
@@ -20,6 +21,7 @@ def build(context: Context, page: Any) -> Form:
             with gr.Row():
                 start = gr.Button("Start", variant="primary", min_width=100, scale=2)
                 stop = gr.Button("Stop", min_width=80)
+            add_device_line(context.access)
             form.add_advanced()
             command = view(name="command")
         with gr.Column(scale=4, min_width=340):
