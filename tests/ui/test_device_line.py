@@ -1,6 +1,5 @@
 import httpx
 import pytest
-from playwright.sync_api import expect
 
 from toolboard.ui.access import Access
 
@@ -16,14 +15,17 @@ def idle_gpu(monkeypatch):
     monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": True})
 
 
-def test_the_owner_is_told_the_device_why_and_that_bf16_is_faster(idle_gpu, app, page):
-    page.goto(app().url)
-    expect(page.locator("#device .tb-warning")).to_contain_text("because the RTX 4070 stands idle")
-    expect(page.locator("#device code")).to_have_text("pip install torch")
-    expect(page.locator("#device .tb-note")).to_contain_text("bf16 should be faster")
+def sent_by(opened):
+    return httpx.get(opened.url.rstrip("/") + "/config").text
+
+
+def test_the_owner_is_told_the_device_why_and_that_bf16_is_faster(idle_gpu, app):
+    sent = sent_by(app())
+    assert "because the RTX 4070 stands idle. Run <code>pip install torch</code>." in sent
+    assert "bf16 should be faster" in sent
 
 
 def test_none_of_it_is_sent_to_a_visitor(idle_gpu, app):
-    sent = httpx.get(app(access=Access("public")).url.rstrip("/") + "/config").text
+    sent = sent_by(app(access=Access("public")))
     assert "smollm2-360m" in sent
-    assert not any(words in sent for words in ("RTX 4070", "Models run on", "bf16 arithmetic"))
+    assert not any(words in sent for words in ("RTX 4070", "Models run on", "bf16 should be faster"))

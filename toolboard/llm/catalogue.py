@@ -28,9 +28,8 @@ class Listing:
     @property
     def label(self) -> str:
         fit = {None: "too large", "nf4": "fits in nf4"}.get(self.fits, "fits")
-        return " · ".join(
-            [self.name, self.size, fit, *["on disk"] * self.downloaded, *["untested"] * (self.tested is False)]
-        )
+        marks = {"on disk": self.downloaded, "untested": self.tested is False}
+        return " · ".join([self.name, self.size, fit, *(mark for mark, applies in marks.items() if applies)])
 
 
 def catalogue(with_downloads: bool = True) -> list[Listing]:
