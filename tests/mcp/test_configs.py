@@ -71,6 +71,7 @@ def test_an_answer_is_for_its_own_config_alone(tmp_path):
         ({"mcpServers": {"s": {"args": []}}}, 'neither a "command" nor a "url"'),
         ({"mcpServers": {"s": {"command": "s", "args": "--key hunter22"}}}, r"args: Input should be a valid list\)"),
         ({"mcpServers": {"s": {"url": "example.com/mcp"}}}, "starts with http"),
+        ({"mcpServers": {"s": {"url": "http://a", "headers": {"Key": "Bearer\xa0x"}}}}, "its header Key that HTTP"),
         ({"mcpServers": {"s": {"command": "${env:NOT_SET}"}}}, "NOT_SET, which is not set"),
         ({"mcpServers": {"s": {"command": "${config:python}"}}}, "only VS Code knows"),
     ],

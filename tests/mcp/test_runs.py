@@ -199,6 +199,17 @@ def test_the_version_follows_the_tools_the_script_and_the_files_but_not_the_key(
     assert len({*versions, plan(shop).subject.version}) == 5
 
 
+def test_a_task_that_is_kept_notices_that_its_server_was_edited(shop, tmp_path):
+    task = Task(name="shop", cases=[ONE], environment=mcp_environment(shop.config()))
+    [before] = plan_sweep({"model": "org/m", "task": task})
+    with (shop.folder / "shop.py").open("a") as script:
+        script.write("EDITED = True\n")
+    [after] = plan_sweep({"model": "org/m", "task": task})
+    assert before.subject.version != after.subject.version
+    jobs = finish(scripted_queue(tmp_path / "results", m=in_turn(DONE)), [before, after])
+    assert [job.status for job in jobs] == ["incomplete", "complete"]
+
+
 def test_a_run_is_extended_and_resumed_only_on_the_same_server(shop, tmp_path):
     queue = scripted_queue(tmp_path / "results", m=in_turn(action("look"), DONE))
     planned = plan(shop, *({**ONE, "question": name} for name in "abc"), limit=1, mcp_tools=["look"])

@@ -20,7 +20,7 @@ from toolboard.tasks.schemas import read_schema
 from toolboard.tasks.selection import CaseSet, player_of, select_cases, spread
 from toolboard.tasks.task import Task, with_ids
 from toolboard.tasks.toolbox import ToolFault, tools_of
-from toolboard.tasks.versions import EXAMPLES_HASHED, former_version, play_version
+from toolboard.tasks.versions import EXAMPLES_HASHED, former_version, play_version, with_servers_as_they_are
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Subject:
 
     @classmethod
     def of(cls, task: Task, settings: Settings) -> "Subject":
+        task = with_servers_as_they_are(task)
         try:
             version = play_version(task)
             former = "" if settings.task in registry else former_version(task)

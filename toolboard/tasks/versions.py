@@ -7,7 +7,7 @@ are paired case by case; nor is the grader, as stored episodes are graded again.
 
 import io
 import tokenize
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -55,6 +55,16 @@ def remember_source(tasks: dict[str, Task], path: Path) -> None:
     for task in tasks.values():
         grading = fingerprint([_grading_code(task), list(data.values())]) if _grading_code(task) else ""
         _SOURCES[task] = _Source(fingerprint([play.shape(), played]), grading, fingerprint(whole))
+
+
+def with_servers_as_they_are(task: Task) -> Task:
+    """A task may be kept for days, and its MCP servers be edited meanwhile. Each run lists them for itself."""
+    if not (servers := servers_of(task)):
+        return task
+    copy = replace(task, environment=replace(servers))
+    if task in _SOURCES:
+        _SOURCES[copy] = _SOURCES[task]
+    return copy
 
 
 def play_version(task: Task) -> str:

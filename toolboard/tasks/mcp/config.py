@@ -6,6 +6,7 @@ A server's entry is checked only when that server is wanted, so a broken one doe
 import hashlib
 import io
 import json
+import os
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,11 +17,14 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from toolboard.errors import InputError, describe
 from toolboard.files import cache_folder, read_bytes, read_text
+from toolboard.records import fingerprint
 from toolboard.tasks.mcp.scratch import SCRATCH
 from toolboard.tasks.mcp.secrets import Mask, find_secrets
 from toolboard.tasks.mcp.variables import Variables
+from toolboard.usercode.versions import file_version
 
 _EXTRA = ("mcp", "json5", "dotenv")
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 _EDITORS = (".vscode", ".cursor")
 
 
@@ -123,6 +127,8 @@ class Config:
             raise InputError(f'{about} has neither a "command" nor a "url".')
         url = variables.fill(entry.url).strip()
         headers = {key: variables.fill(value).strip() for key, value in entry.headers.items()}
+        if odd := next((key for key, value in headers.items() if not (value.isascii() and value.isprintable())), None):
+            raise InputError(f"{about} has a character in its header {odd} that HTTP cannot carry; type it again.")
         try:
             parts = urlsplit(url)
         except ValueError:
@@ -141,6 +147,16 @@ class Config:
         cwd = variables.fill(entry.cwd)
         cwd = cwd if cwd.startswith(SCRATCH) else str(home / Path(cwd).expanduser())
         return Server(name, "stdio", words, values, cwd, find_secrets([*values.items(), *variables.used], words[1:]))
+
+
+def scripts_of(server: Server) -> list[str]:
+    """Versions of the code that its command names. Other files are data, which a run may well change."""
+    named = [Path(server.cwd, word) for word in server.words if word.endswith(_SCRIPTS)]
+    return [
+        file_version(path) if path.suffix == ".py" else fingerprint(read_text(path))
+        for path in named
+        if os.path.isfile(path)  # noqa: PTH113  (which, unlike Path's, takes a word that is too long for a name)
+    ]
 
 
 def keep_upload(upload: Path) -> Path:

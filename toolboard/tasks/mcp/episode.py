@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.tools import ToolException
 
 from toolboard.errors import Cancelled
-from toolboard.tasks.mcp.config import Server
+from toolboard.tasks.mcp.config import Server, scripts_of
 from toolboard.tasks.mcp.connection import Connection, ServerFault
 from toolboard.tasks.mcp.scratch import Files, Scratch
 from toolboard.tasks.mcp.secrets import Mask
@@ -23,7 +23,8 @@ _starting = threading.Semaphore(min(os.cpu_count() or 1, 8))
 
 @dataclass(frozen=True)
 class Listing:
-    version: str
+    version: list[str]
+    """What the server calls itself, and the versions of its scripts."""
     tools: list[Listed]
 
 
@@ -57,6 +58,8 @@ class Running:
             raise ServerFault(f"{tool.own_name} could not read the state: {self.shown(_text_of(result))[:400]}")
         state: Any = result.get("structuredContent")
         if state is None:
+            if len(result.get("content") or ()) != 1:  # a list in parts, where one of one item would pass for the item
+                raise ServerFault(f"{tool.own_name} must give the state as one JSON text, or declare its return type.")
             state = _text_of(result)
         elif isinstance(state, dict) and state.keys() == {"result"} and _read(_text_of(result)) != state:
             state = state["result"]  # Python's SDK wraps whatever is not an object
@@ -77,13 +80,14 @@ class Running:
             if cancel.is_set():
                 raise Cancelled
         try:
+            scripts = scripts_of(server)
             connection = self._connections[server.name] = Connection(server, self.scratch)
             offer = connection.offer(cancel)
         finally:
             _starting.release()
         # A password may be a plain word, and a tool must still be called by its own name.
         tools = [Listed.of(server.name, {**self.shown(tool), "name": tool["name"]}) for tool in offer.tools]
-        self.listings[server.name] = Listing(self.shown(offer.version), tools)
+        self.listings[server.name] = Listing([self.shown(offer.version), *scripts], tools)
 
 
 def _text_of(result: dict[str, Any]) -> str:

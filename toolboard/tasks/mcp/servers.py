@@ -15,18 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError
-from toolboard.files import read_text
 from toolboard.records import fingerprint
 from toolboard.tasks.environment import Environment
-from toolboard.tasks.mcp.config import Config, Server
+from toolboard.tasks.mcp.config import Config, Server, scripts_of
 from toolboard.tasks.mcp.connection import ServerFault
 from toolboard.tasks.mcp.episode import Listing, Running
 from toolboard.tasks.mcp.scratch import SCRATCH, Files, alias_among
 from toolboard.tasks.mcp.tools import Listed, choose, find_state_tool, servers_named
 from toolboard.tasks.task import Task
-from toolboard.usercode.versions import file_version, object_version
+from toolboard.usercode.versions import object_version
 
-_SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 _FRESH_SECONDS = 120
 _listings: dict[str, tuple[float, Listing]] = {}
 """The app plans a run again at every change to its form, which must not start the servers each time."""
@@ -122,7 +120,7 @@ class McpServers:
     def version(self) -> str:
         """Of what lies behind the tools: how the servers are started, their own scripts, and the first files."""
         setup = self.setup
-        servers = [[each.identity, setup.listings[each.name].version, _scripts_of(each)] for each in setup.servers]
+        servers = [[each.identity, setup.listings[each.name].version] for each in setup.servers]
         state = setup.state_tool.own_name if setup.state_tool else object_version(self.read_state)
         return fingerprint([servers, state, setup.files and setup.files.version])
 
@@ -166,7 +164,7 @@ def scratch_alias(config: Config) -> str:
 
 def list_tools(server: Server, alias: str, files: Files | None, fresh: bool = False) -> Listing:
     """Starts the server and ends it again, unless that was just done."""
-    key = fingerprint([astuple(server), _scripts_of(server), alias, files and files.version])
+    key = fingerprint([astuple(server), scripts_of(server), alias, files and files.version])
     if fresh or key not in _listings or time.monotonic() - _listings[key][0] > _FRESH_SECONDS:
         try:
             running = Running([server], alias, files, threading.Event())
@@ -175,13 +173,3 @@ def list_tools(server: Server, alias: str, files: Files | None, fresh: bool = Fa
         running.close()
         _listings[key] = time.monotonic(), running.listings[server.name]
     return _listings[key][1]
-
-
-def _scripts_of(server: Server) -> list[str]:
-    """The code that its command names. Other files are data, which a run may well change."""
-    named = [Path(server.cwd, word) for word in server.words if word.endswith((".py", *_SCRIPTS))]
-    return [
-        file_version(path) if path.suffix == ".py" else fingerprint(read_text(path))
-        for path in named
-        if os.path.isfile(path)  # noqa: PTH113  (which, unlike Path's, takes a word that is too long for a name)
-    ]
