@@ -30,6 +30,7 @@ SLOW_FILES = {
     "test_devices.py",
     "test_engine.py",
     "test_families.py",
+    "test_linear.py",
     "test_loading.py",
     "test_package.py",
     "test_processes.py",
