@@ -54,7 +54,7 @@ def build(context: Context, form: Form, task: Any) -> None:
             elem_id="question",
             scale=5,
         )
-        again = gr.Button("New chat", scale=0, min_width=110)
+        again = gr.Button("New chat", size="md", scale=0, min_width=110)
     state, timer = gr.State(_Talk(), delete_callback=end), gr.Timer(0.3, active=False)
 
     def ask(request: gr.Request, talk: _Talk, names: list[str], name: str, text: str, *values: Any) -> Any:
