@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from toolboard.llm import hub
 from toolboard.llm.memory import LEAST_CACHE_TOKENS, Size, cache_notes, cache_tokens, choose_precision, device_map
 
 # As SmolLM2-1.7B, whose cache takes 3.2 GB in fp32 for one context.
@@ -44,3 +45,10 @@ def test_a_short_context_needs_only_its_own_length_of_cache():
 @pytest.mark.parametrize(("gigabytes", "place"), [([6, 6], "cuda:0"), ([5, 5], "auto"), ([5], "cuda:0")])
 def test_a_model_is_split_only_if_no_gpu_holds_it_with_its_cache(gigabytes, place):
     assert device_map(MODEL, "bf16", device("cuda", *gigabytes)) == place
+
+
+def test_weights_are_sized_before_they_are_downloaded(tmp_path, monkeypatch):
+    (tmp_path / "a.safetensors").write_bytes(b"12345")
+    on_the_hub = {hub.hf_hub_url("org/m", "b.safetensors", revision="abc"): SimpleNamespace(size=700)}
+    monkeypatch.setattr(hub, "get_hf_file_metadata", lambda url, timeout: on_the_hub[url])
+    assert hub.Checkpoint("org/m", tmp_path, "abc", ("a.safetensors", "b.safetensors")).weight_bytes() == 705

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, constants, errors, hf_hub_download, scan_cache_dir
+from huggingface_hub import HfApi, constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, scan_cache_dir
 from huggingface_hub.file_download import repo_folder_name
 from tqdm import tqdm
 
@@ -46,15 +46,17 @@ class Checkpoint:
             remember(self.folder, self.ref)
 
     def weight_bytes(self) -> int:
-        """Without downloading them."""
+        """Without downloading them. Each file is asked about, since a mirror's listing may give no sizes."""
         files = self.weights or _weights_among([path.name for path in self.folder.iterdir()])
-        if all((self.folder / file).exists() for file in files):
-            return sum((self.folder / file).stat().st_size for file in files)
+        return sum(map(self._size_of, files))
+
+    def _size_of(self, file: str) -> int:
+        if (self.folder / file).exists():
+            return (self.folder / file).stat().st_size
         try:
-            info = HfApi().model_info(self.name, revision=self.revision, files_metadata=True, timeout=15)
+            return get_hf_file_metadata(hf_hub_url(self.name, file, revision=self.revision), timeout=15).size or 0
         except Exception as error:
             raise explain(self.name, error) from error
-        return sum(sibling.size or 0 for sibling in info.siblings or () if sibling.rfilename in files)
 
     def read_json(self, file: str) -> dict[str, Any] | None:
         path = self.folder / file

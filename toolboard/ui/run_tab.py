@@ -21,7 +21,7 @@ def build(context: Context, page: Any) -> Form:
             with gr.Row():
                 start = gr.Button("Start", variant="primary", min_width=100, scale=2)
                 stop = gr.Button("Stop", min_width=80)
-            add_device_line(context.access)
+            add_device_line(context)
             form.add_advanced()
             command = view(name="command")
         with gr.Column(scale=4, min_width=340):
