@@ -112,7 +112,7 @@ FAMILIES = {
 def family_model(name: str, dtype: torch.dtype, device: str) -> Any:
     """With the random weights that transformers begins from, rounded to bf16 to be the same in every type."""
     family = FAMILIES[name]
-    settings = dict(zip(_SIZES, family.sizes, strict=True)) | copy.deepcopy(family.settings)
+    settings: dict[str, Any] = dict(zip(_SIZES, family.sizes, strict=True)) | copy.deepcopy(family.settings)
     if device == "cpu" and (layers := family.cpu_layers):
         settings["num_hidden_layers"] = layers
         if "layer_types" in settings:

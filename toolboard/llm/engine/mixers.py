@@ -25,7 +25,9 @@ def _mamba(layer: Any, packed: PackedPass, hidden_states: Tensor, **_: Any) -> A
     packed.begin_layer()
     inner, keys = layer.intermediate_size, layer.n_groups * layer.ssm_state_size
     gate, mixed, step = layer.in_proj(hidden_states)[0].split([inner, layer.conv_dim, layer.num_heads], dim=-1)
-    value, key, query = silu(convolve(packed, layer.conv1d, mixed)).float().split([inner, keys, keys], dim=-1)
+    value, key, query = (
+        silu(convolve(packed, layer.conv1d, mixed)).float().split_with_sizes([inner, keys, keys], dim=-1)
+    )
     query, key, value = _heads(query, layer.n_groups), _heads(key, layer.n_groups), _heads(value, layer.num_heads)
     step = softplus(step.float() + layer.dt_bias).clamp(*layer.time_step_limit)
     output = recur(packed, query, key, value * step[..., None], log_decay=-layer.A_log.float().exp() * step)
@@ -37,7 +39,7 @@ def _gated_delta_net(layer: Any, packed: PackedPass, hidden_states: Tensor, **_:
     """Qwen3.5: the delta rule, with queries and keys of unit length."""
     packed.begin_layer()
     mixed = silu(convolve(packed, layer.conv1d, layer.in_proj_qkv(hidden_states)[0])).float()
-    query, key, value = mixed.split([layer.key_dim, layer.key_dim, layer.value_dim], dim=-1)
+    query, key, value = mixed.split_with_sizes([layer.key_dim, layer.key_dim, layer.value_dim], dim=-1)
     query, key = (_unit(_heads(each, layer.num_k_heads)) for each in (query, key))
     log_decay = -layer.A_log.float().exp() * softplus(layer.in_proj_a(hidden_states)[0].float() + layer.dt_bias)
     rate = layer.in_proj_b(hidden_states)[0].sigmoid()

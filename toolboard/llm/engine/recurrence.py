@@ -64,7 +64,7 @@ def recur(
     batches, order = packed.layout(_by_size, value.device)
     outputs = []
     for batch in batches:
-        padded = [each.index_select(0, batch.rows).unflatten(0, batch.offsets.shape) for each in inputs]
+        padded = [each.index_select(0, batch.rows).view(*batch.offsets.shape, *each.shape[1:]) for each in inputs]
         output = _recur(batch, *(each.transpose(1, 2).float().contiguous() for each in padded))
         outputs.append(output.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, order)
