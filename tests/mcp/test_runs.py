@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -24,6 +25,8 @@ from toolboard.planning.commands import command_line
 from toolboard.planning.resuming import plan_extension, plan_resume
 from toolboard.planning.settings import options_of
 from toolboard.planning.sweeps import plan_sweep
+from toolboard.runs.cluster import open_queue
+from toolboard.store.results import Results
 from toolboard.tasks.mcp import connection, servers
 
 pytestmark = pytest.mark.slow
@@ -163,6 +166,16 @@ def test_the_rules_on_calls_hold_for_these_tools(shop, tmp_path):
     assert {each.question: each.scores["correct"] for each in run.episodes()} == {"add_order": 0, "write": 1}
 
 
+def test_a_conversation_keeps_its_server_from_turn_to_turn(shop, tmp_path):
+    def script(messages):
+        said, step = position(messages)
+        return DONE if step else action("add_order", title=said)
+
+    cases = shop.cases({"question": "tea", "turns": ["jam"], "state": ["tea", "jam"]})
+    run = play(tmp_path / "results", script, "qa", cases=cases, mcp=shop.config(), mcp_state="dump_orders")
+    assert run.metrics["correct"] == 1
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -225,6 +238,15 @@ def test_a_run_is_extended_and_resumed_only_on_the_same_server(shop, tmp_path):
     servers._listings.clear()
     finish(queue, [plan_resume(queue.results.find(job.folder.id))])
     assert [each.scores["correct"] for each in queue.results.find(job.folder.id).episodes()] == [1, 1, 1]
+
+
+def test_a_cluster_is_sent_neither_the_config_nor_the_run(shop, tmp_path, monkeypatch, server):
+    ray = Mock(**{"nodes.return_value": []})
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    server.script = in_turn(action("look"), DONE)
+    [job] = finish(open_queue(Results(tmp_path / "results"), "local"), [plan(shop, endpoint=server.url)])
+    assert (job.status, ray.remote()().remote.called) == ("complete", False)
+    assert any("not on the cluster" in note for note in job.notes)
 
 
 @pytest.fixture
