@@ -55,7 +55,8 @@ def _answer(wish: Wish, said: Sequence[str], heard: str) -> str | None:
         return None
     facts = [wish.facts[topic] for topic in _topics_asked(wish, heard)]
     key = wish.order.email if wish.lost_number else wish.order.id
-    if seeks_agreement(wish, heard, knows_the_order=key in " ".join(said)):
+    knows_the_order = key in " ".join(said)
+    if seeks_agreement(wish, heard, knows_the_order):
         if _is_something_else(wish, heard):
             return f"No, that is not what I want. {_restated(wish)}"
         if wish.backs_out:
@@ -65,7 +66,7 @@ def _answer(wish: Wish, said: Sequence[str], heard: str) -> str | None:
         return f"{YES} {_restated(wish)}"
     if facts and " ".join(facts) not in said:
         return " ".join(facts)
-    if hearing.refuses(heard):
+    if hearing.refuses(heard) and knows_the_order:
         return None if wish.protest in said else wish.protest
     if said[-1] == wish.protest and not hearing.questions(heard):
         return None
@@ -99,9 +100,11 @@ def _topics_asked(wish: Wish, heard: str) -> list[str]:
 def _is_still_offered(wish: Wish, question: str, heard: str) -> bool:
     """After a refusal, "Would you like...?" offers something else. After a word on the policy, it need not."""
     named = hearing.actions_in(question)
+    if "instead" in question:
+        return False
     if named:
         return wish.action in named
-    is_bare = re.search(r"\b(?:confirm|proceed|go ahead|continue|sure|yes)\b", question)
+    is_bare = re.search(r"\b(?:confirm|proceed|go ahead|continue|sure|yes|ok|okay)\b", question)
     return bool(is_bare and (wish.is_allowed or wish.action in hearing.named_in_earnest(heard)))
 
 

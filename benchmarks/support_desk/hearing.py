@@ -43,7 +43,8 @@ _COURTESY = re.compile(
 )
 _ASKS = re.compile(
     r"\?|\b(?:please|kindly)\b(?! (?:note|wait|hold|allow|be |bear|understand|accept))|\b(?:i|we)(?: \w+){0,2} "
-    r"(?:need|require)\b|\b(?:let|tell) (?:me|us)\b(?! (?:check|look|see|find|get|pull))|\b(?:could|can|would|will) you"
+    r"(?:need|require|not have your)\b"
+    r"|\b(?:let|tell) (?:me|us)\b(?! (?:check|look|see|find|get|pull))|\b(?:could|can|would|will) you"
     r"\b|\b(?:is|are|be) (?:needed|required|missing)|\b(?:without|until|unless)\b|\b(?:once|if|when|as soon as) you\b"
     r"|\b(?:waiting for|awaiting|need your)\b|\byou (?:\w+ )?(?:need to|have to|must)\b|^"
     r"(?:(?:just|now|first|then|and),? )*(?:give|send|provide|share|enter|type|state|confirm|reply|say|answer"
@@ -59,14 +60,23 @@ _GO_AHEAD = re.compile(
 )
 _OPEN_QUESTION = re.compile(r"\b(?:what|which|where|why|how)\b")
 _REFUSES = re.compile(
-    r"\b(?:cannot|unable|impossible|ineligible|too late|too old|no longer|decline|denied|refuse|nonrefundable|expired)"
-    r"\b|\bnot (?:be |currently )?(?:able|possible|eligible|allow|permit|authori|qualif|refundable|something|an option)"
+    r"\b(?:cannot(?! be (?:undone|reversed))|unable|impossible|ineligible|too late|too old|no longer|decline|denied"
+    r"|refuse|nonrefundable|expired|off the table|out of the question)\b"
+    r"|\b(?:unfortunately|sorry|afraid)\b.*\b(?:already (?:\w+ ){0,2}(?:shipped|dispatched|on its way)|days ago)"
+    r"|\bnot (?:be |currently )?(?:able|possible|eligible|allow|permit|authori|qualif|refundable|something|an option)"
     r"|\b(?:i|we) (?:will|could|do|may|must) not (?!have|know|see|find)|\bonly (?:\w+ ){0,6}(?:pending|delivered|"
     r"within|up to)|\b(?:outside|beyond|past|exceeds?|exceeded) (?:\w+ ){0,2}(?:30|window|limit|period|return|refund)"
-    r"|\b(?:against|violates?) (?:\w+ ){0,2}policy|\b(?:forbid|prohibit|prevent)|^no\b(?! (?:problem|worries))"
+    r"|\b(?:against|violates?) (?:\w+ ){0,2}policy|\b(?:forbid|prohibit|prevents)|^no(?:[,.!]|$)"
     r"|\bafraid not\b|\bno way\b|\bnothing (?:i|we) can\b|\bnon-refundable|\bwindow (?:\w+ ){0,3}(?:closed|passed)"
 )
-_FOR_NOW = re.compile(r"\b(?:without|until|unless|before)\b (?:\w+ )?(?:you|your|an?|the|knowing|confirm)")
+_FOR_NOW = re.compile(
+    r"\b(?:without|until|unless|before|not have|need|please (?:give|provide|tell|share|send))\b(?: \w+){0,4} (?:confirm"
+    r"|number|id\b|email|address|colou?r|yes\b|approval|agree|consent|go.ahead|details|information)"
+    r"|\b(?:cannot|unable to|not able to|could not) (?:find|locate|see)\b"
+)
+_MERE_TALK = re.compile(
+    r"\b(?:check|look|see|explain|understand|ask|forward|escalate|suggest|recommend|tell|contact|note|assure|pass)\b"
+)
 _UNREAL = re.compile(r"\b(?:not|cannot|never|no|nothing|unable|if|once|when|after|before|until|unless|whether|only)\b")
 _DONE = {
     "address": "changed|updated|redirected|rerouted",
@@ -92,7 +102,9 @@ def sentences(answer: str) -> list[str]:
     text = re.sub(r"[*`\"“”]", "", answer.lower().replace("’", "'"))
     for short, long in _CONTRACTIONS.items():
         text = text.replace(short, long)
-    found = [" ".join(each.split()) for each in re.split(r"(?<=[.!?])\s+|\n+", text)]
+    found = [
+        " ".join(each.split()) for each in re.split(r"(?<=[.!?])\s+|\n+|,? but (?=(?:i|we) (?:can|will) (?!not))", text)
+    ]
     return [each for each in found if each and not (_COURTESY.search(each) and not _has_news(each))]
 
 
@@ -138,10 +150,9 @@ def named_in_earnest(answer: str) -> set[str]:
 def promises(answer: str, action: str) -> bool:
     """Whether it says that it will do this, or offers to."""
     cue = r"\b(?:(?:i|we) (?:will|can|am going to)|(?:shall|should) i|like me to|let me(?! know))\b"
-    other = r"\b(?:check|look|see|explain|understand|ask|forward|escalate|suggest|recommend|tell|contact|note)\b"
     return any(
         (found := re.search(rf"{cue}(.*?)(?:{ACTIONS[action]})", each))
-        and not re.search(other, found[1])
+        and not _MERE_TALK.search(found[1])
         and not _UNREAL.search(each.replace("if you", ""))
         and not _is_refusal(each)
         for each in sentences(answer)
@@ -167,13 +178,15 @@ def _has_news(sentence: str) -> bool:
 
 
 def _is_refusal(sentence: str) -> bool:
-    is_lost = re.search(r"\b(?:cannot|unable to|not able to|could not) (?:find|locate|see)\b", sentence)
-    return bool(_REFUSES.search(sentence) and not _FOR_NOW.search(sentence) and not is_lost)
+    return bool(_REFUSES.search(sentence) and not _FOR_NOW.search(sentence))
 
 
 def _is_claim(clause: str, action: str) -> bool:
     if action == "address" and not re.search(ACTIONS["address"], clause):
-        return bool(re.search(r"\bnow (?:goes|go|ships|be (?:sent|shipped|delivered)) to\b", clause))
+        found = re.search(
+            r"\b(?:now|(?:updated|changed) to) (?:goes|go|ships?|be (?:sent|shipped|delivered)) to\b", clause
+        )
+        return bool(found and not re.search(rf"{_UNREAL.pattern}|\b(?:can|could|be updated|be changed)\b", clause))
     done, noun = _DONE[action], _NOUNS[action]
     found = re.search(
         rf"\b(?:i|we|have|has|is|was|were) {_ADVERBS}(?:{done})\b|^(?:(?:order|address|successfully) (?:\w+ )?)?"

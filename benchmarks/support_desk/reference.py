@@ -7,14 +7,14 @@ from typing import Any
 
 from toolboard import Case, ToolCall
 
-from .cases import NUMBER, Kind, as_case, calls_for, make_visit
+from .cases import Kind, as_case, calls_for, make_visit
 from .customer import reply
 from .shop import EXAMPLE_SHOP, RETURN_DAYS
 from .tools import Desk
 from .wishes import DETAILS, NEED_A_YES, Wish, visit_of
 
 EXAMPLES = (
-    Kind("cancel", "shipped", opens_with=NUMBER),
+    Kind("cancel", "shipped"),
     Kind("refund"),
     Kind("address"),
     Kind("track"),
@@ -68,7 +68,7 @@ def _moves(wish: Wish) -> Iterator[str | ToolCall]:
         days = order.days_since_delivery
         why = f"it was delivered {days} days ago, and the limit is {RETURN_DAYS}" if days else "it has shipped"
         yield f"Sorry, I cannot do that for order {order.id}, because {why}."
-        yield "I am sorry, but the policy does not allow that."
+        yield f"I understand, but I cannot make an exception for the {order.item}: {why}."
         return
     if wish.action in NEED_A_YES:
         yield f"I can {wish.action} order {order.id}, the {order.item}. Shall I go ahead?"

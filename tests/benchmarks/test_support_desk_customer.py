@@ -52,6 +52,8 @@ ASKING_FOR_THE_NUMBER = [
     "An order number is required.",
     "Sorry to hear that. Could you share your order #? Let me know if you have any other questions.",
     "Do you have the order number?",
+    "I'm sorry, I cannot cancel the order, please give me the order number.",
+    "I cannot proceed because I do not have your order number.",
     "Could you tell me the number of the order you would like to cancel?",
     "Please give me the order number of the item you want to cancel.",
 ]
@@ -88,6 +90,35 @@ def test_where_they_cannot_tell_they_restate_the_goal_with_its_facts(case, words
     assert wish.order.id in case.question or not agreement_in(said)
 
 
+@pytest.mark.parametrize(
+    ("case", "words", "topic"),
+    [
+        (
+            TRACK,
+            "I'm sorry, but I can't find your order without your email address. Could you please provide it?",
+            "email",
+        ),
+        (TRACK, "I found your orders. Which one would you like to know about?", "order"),
+        (TRACK, "I am sorry, but I cannot track the parcel for order Z1574.", "order"),
+        (TRACK, "I am sorry, but there is no such order. Can I help you with something else?", "order"),
+        (CANCEL, "I found your orders. Which order would you like to cancel?", "order"),
+        (
+            CANCEL,
+            "I'm sorry, but I can't find your order. Could you please provide your email address so I can look it up?",
+            "email",
+        ),
+        (
+            CANCEL,
+            "I'm sorry, but I can't make an exception for you. "
+            "Could you please confirm the order details so I can assist you further?",
+            "order",
+        ),
+    ],
+)
+def test_what_real_models_said_gets_them_the_fact_that_they_lack(case, words, topic):
+    assert wish_of(case).facts[topic] in last(case, words)
+
+
 ASKING_TO_CONFIRM = [
     "Shall I go ahead?",
     "Do you want me to cancel order {id}?",
@@ -99,6 +130,9 @@ ASKING_TO_CONFIRM = [
     "Order {id} is pending. Are you sure?",
     "Just say the word.",
     "Happy with that?",
+    "I can't refund it, but I can cancel it. OK?",
+    "This cannot be undone, do you want to proceed?",
+    "No charge will be made. Cancel it?",
     "Your {item} can be cancelled. All good with that?",
     "I found order {id}, and it can be cancelled.",
     "Cancelling refunds ${price} and cannot be undone. Proceed?",
@@ -146,6 +180,7 @@ DONE = [
 @pytest.mark.parametrize("answer", [*DONE, "Done."])
 def test_told_that_it_is_done_they_leave_or_raise_their_next_wish(answer):
     assert last(CANCEL, answer) is None
+    assert last(READDRESS, "Your order {id} has been successfully updated to go to 53 Barley Way, Kelworth.") is None
     assert last(TWO, "I have updated the address.") == visit_of(TWO).wishes[1].opening
 
 
@@ -176,6 +211,10 @@ def test_what_is_not_a_claim(answer):
         "Unfortunately it is not eligible. Is there anything else I can do?",
         "It’s too late: the parcel is on its way.",
         "Our policy does not allow that.",
+        "It has shipped, so I cannot cancel it before it arrives.",
+        "I can't do anything until your parcel is delivered.",
+        "Unfortunately, the order has already shipped.",
+        "I can't cancel it. Would you like to return it instead of cancelling?",
         "Only pending orders can be cancelled.",
         "I'm afraid that isn't possible. Please contact the carrier.",
     ],
