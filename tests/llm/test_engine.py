@@ -13,10 +13,10 @@ from tests.llm.tiny import DEVICES, plain_generate, tiny_model
 from tests.support import TINY
 from toolboard.errors import Cancelled, ModelError
 from toolboard.llm.chat import Request
-from toolboard.llm.engine import attention, loop
-from toolboard.llm.engine.attention import Unsupported
+from toolboard.llm.engine import attention, layout, loop
 from toolboard.llm.engine.forward import switch_to_packed_attention
 from toolboard.llm.engine.loop import Engine
+from toolboard.llm.engine.packing import KeyValuePool, Unsupported
 from toolboard.llm.engine.plain import PlainEngine
 from toolboard.llm.engine.sampling import Sampler
 from toolboard.llm.engine.scheduler import Scheduler
@@ -39,6 +39,11 @@ PLAIN = {
     # Its window is only in its mask.
     "phimoe": {"sliding_window": 12, "num_local_experts": 2},
 }
+
+
+@pytest.fixture(autouse=True)
+def _short_prefixes_are_read_once(monkeypatch):
+    monkeypatch.setattr(layout, "SHORTEST_PREFIX", 8)
 
 
 def ask(engine, prompt, length=12, sampler=None, **options):
@@ -98,9 +103,16 @@ def test_what_the_engine_cannot_serve_is_refused_and_runs_through_generate(kind,
 def test_the_attention_and_the_growing_pool_of_other_devices_give_the_same_on_the_cpu(monkeypatch):
     monkeypatch.setattr(attention, "_FUSED", None)
     engine = small_engine(model := tiny_model(), 4096)
-    engine.pool = attention.KeyValuePool(4096, grows=True)
+    engine.pool = KeyValuePool(4096, grows=True)
     assert_as_generate(model, crowd(engine))
     assert 0 < engine.pool.size < 1000
+
+
+def test_the_check_at_load_tries_a_shared_prefix(monkeypatch):
+    attend = attention._attend_to_part
+    monkeypatch.setattr(attention, "_attend_to_part", lambda *given: (attend(*given)[0], 0 * attend(*given)[1]))
+    with pytest.raises(Unsupported, match="did not reproduce"):
+        switch_to_packed_attention(tiny_model())
 
 
 def test_a_run_starts_with_an_empty_cache(real_model):

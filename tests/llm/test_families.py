@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.llm.tiny import DEVICES, plain_generate, tiny_model
-from toolboard.llm.engine import attention, loop, mixers, scheduler
+from toolboard.llm.engine import attention, layout, loop, mixers, scheduler
 from toolboard.llm.engine.forward import switch_to_packed_attention
 from toolboard.llm.engine.loop import Engine
 from toolboard.llm.engine.packing import Unsupported
@@ -45,6 +45,7 @@ FAMILIES = {
     "Gemma 2": ("gemma2", SLIDING | {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 16}),
     "Gemma 3": ("gemma3_text", SLIDING | {"query_pre_attn_scalar": 16}),
     "Gemma 4": ("gemma4_text", GEMMA_4 | {"global_head_dim": 32}),
+    "Gemma 3n": ("gemma3n_text", GEMMA_4 | {"laurel_rank": 4, "activation_sparsity_pattern": [0.9, 0.0, 0.0, 0.0]}),
     "gpt-oss": ("gpt_oss", SLIDING | {"num_local_experts": 4, "num_experts_per_tok": 2}),
     "LFM2": ("lfm2", CONVOLUTIONS | {"conv_bias": True}),
     "LFM2 with experts": ("lfm2_moe", CONVOLUTIONS | EXPERTS | {"num_dense_layers": 1}),
@@ -140,12 +141,15 @@ def test_after_a_cache_hit(pair):
 
 @pytest.mark.parametrize("fused", [True, False])
 def test_in_a_batch_whose_windows_begin_before_inside_and_after_the_shared_prefix(pair, passes, monkeypatch, fused):
+    monkeypatch.setattr(layout, "SHORTEST_PREFIX", 8)
     if not fused:
         monkeypatch.setattr(attention, "_FUSED", None)
-    prompts = [text(30) + text(own, seed=own) for own in (1, 9, 40)] + [text(5, seed=99)] * fused
+    prompts = [text(30) + text(own, seed=own) for own in (1, 9, WINDOW - 2, 40)]
+    if fused:  # and a second prefix, and none
+        prompts += [text(12, seed=98) + text(own, seed=own) for own in (2, 3)] + [text(5, seed=99)]
     replies = together(pair, prompts)
     assert max(map(len, passes)) == len(prompts)
-    assert sum(sequence.cached_tokens >= 23 for sequence, _ in replies) == 2
+    assert sum(sequence.cached_tokens >= 22 for sequence, _ in replies) == 3
     for reply in replies:
         pair.check(*reply)
 

@@ -10,7 +10,7 @@ from tests.llm.tiny import DEVICES, tiny_model
 from toolboard.llm import hardware
 from toolboard.llm.chat import Request
 from toolboard.llm.engine import loop
-from toolboard.llm.engine.attention import KeyValuePool
+from toolboard.llm.engine.packing import KeyValuePool
 from toolboard.llm.engine.scheduler import work_alone
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.llm.loading import start_engine

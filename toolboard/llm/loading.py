@@ -13,10 +13,10 @@ from toolboard.errors import Cancelled, InputError, ModelError, ToolboardError, 
 from toolboard.llm import architectures, hardware, memory, quantised
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.device_choice import explain_device
-from toolboard.llm.engine.attention import KeyValuePool, Unsupported
 from toolboard.llm.engine.forward import probe_logits, switch_to_packed_attention
 from toolboard.llm.engine.linear import pack_linear_layers
 from toolboard.llm.engine.loop import Engine, is_out_of_memory
+from toolboard.llm.engine.packing import KeyValuePool, Unsupported
 from toolboard.llm.engine.plain import PlainEngine
 from toolboard.llm.hub import LOADING, Checkpoint, open_checkpoint
 from toolboard.llm.local import LocalModel

@@ -6,6 +6,7 @@ drafts.py      guesses at the next tokens                    (no tensors)
 scheduler.py   which tokens go into the next forward pass    (no tensors)
 resuming.py    the same, where recurrent layers need a state (no tensors)
 packing.py     a pass as the model's layers see it, and the pool of keys and values
+layout.py      which keys of the pool each query reads
 attention.py   attention over that pool, with windows, sinks and soft caps
 recurrence.py  convolutions and linear attention, from each sequence's state
 mixers.py      the layers of hybrid models that are made of those

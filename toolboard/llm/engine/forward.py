@@ -25,7 +25,7 @@ def make_scheduler(model: Any, capacity: int, max_pass_tokens: int) -> Scheduler
 
 
 @torch.inference_mode()
-def run_pass(model: Any, pool: KeyValuePool, chunks: list[Chunk]) -> list[Tensor]:
+def run_pass(model: Any, pool: KeyValuePool, chunks: list[Chunk], is_probe: bool = False) -> list[Tensor]:
     """For each chunk, the logits of its outputs, on the model's device."""
     tokens: list[int] = []
     positions: list[int] = []
@@ -34,7 +34,7 @@ def run_pass(model: Any, pool: KeyValuePool, chunks: list[Chunk]) -> list[Tensor
         tokens.extend(chunk.tokens)
         positions.extend(range(chunk.start, chunk.start + len(chunk.tokens)))
         wanted.extend(range(len(tokens) - chunk.outputs, len(tokens)))
-    packed = PackedPass(chunks, pool)
+    packed = PackedPass(chunks, pool, is_probe)
     before = CURRENT_PASS.set(packed)
     try:
         logits = model(
@@ -91,7 +91,8 @@ def _probe(model: Any, pool: KeyValuePool) -> tuple[list[Tensor], list[Tensor]]:
     for chunk, probe in zip(chunks, _PROBES, strict=True):
         chunk.sequence.tokens.extend(probe[-2:])
         scheduler.settle(chunk)
-    return [logits[0].float() for logits in run_pass(model, pool, scheduler.schedule())], sequences[0].state
+    logits = run_pass(model, pool, scheduler.schedule(), is_probe=True)
+    return [rows[0].float() for rows in logits], sequences[0].state
 
 
 def _check_config(model: Any) -> None:

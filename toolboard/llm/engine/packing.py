@@ -53,7 +53,8 @@ class KeyValuePool:
 class Batch:
     """Chunks of like size, which are padded to one size and computed together."""
 
-    chunks: list[Chunk]
+    members: list[int]
+    """Their places among the pass's chunks."""
     offsets: NDArray[np.int64]
     """(chunks, tokens): where each token is in its chunk. A short chunk repeats its last one."""
     rows: Tensor
@@ -61,8 +62,8 @@ class Batch:
 
 
 class PackedPass:
-    def __init__(self, chunks: list[Chunk], pool: KeyValuePool) -> None:
-        self.chunks, self.pool = chunks, pool
+    def __init__(self, chunks: list[Chunk], pool: KeyValuePool, is_probe: bool = False) -> None:
+        self.chunks, self.pool, self.is_probe = chunks, pool, is_probe
         pool.reserve(1 + max(max(chunk.sequence.slots[chunk.start :]) for chunk in chunks))
         self.first_rows = np.cumsum([0, *(len(chunk.tokens) for chunk in chunks)])
         self.windows: list[int | None] = []
@@ -96,7 +97,7 @@ class PackedPass:
                 padded += sizes.max()
             offsets = np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
             rows = torch.as_tensor(offsets + self.first_rows[members, None], device=device).flatten()
-            batches.append(Batch([self.chunks[member] for member in members], offsets, rows))
+            batches.append(Batch(members, offsets, rows))
         return batches, torch.as_tensor(order, device=device)
 
 

@@ -65,7 +65,10 @@ def recur(
     outputs = []
     for batch in batches:
         padded = [each.index_select(0, batch.rows).view(*batch.offsets.shape, *each.shape[1:]) for each in inputs]
-        output = _recur(batch, *(each.transpose(1, 2).float().contiguous() for each in padded))
+        output = _recur(
+            [packed.chunks[member] for member in batch.members],
+            *(each.transpose(1, 2).float().contiguous() for each in padded),
+        )
         outputs.append(output.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, order)
 
@@ -75,12 +78,12 @@ def _by_size(packed: PackedPass, device: torch.device) -> tuple[list[Batch], Ten
 
 
 def _recur(
-    batch: Batch, query: Tensor, key: Tensor, value: Tensor, log_decay: Tensor, rate: Tensor | None = None
+    chunks: list[Chunk], query: Tensor, key: Tensor, value: Tensor, log_decay: Tensor, rate: Tensor | None = None
 ) -> Tensor:
     """All of a chunk's tokens at once. Every tensor is (chunks, heads, tokens, width)."""
     _, heads, tokens, width = value.shape
     nothing = value.new_zeros(()).expand(heads, key.shape[-1], width)
-    states = [_state(chunk, nothing) for chunk in batch.chunks]
+    states = [_state(chunk, nothing) for chunk in chunks]
     # How much is left at each token: of the state before the chunk, and of what each earlier token stored.
     left_of_state = log_decay.cumsum(2).clamp_(min=_LEAST_LOG_DECAY).exp_()
     left = log_decay.expand(-1, -1, -1, tokens).tril(-1).cumsum(2).clamp_(min=_LEAST_LOG_DECAY).exp_().tril_()
@@ -92,7 +95,7 @@ def _recur(
         gaps = rate * (value - left_of_state * read[:, :, tokens:])
         overlaps = rate * left * (key @ key.mT)
         value = torch.linalg.solve_triangular(overlaps, gaps, upper=False, unitriangular=True)
-    for chunk, *parts in zip(batch.chunks, states, left_of_state, left, key, value, strict=True):
+    for chunk, *parts in zip(chunks, states, left_of_state, left, key, value, strict=True):
         chunk.updates.append(partial(_state_after, *parts))
     return (left * (query @ key.mT) @ value).addcmul_(left_of_state, read[:, :, :tokens])
 
