@@ -6,6 +6,7 @@ apart, and the two results are weighed by their softmaxes' denominators.
 
 import sys
 from typing import Any
+from weakref import ref
 
 import torch
 from torch import Tensor
@@ -38,11 +39,11 @@ def avoid_cudnn_attention() -> None:
 def _store(packed: PackedPass, slots: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
     """The layer's pools. Gemma's later layers are handed an earlier layer's keys and values, and share its pools."""
     for earlier_key, earlier_value, keys, values in packed.written:
-        if earlier_key is key and earlier_value is value:
+        if earlier_key() is key and earlier_value() is value:
             return keys, values
     keys = packed.pool.write((len(packed.written), "keys"), slots, key[0])
     values = packed.pool.write((len(packed.written), "values"), slots, value[0])
-    packed.written.append((key, value, keys, values))
+    packed.written.append((ref(key), ref(value), keys, values))
     return keys, values
 
 

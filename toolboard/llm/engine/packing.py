@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from weakref import ref
 
 import numpy as np
 import torch
@@ -68,8 +69,8 @@ class PackedPass:
         self.first_rows = np.cumsum([0, *(len(chunk.tokens) for chunk in chunks)])
         self.windows: list[int | None] = []
         """For each layer that has run, how far back it looked, if it has a limit."""
-        self.written: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
-        """For each layer that has stored keys and values: those, and the pools that hold them."""
+        self.written: list[tuple[ref[Tensor], ref[Tensor], Tensor, Tensor]] = []
+        """For each layer that has stored keys and values: those, while they live, and the pools that hold them."""
         self._layouts: dict[Hashable, Any] = {}
 
     def begin_layer(self, window: int | None = None) -> None:

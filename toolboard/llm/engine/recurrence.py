@@ -85,8 +85,8 @@ def _recur(
     nothing = value.new_zeros(()).expand(heads, key.shape[-1], width)
     states = [_state(chunk, nothing) for chunk in chunks]
     # How much is left at each token: of the state before the chunk, and of what each earlier token stored.
-    left_of_state = log_decay.cumsum(2).clamp_(min=_LEAST_LOG_DECAY).exp_()
-    left = log_decay.expand(-1, -1, -1, tokens).tril(-1).cumsum(2).clamp_(min=_LEAST_LOG_DECAY).exp_().tril_()
+    left_of_state = _left(log_decay.cumsum(2))
+    left = _left(log_decay.expand(-1, -1, -1, tokens).tril(-1).cumsum(2)).tril_()
 
     readers = query if rate is None else torch.cat([query, key], dim=2)
     read = torch.stack([reader @ state for reader, state in zip(readers, states, strict=True)])
@@ -95,15 +95,24 @@ def _recur(
         gaps = rate * (value - left_of_state * read[:, :, tokens:])
         overlaps = rate * left * (key @ key.mT)
         value = torch.linalg.solve_triangular(overlaps, gaps, upper=False, unitriangular=True)
-    for chunk, *parts in zip(chunks, states, left_of_state, left, key, value, strict=True):
+    for chunk, *parts in zip(chunks, states, left_of_state, log_decay, key, value, strict=True):
         chunk.updates.append(partial(_state_after, *parts))
     return (left * (query @ key.mT) @ value).addcmul_(left_of_state, read[:, :, :tokens])
 
 
-def _state_after(state: Tensor, left_of_state: Tensor, left: Tensor, key: Tensor, value: Tensor, count: int) -> Tensor:
-    faded = value[:, :count] * left[:, count - 1, :count, None]
+def _state_after(
+    state: Tensor, left_of_state: Tensor, log_decay: Tensor, key: Tensor, value: Tensor, count: int
+) -> Tensor:
+    stored = value[:, :count]
+    if count > 1:  # each has faded by the decays of the tokens after it
+        later = nn.functional.pad(log_decay[:, 1:count], (0, 0, 0, 1))
+        stored = stored * _left(later.flip(1).cumsum(1).flip(1))
     keys = key[:, :count].mT.expand(len(state), -1, -1)
-    return (state * left_of_state[:, count - 1, None]).baddbmm_(keys, faded)
+    return (state * left_of_state[:, count - 1, None]).baddbmm_(keys, stored)
+
+
+def _left(log_decay: Tensor) -> Tensor:
+    return log_decay.clamp_(min=_LEAST_LOG_DECAY).exp_()
 
 
 def _state(chunk: Chunk, at_start: Tensor) -> Tensor:

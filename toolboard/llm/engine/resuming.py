@@ -12,7 +12,7 @@ from toolboard.llm.engine.sequence import Sequence
 
 TOKENS_PER_STATE = 512
 """The cache's budget holds one state for this many tokens."""
-_FEWEST_STATES, _MOST_STATES = 4, 160
+_FEWEST_STATES, _MOST_STATES = 4, 128
 # Fewer tokens than this are not worth a state, or a wait for one.
 _LEAST_GAIN = 8
 # Templates often write the opening of a reply differently once it is in the past, as without its `<think>`.
