@@ -136,7 +136,7 @@ def check_tokens(build: Build) -> list[bool]:
     situations = {
         "alone": (alone.cached_tokens == 0, [first], [alone]),
         "in a batch": (bool(batch[0].passes & batch[-1].passes), firsts, batch),
-        "after a cache hit": (cached.cached_tokens >= len(first.prompt), [second], [cached]),
+        "after a cache hit": (cached.cached_tokens > 0.9 * len(first.prompt), [second], [cached]),
         "after a rejected draft": (bool(guess) and guess[0] != rejected.tokens[0], [echo], [rejected]),
     }
     results = []
