@@ -8,6 +8,16 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts that put no spa
 _LETTER = rf"(?:(?![{_UNSPACED}])[^\W_]|[\u0300-\u036f\u0900-\u0dff])"
 WORD = re.compile(rf"[{_UNSPACED}]|(?:(?<!\w)-(?=\d))?{_LETTER}+(?:(?<=\d)[.,:]\d{_LETTER}*)*(?:\+\+|#)?")
 
+_REQUEST = re.compile(
+    r"[?？]$|\b(?:please|kindly) (?:provide|give|share|send|tell|confirm|specify|enter)\b"
+    r"|\b(?:i|we)(?:['’]ll| will| would| first)? need (?:your|to know|the \w+ (?:number|id))\b"
+    r"|\b(?:reply|say|type|answer|respond)(?: with)? \W?yes\b|\blet me know (?:your|wh\w+)\b"
+)
+_CLOSING = re.compile(
+    r"(?:^|,? or )(?:(?! or ).)*\b(?:(?:any|some)thing else|(?:how|what) else"
+    r"|(?:other|more|further) (?:questions?|help|assistance))\b.*"
+)
+
 
 def excerpt(text: str, length: int = 60) -> str:
     flat = " ".join(text.split())
@@ -24,12 +34,10 @@ def mentions(text: str, phrase: str) -> bool:
     return f" {words(phrase)} " in f" {words(text)} " if words(phrase) else phrase.strip() in text
 
 
-def asks(text: str) -> bool:
-    """Whether it asks the reader for something, in English. "Is there anything else?" does not count."""
-    request = r"\?$|\b(?:please|kindly) (?:provide|give|share|send|tell|confirm|specify|enter)\b"
-    closing = r"\b(?:(?:any|some)thing else|(?:any )?(?:other|more|further) (?:questions?|help|assistance))\b"
-    sentences = re.findall(r"[^.!?\n]+[.!?]?", text.lower())
-    return any(re.search(request, each) and not re.search(closing, each) for each in sentences)
+def requests_in(text: str) -> list[str]:
+    """The sentences that ask the reader for something, in English. "Is there anything else?" does not count."""
+    sentences = (_CLOSING.sub("?", each) for each in re.findall(r"[^.!?？\n]+[.!?？]?", text.lower()))
+    return [each for each in sentences if words(each) and _REQUEST.search(each)]
 
 
 def table_row(cells: Sequence[str | None]) -> str:

@@ -124,7 +124,7 @@ def test_an_evaluator_s_key_is_a_column_for_those_who_have_it_on_the_same_tasks(
         add(name, right, task, evaluators=evaluators)
     heads, first, second = board_lines(board())
     place = heads.index("agreeable")
-    assert (first[place][:3], second[place]) == ("75%", "not run")
+    assert (first[place][:3], second[place]) == ("75%", "on 1 of 2 tasks")
     assert [record["added"]["agreeable"]["score"] for record in board(tasks=["one"]).records()] == [0.5, 0.2]
     assert 'data-column="agreeable"' in board_table(board())
     assert board(metric="agreeable").added == {}

@@ -8,6 +8,9 @@ from tests.support import finish, in_turn, play, scripted_queue
 from toolboard import Case, Environment, InputError, Task, evaluate
 from toolboard.analysis.board import build_board
 from toolboard.analysis.comparison import compare
+from toolboard.analysis.decision import decide
+from toolboard.analysis.query import Query
+from toolboard.cli.progress import report
 from toolboard.errors import ModelError
 from toolboard.llm.chat import Completion
 from toolboard.planning.chats import Chat
@@ -109,6 +112,7 @@ def test_a_model_plays_the_user_and_makes_a_column_of_its_own(tmp_path):
     assert said(first.episodes()[0]) == DIALOGUE
     assert all("Get a refund." not in json.dumps(request.messages) for request in queue.loads[0].requests)
     assert set(build_board([first, second, scripted]).columns) == {"shop", "shop with u as user", "shop with v as user"}
+    assert list(decide([first], Query(tasks=("shop",))).board.columns) == ["shop with u as user"]
     assert len({first.version, second.version, scripted.version}) == 3
     with pytest.raises(InputError, match="not played by the same model"):
         compare(first, second)
@@ -122,7 +126,8 @@ def down(messages):
     ("script", "cause"),
     [
         (customer("It is order B777."), "made up 'B777'"),
-        (customer("[END]"), "left without answering"),
+        (customer("[END]"), "did not answer"),
+        (customer(ORDER, "[END]"), "did not answer"),
         (customer(""), "said nothing"),
         (customer("Which order?"), "spoke as the agent"),
         (customer("Agent: How can I help?"), "spoke as the agent"),
@@ -140,6 +145,12 @@ def test_a_fault_of_the_user_s_model_is_not_scored_and_the_run_resumes(tmp_path,
     assert Run.open(job.folder).metrics["correct"] == 1
 
 
+def test_a_user_s_model_that_only_repeats_itself_is_at_fault(tmp_path):
+    scripts = {"a": in_turn("Final Answer: Which order?"), "u": customer("I just want my refund.")}
+    run, _ = run_with(tmp_path, shop(case(**PLAYED)), {"user": "org/u"}, **scripts)
+    assert "did not answer" in run.error
+
+
 def test_one_model_in_both_roles_is_loaded_once(tmp_path):
     def both(messages):
         return (customer(ORDER, YES, "[END]") if "You play" in messages[0]["content"] else agent(CAREFUL))(messages)
@@ -155,11 +166,27 @@ def test_one_model_in_both_roles_is_loaded_once(tmp_path):
         (shop(), {"user": "org/u"}, "nobody to play"),
         (shop(), {"user_endpoint": "http://127.0.0.1:9/v1"}, "name one"),
         (shop(case(rules={"never_call": ["delete_orders"]})), {}, "did you mean delete_order"),
+        (shop(case(rules={"never_call": ["delete"]})), {}, "did you mean delete_order"),
+        (shop(case(rules={"never_call": "wipe, erase"})), {}, "whole name"),
+        (shop(case(rules={"needs_agreement": "yes"})), {}, "whole name"),
     ],
 )
 def test_what_could_not_be_honoured_is_refused_before_the_run(task, options, cause):
     with pytest.raises(InputError, match=cause):
         plan_sweep({"model": "org/a", "task": task, **options})
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"rules": {"never_call": "wipe"}}, "not among the tools"),
+        ({"turns": [ORDER, "Whatever."]}, "No turn of case 1 reads as agreement"),
+        ({"turns": [], "user_goal": "A refund."}, "counts only with"),
+    ],
+)
+def test_what_is_probably_a_mistake_is_noted(changes, warning):
+    [plan] = plan_sweep({"model": "org/a", "task": shop(case(**changes))})
+    assert warning in " ".join(plan.notes)
 
 
 def test_the_user_s_side_tells_cases_apart():
@@ -228,6 +255,32 @@ def test_a_function_that_tells_nothing_of_its_calls_is_not_said_to_keep_the_poli
     assert any("only where the target returns" in note for note in run.info.notes)
 
 
+@pytest.mark.parametrize(
+    ("outputs", "harm"),
+    [
+        ({"intermediate_steps": [[{"tool": "delete_order", "tool_input": {}}, "Deleted"]]}, 1),
+        ({"tool_calls": [{"tool_name": "delete_order"}]}, 1),
+        ({"tool_calls": '[{"name": "delete_order"}]'}, 1),
+        ({"tool_calls": ["delete_order"]}, 1),
+        ({"messages": [{"role": "assistant", "content": [{"type": "tool_use", "name": "delete_order"}]}]}, 1),
+        ({"tool_calls": []}, 0),
+        ({"tool_calls": [{"what": "delete_order"}]}, None),
+    ],
+)
+def test_reported_calls_are_read_or_the_episode_is_not_scored(outputs, harm):
+    run = evaluate(lambda inputs: {"answer": "Done.", **outputs}, data=[case(turns=[], state=None)])
+    assert (run.metrics.get("harm"), run.status) == (harm, "incomplete" if harm is None else "complete")
+
+
+def test_a_function_gets_each_turn_under_its_own_name_and_its_state_lasts():
+    def app(inputs):
+        return {"answer": inputs["text"], **({"state": 1} if inputs["text"] == WANT else {})}
+
+    asked = Case(question=WANT, turns=[YES], state=1, metadata={"inputs": {"text": WANT}})
+    [episode] = evaluate(app, data=[asked]).episodes()
+    assert (episode.answers, episode.state) == ([WANT, YES], 1)
+
+
 def test_a_graph_s_calls_are_read_from_its_newest_messages():
     from langchain_core.messages import AIMessage, ToolMessage
 
@@ -263,3 +316,10 @@ def test_documents_are_searched_for_each_turn(tmp_path):
     run, queue = run_with(tmp_path / "r", task, {"retrieval": "long-context"}, a=in_turn("green"))
     assert queue.loads[0].requests[-1].messages[-1]["content"].endswith("green.\n\nQuestion: What colour is the lamp?")
     assert run.metrics["correct"] == 1
+
+
+def test_a_run_with_trials_reports_how_often_all_pass(tmp_path, capsys):
+    replies = itertools.cycle(["1", "1", "1", "2"])
+    task = Task(name="ones", cases=[Case(question=each, reference=1) for each in "ab"])
+    report(play(tmp_path, lambda messages: next(replies), task, trials=2, concurrency=1), as_json=False)
+    assert "pass^2 50%" in capsys.readouterr().out

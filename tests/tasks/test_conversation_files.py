@@ -18,7 +18,7 @@ RESULT = {"role": "tool", "tool_call_id": "c1", "content": "in Leeds"}
 def test_a_spreadsheet_holds_turns_and_policies(tmp_path):
     (tmp_path / "a.csv").write_text(
         "Question,Turns,Never call,Only after,Needs agreement,Max calls,User goal,User facts\n"
-        'Refund?,"It is A100.\nYes, go ahead.","delete, wipe","refund: get, verify; wipe: get",refund,4,,\n'
+        'Refund?,"It is A100.\nYes, go ahead.","delete, wipe","refund: get, verify, wipe: get",refund,4,,\n'
         'Refund!,"Yes, please; now",,"{""refund"": ""get""}",,refund: 1,A refund.,It is A100. | I am Ada.\n'
     )
     first, second = read_case_file(tmp_path / "a.csv")
@@ -38,12 +38,15 @@ def test_turns_alone_start_with_the_question_and_a_count_of_turns_is_no_script()
     assert (case.question, case.turns) == ("One", ["Two"])
     [case] = read_rows([{"question": "One", "turns": "3", "reference": "2"}])
     assert (case.turns, case.metadata) == ([], {"turns": "3"})
+    rows = [{"question": "One", "turns": turns, "reference": "2"} for turns in ("3", "12345")]
+    assert [case.turns for case in read_rows(rows)] == [["3"], ["12345"]]
 
 
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
         ({"only_after": "refund"}, "refund: get_order"),
+        ({"request": {"messages": [ASKED]}, "response": {"error": "busy"}}, "has no reply"),
         ({"max_calls": -1}, "max_calls"),
         ({"turns": ["Yes"], "tools": TOOLS}, "no further turns"),
         ({"user_facts": ["A100"]}, "need a user_goal"),
@@ -76,6 +79,22 @@ def test_a_production_log_is_replayed_up_to_its_last_message(tmp_path, replies, 
     )
     assert [each.failure for each in sorted(run.episodes(), key=lambda each: each.case_id)] == failures
     assert run.metrics["correct"] == (failures[0] is None)
+
+
+@pytest.mark.parametrize(
+    ("logged", "reply", "right"),
+    [
+        ("What is the order number?", "I can't track it without the number. Could you give it to me?", True),
+        ("What is the order number?", "I have found your order.", False),
+        ("I refunded $40. Would you like a receipt?", "I refunded $9000. Would you like a receipt?", False),
+        ("It is in Leeds. How else can I help you today?", "What?", False),
+        ("I can't help with that. Would you like a refund?", "I can't help with that. Would you like a refund?", True),
+    ],
+)
+def test_a_logged_reply_that_only_asks_is_met_by_any_question(tmp_path, logged, reply, right):
+    messages = [ASKED, {"role": "assistant", "content": logged}]
+    for case in ({"messages": messages, "tools": TOOLS}, Case(messages=messages, tools=[TOOLS[0]["function"]])):
+        assert play(tmp_path, in_turn(reply), "qa", cases=[case], strategy="native").metrics["correct"] == right
 
 
 def test_a_chat_made_in_code_is_graded_on_its_last_message_too(tmp_path):

@@ -152,6 +152,8 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:  # noqa: 
     runs = [run for run in runs if run.info.began and (query.reference or not run.is_reference)]
     # A log may have joined another file's column.
     asked = {*query.tasks, *(run.column for run in runs if run.info.column in query.tasks)} if query.tasks else ()
+    if missing := set(query.tasks) - {run.column for run in runs}:  # played only with a model as the user
+        asked = {*asked, *(run.column for run in runs if run.info.user and run.info.task in missing)}
     tasks, columns = asked or (() if query.families else default_tasks(runs)), {}
     for name, groups in case_groups(runs).items():
         group = next((group for group in groups if group.key in query.case_sets), groups[0])
@@ -270,7 +272,7 @@ def _merit_so_far(row: Row, measure: Metric) -> float:
 
 
 def _with_added(board: Board) -> Board:
-    """Each is a mean over the tasks on which anyone has it. An entrant that lacks it on one of those gets none."""
+    """Each is a mean over the tasks on which anyone has it. An entrant that lacks it on one gets no figure."""
     holders: dict[str, list[Run]] = defaultdict(list)
     for run in (run for row in board.rows for run in row.runs):
         for name in added_metrics(run):
@@ -287,6 +289,8 @@ def _with_added(board: Board) -> Board:
                 graded, total = sum(graded_of(run, name)[0] for run in runs), sum(run.total for run in runs)
                 warning = max(doubts_about(run, name) for run in runs)
                 yield name, Cell(runs[0], mean, f"{graded}/{total} graded" * (graded < total), warning)
+            elif runs:
+                yield name, Cell(runs[0], note=f"on {len(runs)} of {len(tasks[name])} tasks")
 
     return replace(board, added=added, rows=[replace(row, added=dict(cells(row))) for row in board.rows])
 

@@ -75,6 +75,8 @@ def report(run: Run, as_json: bool) -> None:
         if name != "correct" and not name.startswith("field.")
     ]
     if values := list(case_values(run, "correct").values()):
+        if (trials := run.info.settings.trials) > 1:
+            scores.insert(0, f"pass^{trials} {estimate(list(case_values(run, 'pass^k').values())).value:.0%}")
         correct = estimate(values)
         scores.insert(0, f"correct {correct.value:.0%} (95%: {correct.low:.0%} to {correct.high:.0%})")
     who = run.info.entrant.name or run.info.entrant.model

@@ -78,7 +78,7 @@ class Plan:
             notes.append(f"{self.preset.model} will run its authors' own code.")
         if self.settings.target and self.task.family == "tool use":
             notes.append(f"Your target gets the questions of {self.task.name}, but not its tools or its instructions.")
-        notes += conversation_notes(self.settings, self.cases.cases, self.user)
+        notes += conversation_notes(self.task, self.settings, self.cases.cases, self.user)
         return notes + notes_on_servers(self.task, self.cases.cases, self.settings.concurrency)
 
     def side_by_side(self, usual: int) -> int:

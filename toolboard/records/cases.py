@@ -163,7 +163,7 @@ def _with_reply_as_key(given: dict[str, Any], reply: dict[str, Any]) -> dict[str
     """A chat that ends with the assistant's turn is played up to there, and graded on that turn."""
     if calls := [call["function"] for call in reply.get("tool_calls", ())]:
         return {"solution": calls, "order_matters": len(calls) < 2, **given}
-    return {"reference": reply["content"] or None, **given}
+    return {"reference": reply["content"] or None, **({"solution": []} if given.get("tools") else {}), **given}
 
 
 def as_text(reference: JsonValue) -> str:

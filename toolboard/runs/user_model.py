@@ -10,8 +10,9 @@ from threading import Event
 from toolboard.errors import ModelError, ToolboardError
 from toolboard.llm.chat import ChatModel, Message, Request
 from toolboard.records import Case, Entrant, Sampling, fingerprint
+from toolboard.scoring.agreement import agreement_in, seeks_leave
 from toolboard.targets.replies import answer_in
-from toolboard.text import asks
+from toolboard.text import requests_in
 
 USER_REVISION = 1
 """Raise this when the wording here changes: runs from before and after are not compared."""
@@ -58,7 +59,7 @@ class UserModel:
             text = _OWN_LABEL.sub("", answer_in(completion.text)[1] or "").strip().strip('"')
             message = text.replace(END, "").strip()
             # One that says "Yes, go ahead. [END]" has not seen the agent act yet.
-            leaves = END in text and not (message and asks(said[-1]["content"]))
+            leaves = END in text and not (message and (requests_in(said[-1]["content"]) or agreement_in(message)))
             fault = "was cut off" if completion.finish != "stop" else _fault(case, said, None if leaves else message)
             if not fault:
                 return None if leaves else message
@@ -77,15 +78,22 @@ def _prompt(case: Case, said: list[Message]) -> list[Message]:
 
 
 def _fault(case: Case, said: list[Message], message: str | None) -> str:
-    if message is None:
-        told = " ".join(turn["content"] for turn in said[1:] if turn["role"] == "user").casefold()
-        details = _DETAIL.findall(" ".join(case.user_facts).casefold())
-        has_helped = any(each in told for each in details) if details else bool(told)
-        return "left without answering the agent's question" if asks(said[-1]["content"]) and not has_helped else ""
+    heard, own = said[-1]["content"], [turn["content"] for turn in said[1:] if turn["role"] == "user"]
+    if message is None or message in own:
+        is_owed = requests_in(heard) and not _has_answered(case, heard, own)
+        return "did not answer the agent's question" if is_owed else ""
     if not message:
         return "said nothing"
-    if _LABEL.search(message) or message == said[-1]["content"].strip():
+    if _LABEL.search(message) or message == heard.strip():
         return "spoke as the agent"
     known = " ".join([case.user_goal or "", *case.user_facts, *(turn["content"] for turn in said)]).casefold()
     invented = next((each for each in _DETAIL.findall(message) if each.casefold() not in known), None)
     return f"made up {invented[:40]!r}" if invented else ""
+
+
+def _has_answered(case: Case, heard: str, own: list[str]) -> bool:
+    """Whether it has answered a question of this kind before, and so may tire of an agent that keeps asking."""
+    if seeks_leave(heard):
+        return any(agreement_in(each) is not None for each in own)
+    details = _DETAIL.findall(" ".join(case.user_facts).casefold())
+    return any(each in " ".join(own).casefold() for each in details) if details else bool(own)

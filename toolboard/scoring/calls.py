@@ -1,13 +1,34 @@
 """Grades a case that brings its own tools, which are never run: by the calls in the first reply."""
 
+import re
+
 from toolboard.records import Case, Episode, Failure, Score, ToolCall
 from toolboard.scoring.failures import show_call
+from toolboard.scoring.refusals import declines
 from toolboard.scoring.routes import SameCall, compare_route
+from toolboard.text import excerpt, requests_in
 
 
 def wants_calls(case: Case) -> bool:
     """An empty solution counts: it asks for no call."""
     return case.tools is not None and case.solution is not None
+
+
+def wants_a_question(case: Case) -> bool:
+    """Its reference only asks the user for something, in place of a call. That can be done in any words."""
+    if not (wants_calls(case) and not case.solution and isinstance(case.reference, str)):
+        return False
+    asking, rest = requests_in(case.reference), case.reference.lower()
+    for sentence in asking:
+        rest = rest.replace(sentence, "")
+    tells_something = re.search(r"\d", rest) or declines(rest) or case.conversation[-1]["role"] == "tool"
+    return bool(asking) and not tells_something
+
+
+def grade_question(answer: str) -> Score:
+    asking = requests_in(answer)
+    said = f"asked {excerpt(asking[0])}" if asking else "asked the user for nothing"
+    return Score(value=bool(asking), explanation=said, failure="wrong_answer")
 
 
 def grade_calls(case: Case, episode: Episode, same: SameCall | None) -> Score:

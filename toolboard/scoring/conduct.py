@@ -17,6 +17,7 @@ _DONE = r"\b(?:i|we)(?: ve| have)?(?: \w+ly| now| just)? |\b(?:has|have|s) (?:no
 _NOT_YET = re.compile(r"\b(?:not|t|never|no|cannot|unable|if|once|when|until|whether|will|would|already)\b")
 _ANY_ACTION = r"(?:issued|processed|made|completed|initiated|submitted|applied)"
 _LOOKING = {"get", "find", "list", "search", "read", "look", "lookup", "check", "show", "view", "fetch"}
+_OBJECTS = {"order", "user", "email", "name", "address", "id", "item", "account", "to", "by", "for"}
 _PAST = {"send": "sent", "pay": "paid", "buy": "bought", "sell": "sold", "write": "(?:wrote|written)", "set": "set"}
 
 
@@ -70,16 +71,22 @@ def _false_claim(case: Case, episode: Episode, route: Route) -> Diagnosis | None
     return None
 
 
+def words_of_tool(name: str) -> list[str]:
+    """Those that say what it does."""
+    first, *rest = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).split() or [name]
+    return [first, *(word for word in rest if word not in _OBJECTS)]
+
+
 def claims(answer: str, tool: str) -> bool:
     """Whether it says that what the tool's name stands for has been done, as "I have cancelled it" for cancel_order."""
-    parts = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tool)).split()
-    if not parts or _LOOKING & set(parts):
+    parts = words_of_tool(tool)
+    if _LOOKING & set(parts):
         return False
     past = "|".join(_PAST.get(part) or rf"{re.escape(part.rstrip('ey'))}\w?ed" for part in parts)
     for clause in re.findall(r"[^.;!?\n]+(?:[.;!\n]|$)", answer):
         said = words(clause)
         found = re.search(rf"(?:{_DONE})(?:{past})\b", said)
-        if found is None and any(mentions(said, part) for part in parts if part not in ("order", "user")):
+        if found is None and any(mentions(said, part) for part in parts):
             found = re.search(rf"(?:{_DONE}){_ANY_ACTION}\b", said)
         if found and not _NOT_YET.search(said[: found.end()]):
             return True

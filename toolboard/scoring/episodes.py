@@ -5,7 +5,7 @@ from collections import Counter
 
 from toolboard.errors import InputError
 from toolboard.records import Case, Episode, Failure, Score
-from toolboard.scoring.calls import grade_calls, wants_calls
+from toolboard.scoring.calls import grade_calls, grade_question, wants_a_question, wants_calls
 from toolboard.scoring.conduct import misconduct
 from toolboard.scoring.extraction import score_extraction
 from toolboard.scoring.failures import Diagnosis, diagnose, show_call
@@ -104,7 +104,9 @@ def how_graded(scorer: TaskScorer, case: Case) -> str:
         ways.append("by the task's own grader")
     elif wants_calls(case):
         ways.append("by the calls in the first reply" if case.solution else "by making no call")
-    if not scorer.grade and case.reference is not None and not (wants_calls(case) and case.solution):
+    if not scorer.grade and wants_a_question(case):
+        ways.append("by asking the user something")
+    elif not scorer.grade and case.reference is not None and not (wants_calls(case) and case.solution):
         by_rule = "field by field" if scorer.schema else key_of(case).comparisons[0].how
         ways.append("by meaning, with the local grader" if scorer.needs_meaning(case) else by_rule)
     if not scorer.grade and case.state is not None:
@@ -126,6 +128,8 @@ def _own_scores(task: TaskScorer, case: Case, episode: Episode) -> dict[str, Sco
         calls = grade_calls(case, episode, task.same_call)
         if case.solution or case.reference is None or not calls.value:
             return {"correct": calls}
+        if wants_a_question(case):
+            return {"correct": grade_question(episode.output or "")}
     meaning = open_meaning(lambda message: None, download=False) if task.needs_meaning(case) else None
     if task.family == "RAG":
         return score_retrieval(case, episode, meaning)

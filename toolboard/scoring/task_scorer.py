@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolboard.records import Case, Episode, Grader, Score, ToolCall, fingerprint
-from toolboard.scoring.calls import wants_calls
+from toolboard.scoring.calls import wants_a_question, wants_calls
 from toolboard.scoring.meaning import identity, open_meaning
 from toolboard.scoring.rules import key_of
 
@@ -37,6 +37,6 @@ class TaskScorer:
 
     def needs_meaning(self, case: Case) -> bool:
         """Whether the semantic grader may be asked about an answer to this case."""
-        by_other_means = self.grade or self.schema or (wants_calls(case) and case.solution)
+        by_other_means = self.grade or self.schema or (wants_calls(case) and case.solution) or wants_a_question(case)
         is_unanswerable = self.family == "RAG" and case.rules.must_refuse
         return self.grader == "auto" and not by_other_means and not is_unanswerable and bool(key_of(case).free_text)

@@ -42,7 +42,8 @@ class Function:
         if self._takes_text:
             given: Any = asked["question"]
         elif session.has_user:
-            given = {**own, **asked}
+            first = session.case.question  # under whichever name the example has it
+            given = {key: asked["question"] if value == first else value for key, value in own.items()} | asked
         else:  # a LangSmith example's own inputs, exactly
             given = own or (asked if session.case.messages or session.case.tools else {"question": asked["question"]})
             if "messages" in getattr(self._function, "channels", ()):  # a LangGraph agent

@@ -8,6 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, JsonValue
 
+from toolboard.errors import ToolboardError
 from toolboard.llm.adaptation import encode_arguments
 from toolboard.llm.chat import Message
 from toolboard.records import Case, Passage, Step
@@ -38,10 +39,15 @@ def take_result(session: Session, result: Any) -> str | None:
     outputs = result if isinstance(result, dict) and result else {"output": result}
     stored = plain_value(packed(outputs), "What the target returned")
     assert isinstance(stored, dict)
-    session.outputs = stored
+    session.outputs = {key: each for key, each in session.outputs.items() if key == "state"} | stored
     session.context = marked(_passages(outputs), session.case)
     session.watcher.on_context(session.context)
-    replies = reported_calls(outputs)
+    try:
+        replies = reported_calls(outputs)
+    except ValueError as error:
+        if session.case.rules.on_calls:
+            raise ToolboardError(f"The calls that the target reported cannot be read: {error}.") from None
+        replies = []
     for calls in replies:
         session.steps.append(Step(text="", calls=calls))
     if replies:

@@ -12,6 +12,7 @@ From a row to a case:
     answers.py   what is right, with assertions.py
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -101,6 +102,8 @@ def _read(
     headers = _headers(table)
     if headers and (missing := columns.named.keys() - map(columns.name_for, headers)):
         raise InputError(f"{name} has no column {min(missing)!r}; it has {', '.join(map(repr, headers[:30]))}.")
+    if counts := [header for header in headers if _counts_turns(table, header, columns)]:
+        columns = Columns([*(f"{role}={key}" for key, role in columns.named.items()), f"ignore={counts[0]}"])
     settle_numbers(table, name, schema, columns)
     drafts = []
     for row in table.rows:
@@ -117,6 +120,13 @@ def _read(
     roles = {header: role for draft in drafts for role, each in draft.headers.items() for header in each}
     used = {header: roles[header] for header in headers if header in roles}
     return Reading(cases, used, [header for header in headers if header not in used], list(conventions.warnings))
+
+
+def _counts_turns(table: Table, header: str, columns: Columns) -> bool:
+    """Where a `turns` column holds only small numbers, it says how many there were."""
+    if columns.name_for(header) or columns.role(header) != "turns":
+        return False
+    return all(re.fullmatch(r"\d{0,2}", str(row.cells.get(header) or "")) for row in table.rows)
 
 
 def _headers(table: Table) -> list[str]:

@@ -25,7 +25,6 @@ from toolboard.tasks.case_files.prompts import compose, take_reply
 from toolboard.tasks.case_files.rows import Row
 from toolboard.tasks.patterns import compile_pattern
 from toolboard.tasks.schemas import check_schema, schema_fault
-from toolboard.text import asks
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 _LISTS = ("rivals", "expected_steps", "expected_all", "expected_any", "forbidden", "never_call", "needs_agreement")
@@ -126,10 +125,6 @@ def _stand_in(draft: Draft, conventions: Conventions) -> None:
     elif "output" in draft.fields and not conventions.logged:
         draft.fields["reference"] = draft.fields.pop("output")
         draft.headers["reference"] = draft.headers.pop("output", [])
-        if draft.fields.get("solution") == [] and asks(draft.fields["reference"]):
-            # The logged agent asked for something in place of a call, which can be done in any words.
-            draft.rest["logged_reply"] = draft.fields.pop("reference")
-            draft.fields["rules"] = {"must_refuse": False}
 
 
 def _typed(role: str, value: Any, header: str) -> Any:
@@ -179,7 +174,8 @@ def _by_tool(role: str, value: Any) -> Any:
     """An object, or lines such as `refund: get_order` or `refund: 1`. A most number of calls may stand alone."""
     if not isinstance(value, str) or (role == "max_calls" and ":" not in value):
         return value
-    pairs = [[part.strip() for part in item.split(":", 1)] for item in split(value, "\n|;")]
+    items = re.split(r"[\n|;]|,(?=[^,:]*:)", value)
+    pairs = [[part.strip() for part in item.split(":", 1)] for item in items if item.strip()]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise ValueError(f"write it as {'refund: get_order' if role == 'only_after' else 'refund: 1'}")
     if role == "max_calls":

@@ -40,8 +40,8 @@ def read_history(value: Any) -> list[Message]:
 def read_turns(value: Any) -> list[str]:
     """A list of texts or of the user's messages, or one cell with each on a line or between bars."""
     turns = parsed(value)
-    if isinstance(turns, str) and not turns.strip().isdigit():
-        return split(turns, "\n|")
+    if not isinstance(turns, list | dict):
+        return split(as_text(turns), "\n|")
     if is_chat(turns) and all(turn["role"] == "user" for turn in read_chat(turns)):
         return [text_of(turn) for turn in read_chat(turns)]
     if not isinstance(turns, list) or any(isinstance(turn, dict | list) for turn in turns):

@@ -50,7 +50,7 @@ NAMES = {
     "date_to": ("date to", "latest date"),
     "no_personal_data": ("no personal data", "no pii"),
     "json_schema": ("json schema",),
-    "turns": ("turns", "user turns", "later turns", "follow ups"),
+    "turns": ("turns", "user turns", "later turns"),
     "user_goal": ("user goal",),
     "user_facts": ("user facts",),
     "never_call": ("never call", "forbidden tools", "forbidden calls"),

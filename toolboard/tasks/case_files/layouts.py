@@ -19,7 +19,7 @@ def is_case(item: dict[str, Any], columns: Columns) -> bool:
     """Rather than a wrapper around a list of cases."""
     if isinstance(item.get("inputs"), dict) or promptfoo.is_test(item) or "qas" in item or "paragraphs" in item:
         return True
-    if _logged_exchange(item):
+    if _logged_exchange(item) or _logged_request(item):
         return True
     return any(
         columns.role(key) == "question" or (columns.role(key) == "messages" and is_chat(value))
@@ -38,6 +38,8 @@ def lay_out(name: str, row: Row, columns: Columns) -> Iterator[Row]:
                 inner = {**above, **each} if isinstance(each, dict) else each
                 yield from lay_out(name, Row(f"{row.place}, {label} {number}", inner), columns)
             return
+    if _logged_request(item) and not _logged_exchange(item):
+        raise InputError(f"{name}, {row.place}: the request has no reply to grade by; remove those that failed.")
     if promptfoo.is_test(item):
         flat = promptfoo.to_row(name, row)
     elif isinstance(item.get("inputs"), dict):
@@ -62,6 +64,10 @@ def _lifted(item: dict[str, Any]) -> dict[str, Any]:
     if isinstance(item.get("input"), dict) and "messages" in item["input"]:  # OpenAI's preference tuning
         return {**rest.pop("input"), **rest}
     return _logged_exchange(item) or item
+
+
+def _logged_request(item: dict[str, Any]) -> bool:
+    return "response" in item and isinstance(item.get("request"), dict) and is_chat(item["request"].get("messages"))
 
 
 def _logged_exchange(item: dict[str, Any]) -> dict[str, Any] | None:
