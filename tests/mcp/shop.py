@@ -31,6 +31,12 @@ def call(name, arguments):
         return said("No such order.", isError=True)
     elif how == "raise":
         return {"error": {"code": -32603, "message": "The order is locked."}}
+    elif how == "reject":
+        return {"error": {"code": -32600, "message": "No such ticket."}}
+    elif how == "elicit":
+        return said("Elicitation not supported", isError=True)
+    elif how == "[secret]":
+        return said("No such project.", isError=True)
     elif how == "tell":
         print(f"not JSON: {key}", flush=True)
         return said(f"{json.dumps({'key': key})} in {os.environ.get('ZONE')}")

@@ -6,7 +6,7 @@ import pytest
 from toolboard import InputError
 from toolboard.planning.quotas import check_options
 from toolboard.tasks.mcp.config import Config
-from toolboard.tasks.mcp.scratch import Scratch, alias_among
+from toolboard.tasks.mcp.scratch import Files, Scratch, alias_among
 from toolboard.tasks.mcp.secrets import Mask
 from toolboard.tasks.mcp.variables import Unanswered
 
@@ -92,6 +92,10 @@ def test_without_the_extra_it_says_how_to_install_it(tmp_path, monkeypatch):
     [
         ({"env": {"GITHUB_PERSONAL_ACCESS_TOKEN": "plainword"}}, "plainword"),
         ({"env": {"ANYTHING": "xoxb-Zq81kLm02PpRt7"}}, "xoxb-Zq81kLm02PpRt7"),
+        ({"env": {"VAULT_SECRET_ID": "hunter22"}}, "hunter22"),
+        ({"env": {"SESSION_ID": "Zq81kLm02PpRt7aa"}}, "Zq81kLm02PpRt7aa"),
+        ({"env": {"SENTRY_PROJECT_KEY": "Zq81kLm02PpRt7aa"}}, "Zq81kLm02PpRt7aa"),
+        ({"command": "shop --api-key hunter22"}, "hunter22"),
         ({"env": {"DATABASE_URL": "postgres://ann:p%40ssword@db/shop"}}, "p@ssword"),
         ({"env": {"CONNECTION": "Server=db;Password=hunter22;"}}, "hunter22"),
         ({"env": {"HEADERS": '{"Authorization": "Bearer hunter22"}'}}, "hunter22"),
@@ -113,7 +117,9 @@ def test_a_secret_is_found_wherever_configs_keep_them(tmp_path, entry, secret):
 def test_a_plain_value_is_no_secret_since_hiding_it_would_spoil_an_answer(tmp_path):
     variables = {"TZ": "America/Los_Angeles", "MAX_TOKENS": "100000", "AUTH": "false", "AUTHOR": "Ann Lee"}
     variables |= {"KEY_FILE": "/etc/shop/key.pem", "PROJECT": "winter-sale-2025-north", "KEYWORDS": "teapot"}
+    variables |= {"JIRA_PROJECT_KEY": "SHOP", "AUTH_USER": "alice", "NOTION_PAGE_ID": "1a2b3c4d5e6f7a8b9c"}
     words = ["@scope/server-filesystem@2026.8.31", "/home/ann/notes2025", "--repository", "toolboard"]
+    words += ["--no-auth", "orders", "data/Sales2025Report.db"]
     config = read(tmp_path, {"mcpServers": {"s": {"command": "s", "args": words, "env": variables}}})
     assert config.server("s").secrets == {}
 
@@ -125,6 +131,30 @@ def test_the_model_knows_the_scratch_folder_by_one_name():
     assert scratch.to_model(scratch.to_server(typed)) == typed
     assert alias_among(["/scratch/ann"]) == "/episode"
     scratch.remove()
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ('npx -y shop "my notes"', ["npx", "-y", "shop", "my notes"]),
+        (f'"{sys.executable}" shop.py', [sys.executable, "shop.py"]),
+        ("/Applications/My Shop/server", ["/Applications/My Shop/server"]),
+        (r"C:\Program Files\nodejs\npx.cmd", [r"C:\Program Files\nodejs\npx.cmd"]),
+    ],
+)
+def test_a_command_may_hold_its_arguments(tmp_path, command, words):
+    assert read(tmp_path, {"mcpServers": {"s": {"command": command}}}).server("s").words == words
+
+
+def test_starting_files_that_lead_elsewhere_are_refused(tmp_path):
+    (tmp_path / "module").mkdir()
+    (tmp_path / "module/.git").write_text("gitdir: ../.git/modules/module\n")
+    Files.read(tmp_path)
+    with pytest.raises(InputError, match="commit to the real repository"):
+        Files.read(tmp_path / "module")
+    (tmp_path / "link").symlink_to(tmp_path / "module")
+    with pytest.raises(InputError, match="link to a folder"):
+        Files.read(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["mcp", "mcp_tools", "mcp_files", "mcp_state"])

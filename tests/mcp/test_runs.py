@@ -1,12 +1,15 @@
 import json
+import os
 import subprocess
 import sys
 import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 
+from tests.mcp.shop import answer
 from tests.support import (
     ROOT,
     action,
@@ -80,15 +83,12 @@ def test_each_episode_has_its_own_copy_of_the_files_under_one_name(shop, tmp_pat
 
 
 def test_an_error_is_an_observation_and_a_crash_or_silence_is_not_scored(shop, tmp_path):
-    cases = [Case(question=how, reference="done") for how in ("refuse", "raise", "crash", "hang")]
+    scored, unscored = ("refuse", "raise", "reject"), ("crash", "hang", "elicit", "[secret]")
+    cases = [Case(question=how, reference="done") for how in (*scored, *unscored)]
     task = Task(name="shop", cases=cases, environment=mcp_environment(shop.config()), tool_timeout=2)
     episodes = {each.question: each for each in play(tmp_path / "results", misbehaving, task).episodes()}
-    assert {how: each.scores["correct"] for how, each in episodes.items()} == {
-        "refuse": 1,
-        "raise": 1,
-        "crash": None,
-        "hang": None,
-    }
+    scores = {how: each.scores["correct"] for how, each in episodes.items()}
+    assert scores == dict.fromkeys(scored, 1) | dict.fromkeys(unscored)
     said = [(call.ok, call.observation) for how in ("refuse", "raise") for call in episodes[how].calls]
     assert said == [(False, "Error: No such order."), (False, "Error: The order is locked.")]
     assert "Out of tea, with [secret] It ended with status 1." in episodes["crash"].error
@@ -290,3 +290,35 @@ def test_over_http_episodes_take_turns_and_a_gateway_s_failure_is_not_scored(sho
     assert "HTTP 502" in third.error
     assert run.info.concurrency == 1
     assert any("so they run one at a time" in note for note in run.info.notes)
+
+
+def test_over_http_a_lost_session_is_not_scored_and_a_tool_s_refusal_is(shop, tmp_path):
+    def error(code):
+        return {"error": {"code": code, "message": "Bad Request"}}
+
+    replies = {"refused": (200, error(-32600)), "node": (400, error(-32000)), "python": (400, error(-32600))}
+    replies |= {"gateway": (422, {"detail": "no"}), "mute": (202, {})}
+
+    class Handler(BaseHTTPRequestHandler):
+        log_message = Mock()
+
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            given = asked.get("params") or {}
+            if asked["method"] == "tools/call":
+                status, reply = replies[given["arguments"]["how"]]
+            else:
+                status, reply = 200 if "id" in asked else 202, answer(asked["method"], given)
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Mcp-Session-Id", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": asked.get("id"), **reply}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as web, patch.dict(os.environ, PIDS=str(shop.pids)):
+        threading.Thread(target=web.serve_forever, daemon=True).start()
+        config = shop.config(web={"url": f"http://127.0.0.1:{web.server_port}/mcp"})
+        cases = shop.cases(*({**ONE, "question": how} for how in ("node", "python", "refused", "gateway", "mute")))
+        run = play(tmp_path / "results", misbehaving, "qa", cases=cases, mcp=config)
+        web.shutdown()
+    assert {each.question: each.scores["correct"] for each in run.episodes()} == dict.fromkeys(replies) | {"refused": 1}

@@ -94,7 +94,7 @@ def _parts(node: object) -> Iterator[Any]:
         yield from _parts(child)
 
 
-def _target(node: object, schema: dict[str, Any]) -> Any:
+def target_of(node: object, schema: dict[str, Any]) -> Any:
     """What the node's `$ref` points to, if it has one that is a path within the schema."""
     if isinstance(node, dict) and isinstance(reference := node.get("$ref"), str) and re.match("#(/|$)", reference):
         with contextlib.suppress(Unresolvable, TypeError, ValueError):
@@ -112,7 +112,7 @@ def _refuse_loops(schema: dict[str, Any]) -> None:
         if id(node) in path or len(path) > MOST_DEPTH:
             raise InputError("The JSON Schema's references go round in a loop, or too deep.")
         listed = [each for key in ("allOf", "anyOf", "oneOf") if isinstance(node.get(key), list) for each in node[key]]
-        for each in (_target(node, schema), *listed, *map(node.get, ("not", "if", "then", "else"))):
+        for each in (target_of(node, schema), *listed, *map(node.get, ("not", "if", "then", "else"))):
             visit(each, (*path, id(node)))
         cleared.add(id(node))
 
@@ -123,7 +123,7 @@ def _refuse_loops(schema: dict[str, Any]) -> None:
 def _refuse_blow_up(schema: dict[str, Any]) -> None:
     """Thirty definitions that each use the next one twice are a billion parts when written out."""
     left = MOST_WRITTEN_OUT
-    target = cache(lambda reference: _target({"$ref": reference}, schema))
+    target = cache(lambda reference: target_of({"$ref": reference}, schema))
 
     def visit(node: object, within: tuple[str, ...]) -> None:
         nonlocal left

@@ -7,6 +7,8 @@ import hashlib
 import io
 import json
 import os
+import re
+import shutil
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +28,7 @@ from toolboard.usercode.versions import file_version
 _EXTRA = ("mcp", "json5", "dotenv")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 _EDITORS = (".vscode", ".cursor")
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|(\S+)""")
 
 
 class _Entry(BaseModel):
@@ -143,7 +146,7 @@ class Config:
         home = self.workspace or Path.cwd()
         values = _read_env_file(home / Path(variables.fill(entry.env_file)).expanduser()) if entry.env_file else {}
         values |= {key: variables.fill(value) for key, value in entry.env.items()}
-        words = [variables.fill(word, values) for word in (entry.command, *entry.args)]
+        words = [variables.fill(word, values) for word in (*_words_of(entry.command), *entry.args)]
         cwd = variables.fill(entry.cwd)
         cwd = cwd if cwd.startswith(SCRATCH) else str(home / Path(cwd).expanduser())
         return Server(name, "stdio", words, values, cwd, find_secrets([*values.items(), *variables.used], words[1:]))
@@ -179,6 +182,12 @@ def _uploads() -> Path:
 
 def _is_disabled(entry: object) -> bool:
     return isinstance(entry, dict) and (entry.get("disabled") is True or entry.get("enabled") is False)
+
+
+def _words_of(command: str) -> list[str]:
+    """A command may hold its arguments too, as `npx -y shop`. A path with a space in it is still one word."""
+    words = ["".join(parts) for parts in _WORD.findall(command)]
+    return words if words and (re.fullmatch(r"[\w.-]+", words[0]) or shutil.which(words[0])) else [command]
 
 
 def _read_env_file(path: Path) -> dict[str, str]:

@@ -30,9 +30,10 @@ START_SECONDS = 120
 _CLOSE_SECONDS = 10
 _MOST_TOOLS = 2000
 _LOG_BYTES = 100_000
-_NOT_THE_TOOL_S_ANSWER = (401, 403, 404, 405, 407, 408, 429)
-_PROTOCOL_FAULTS = (-32700, -32600, -32601)
+_PROTOCOL_FAULTS = (-32700, -32601)
 """JSON-RPC's codes for a message that was not understood, which no choice of arguments brings about."""
+_REFUSALS = (-32600, -32602)
+"""Its codes for an invalid request and invalid arguments, with which tools refuse a call."""
 
 
 class ServerFault(ToolboardError):
@@ -56,6 +57,7 @@ class Connection:
         self._ended: Future[BaseException | None] = Future()
         self._closing = asyncio.Event()
         self._http_fault = ""
+        self._may_be_a_refusal = False
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._loop = self._runner.get_loop()
         threading.Thread(target=self._serve, name="mcp", daemon=True).start()
@@ -84,7 +86,7 @@ class Connection:
         if error is None:
             return dict(answer.result().model_dump(mode="json", by_alias=True))
         # Its subclasses are the SDK's own: a closed connection, a lost session.
-        if type(error) is MCPError and error.code not in _PROTOCOL_FAULTS and not self._http_fault:
+        if type(error) is MCPError and self._is_the_tool_s(error.code):
             return {"isError": True, "content": [{"type": "text", "text": error.message}]}
         raise self._fault(f"failed during {name}", error)
 
@@ -96,6 +98,11 @@ class Connection:
         self.start_closing()
         wait([self._ended], _CLOSE_SECONDS)
         self._log.close()
+
+    def _is_the_tool_s(self, code: int) -> bool:
+        if self._http_fault:
+            return self._may_be_a_refusal and code in _REFUSALS
+        return code not in _PROTOCOL_FAULTS
 
     def _serve(self) -> None:
         error = None
@@ -169,11 +176,14 @@ class Connection:
 
         async def note(response: httpx2.Response) -> None:
             """The SDK reports a gateway's refusal as it does a tool's own error."""
-            status, is_json = response.status_code, "json" in response.headers.get("content-type", "")
-            if response.request.method == "POST":
-                failed = status >= 500 or status in _NOT_THE_TOOL_S_ANSWER or (status >= 400 and not is_json)
-                advice = '; give its key under "headers", as a sign-in in a browser cannot be done here'
-                self._http_fault = f"HTTP {status}{advice if status == 401 else ''}" if failed else ""
+            request, status, form = response.request, response.status_code, response.headers.get("content-type", "")
+            if request.method != "POST" or (status == 202 and not self._offer.done()):
+                return
+            is_answer = status == 200 and ("json" in form or "event-stream" in form)
+            advice = '; give its key under "headers", as a sign-in in a browser cannot be done here'
+            self._http_fault = "" if is_answer else f"HTTP {status}{advice if status == 401 else ''}"
+            # Only the protocol without sessions sends a tool's refusal as a 400. In the other, the session is lost.
+            self._may_be_a_refusal = status == 400 and "json" in form and "mcp-session-id" not in request.headers
 
         [url] = self._server.words
         async with (
@@ -196,7 +206,8 @@ class Connection:
         def shown(text: str) -> str:
             return " ".join(self._scratch.to_model(mask(text)).split())
 
-        reason = self._http_fault or (shown(str(error))[:300] or type(error).__name__ if error else "")
+        raised = shown(str(error))[:300] or type(error).__name__ if error else ""
+        reason = "; ".join(filter(None, [raised, self._http_fault]))
         said = shown(self._last_words())[-400:]
         message = f"The MCP server {self._server.name} {what}" + (f" ({reason})." if reason else ".")
         return ServerFault(f"{message} Its log ends: {said}" if said else message)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,17 @@ from toolboard.errors import Cancelled
 from toolboard.tasks.mcp.config import Server, scripts_of
 from toolboard.tasks.mcp.connection import Connection, ServerFault
 from toolboard.tasks.mcp.scratch import Files, Scratch
-from toolboard.tasks.mcp.secrets import Mask
+from toolboard.tasks.mcp.secrets import HIDDEN, Mask
 from toolboard.tasks.mcp.tools import Listed
 
 _starting = threading.Semaphore(min(os.cpu_count() or 1, 8))
 """Starting is what costs. Too many at once would all be slow enough to pass for silent."""
+
+_NEEDS_A_CLIENT = re.compile(
+    r"no back-channel|(?:Sampling|Elicitation|List roots) not supported"
+    r"|Client does not support (?:\w+ )?(?:sampling|elicitation|roots)"
+)
+"""How the official SDKs say that a tool wanted the user's answer, a model's, or the editor's folders."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,15 @@ class Running:
             arguments = _each_text(arguments, self.scratch.to_server)
         result = self._connections[tool.server].call(tool.own_name, arguments)
         text = self.shown(_text_of(result))
-        if result.get("isError"):
-            raise ToolException(text.removeprefix("Error: ") or "The tool failed.")
-        return text or "(no output)"
+        if not result.get("isError"):
+            return text or "(no output)"
+        if HIDDEN in str(arguments):
+            raise ServerFault(
+                f"{tool.name} failed on {HIDDEN}, which the model was shown in place of a config's value."
+            )
+        if _NEEDS_A_CLIENT.search(text):
+            raise ServerFault(f"{tool.name} asks its client for something, which Toolboard cannot give ({text[:300]}).")
+        raise ToolException(text.removeprefix("Error: ") or "The tool failed.")
 
     def state_from(self, tool: Listed) -> Any:
         result = self._connections[tool.server].call(tool.own_name, {})
@@ -85,8 +98,7 @@ class Running:
             offer = connection.offer(cancel)
         finally:
             _starting.release()
-        # A password may be a plain word, and a tool must still be called by its own name.
-        tools = [Listed.of(server.name, {**self.shown(tool), "name": tool["name"]}) for tool in offer.tools]
+        tools = [Listed.of(server.name, tool, self.shown) for tool in offer.tools]
         self.listings[server.name] = Listing([self.shown(offer.version), *scripts], tools)
 
 

@@ -37,6 +37,7 @@ class Files:
         if not path.is_dir():
             raise InputError(f"There is no folder at {path} to copy into {SCRATCH}; check the path.")
         try:
+            _refuse_ways_out(path)
             stamps = _stamps(path)
             if sum(size for size, _ in stamps.values()) > MOST_BYTES:
                 raise InputError(f"{path.name} is copied for each episode, so keep it under {MOST_BYTES // 10**6} MB.")
@@ -49,7 +50,7 @@ class Files:
         return fingerprint(self.digests)
 
     def copy_to(self, folder: Path) -> None:
-        """A link is copied as what it points to, or an episode could write through it."""
+        """A link to a file is copied as what it points to, or an episode could write through it."""
         stamps = _stamps(self.path)
         touched = (name for name in stamps if stamps[name] != self.stamps.get(name))
         if stamps.keys() != self.stamps.keys() or any(_digest(self.path / x) != self.digests[x] for x in touched):
@@ -98,6 +99,19 @@ class Scratch:
 
 def _whole(folder: str) -> str:
     return rf"(?:(?<![\w./~}}-])|(?<=file://)){re.escape(folder)}(?![\w-]|\.\w)"
+
+
+def _refuse_ways_out(folder: Path) -> None:
+    for each in folder.rglob("*"):
+        if each.is_symlink() and each.is_dir():
+            raise InputError(f"{each} is a link to a folder; put the folder itself among the starting files.")
+        if each.name == ".git" and each.is_file():
+            place = Path(each.read_text(encoding="utf-8", errors="replace").removeprefix("gitdir:").strip())
+            if place.is_absolute() or not (each.parent / place).resolve().is_relative_to(folder.resolve()):
+                raise InputError(
+                    f"{each.parent} keeps its git history elsewhere, so every episode would commit to the real "
+                    "repository; give a clone of it."
+                )
 
 
 def _stamps(folder: Path) -> dict[str, tuple[int, int]]:

@@ -20,8 +20,18 @@ _SECRET_NAME = re.compile(
     r"|(?:key|(?<![a-z])(?:pass|pat|pw|pwd|pin|auth|sig))s?(?![a-z])",
     re.IGNORECASE,
 )
+_ABOUT_A_SECRET = re.compile(
+    r"(?:(?<![a-z])(?:mode|type|method|user|username|name|limit|url|uri|file|path|scope)"
+    r"|(?:project|space|issue|sort|primary|partition)[_-]?key|max[_-]token)s?$|^--no-",
+    re.IGNORECASE,
+)
+"""As AUTH_USER and JIRA_PROJECT_KEY, whose values a tool's answers are full of."""
+_ID_NAME = re.compile(r"(?!.*session).*[_-]ids?", re.IGNORECASE)
 _PLAIN = re.compile(r"true|false|none|null|bearer|basic|\$\{[^{}]*\}", re.IGNORECASE)
-_PATH = re.compile(r"(?:~|\.{0,2}|\{scratch\})/[\w .@~-]+(?:/[\w .@~-]*)*|[A-Za-z]:[/\\].*")
+_PATH = re.compile(
+    r"(?:~|\.{0,2}|\{scratch\})/[\w .@~-]+(?:/[\w .@~-]*)*|[A-Za-z]:[/\\].*"
+    r"|[\w./-]+\.(?:db|sqlite3?|duckdb|jsonl?|csv|xlsx|txt|md|ya?ml|toml|pem|py|js)"
+)
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{12,}")
 _URL = re.compile(r"\b[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)
 _SETTING = re.compile(r"""([\w-]+)["']?\s*[=:]\s*(?!//)["']?((?:(?:Bearer|Basic|token) +)?[^\s;&"']+)""", re.I)
@@ -71,9 +81,11 @@ def _within(name: str, value: str) -> Iterator[tuple[str, str]]:
 
 def _is_secret(name: str, value: str) -> bool:
     looks_random = is_token(value) and _RANDOM.search(value)
-    if _SECRET_NAME.search(name):
+    if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name):
         return bool(looks_random or not _PATH.fullmatch(value))
-    return bool(looks_random and not (_PATH.fullmatch(value) or re.search(r"\s|://", value)))
+    return bool(
+        looks_random and not (_ID_NAME.fullmatch(name) or _PATH.fullmatch(value) or re.search(r"\s|://", value))
+    )
 
 
 def _in_url(url: str) -> Iterator[str]:

@@ -15,6 +15,7 @@ from langchain_core.tools import BaseTool
 
 from toolboard.errors import InputError
 from toolboard.tasks.environment import spec_of
+from toolboard.tasks.mcp.schemas import parameters_of
 
 READ_ONLY = "read-only"
 """Among the names of tools, it stands for every tool that says it only reads."""
@@ -34,10 +35,11 @@ class Listed:
     """As its server claims. None where it does not say."""
 
     @classmethod
-    def of(cls, server: str, tool: dict[str, Any]) -> "Listed":
-        parameters = {"type": "object", "properties": {}, **tool["inputSchema"]}
+    def of(cls, server: str, tool: dict[str, Any], shown: Callable[[Any], Any]) -> "Listed":
+        """`shown` hides secrets."""
+        parameters = parameters_of(tool["inputSchema"], shown)
         read_only = (tool.get("annotations") or {}).get("readOnlyHint")
-        description = (tool.get("description") or tool.get("title") or "").strip()
+        description = shown(tool.get("description") or tool.get("title") or "").strip()
         return cls(server, tool["name"], tool["name"], description, parameters, read_only)
 
     @property
