@@ -7,7 +7,6 @@ agent changed in it counts in the next.
 
 import json
 from collections import Counter
-from itertools import zip_longest
 from typing import Any
 
 from toolboard import Case, Episode, Score, ToolCall
@@ -22,9 +21,10 @@ def grade(case: Case, episode: Episode) -> Score:
     agent, ideal = World(case), World(case)
     results: Counter[str] = Counter()
     changed_unasked: dict[str, int] = {}
-    for number, (entries, steps) in enumerate(zip_longest(key, episode.turns[: len(key)], fillvalue=[]), 1):
+    played = iter(episode.turns)
+    for number, entries in enumerate(key, 1):
         expected = [ToolCall.model_validate(entry) for entry in entries]
-        made = [call for step in steps for call in step.calls]
+        made = [call for step in next(played, []) for call in step.calls]
         before = {} if expected else agent.state()
         # Those that are not `ok` were refused before they reached a service.
         results.update(agent.call(call.name, **call.arguments) for call in made if call.ok)
