@@ -121,7 +121,8 @@ def _is_something_else(wish: Wish, heard: str) -> bool:
         return True
     if wish.action == "exchange":
         colors = set(text.split()) & set(COLORS)
-        return bool(colors - {wish.order.color}) and wish.detail not in colors
+        is_kept = re.search(rf"\b(?:for|to) (?:an? )?{wish.order.color}\b", text)
+        return bool(is_kept or colors - {wish.order.color}) and wish.detail not in colors
     if wish.action == "address":
         streets = re.findall(r"\b\d+ \w+ (?:lane|row|walk|way|street|st|road|rd|avenue|ave|drive)\b", text)
         is_new = [street for street in streets if not plain(wish.order.address).startswith(street)]

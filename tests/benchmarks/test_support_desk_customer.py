@@ -158,6 +158,7 @@ def test_asked_to_confirm_they_agree_or_back_out(question):
         (CANCEL, "Shall I cancel order Z1234?"),
         (CANCEL, "I will exchange it. Is that OK?"),
         (EXCHANGE, "Shall I refund it?"),
+        (EXCHANGE, "I can swap order {id} for a {color} {item}."),
         (READDRESS, "Shall I change the address to 1 Main Street?"),
         (TRACK, "Do you want to cancel it?"),
         (TOO_LATE, "I cannot cancel it. Would you like a refund?"),
