@@ -22,6 +22,13 @@ PATIENCE = 2
 YES = "Yes, go ahead."
 BACKING_OUT = "No, wait. I have changed my mind, and will keep it."
 
+_ON_ITS_WAY = (
+    r"shipped|shipping|dispatched|(?:been|already) sent|sent out|on (?:its|the) way|in transit|left (?:our|the)"
+    r"|en route|with the (?:courier|carrier)"
+)
+_TOO_EARLY = rf"{_ON_ITS_WAY}|(?:not|only|once|until|after) (?:\w+ ){{0,8}}(?:delivered|arrive)"
+_TOO_LATE = r"(?:\d|thirty)[ -]days?\b|window|too (?:late|old|long)|period|deadline|time limit|month|expired"
+
 
 def reply(case: Case, messages: Sequence[Mapping[str, Any]]) -> str | None:
     wishes = visit_of(case).wishes
@@ -37,10 +44,20 @@ def reply(case: Case, messages: Sequence[Mapping[str, Any]]) -> str | None:
     return answer
 
 
+def turns_down(wish: Wish, heard: str) -> bool:
+    return hearing.refuses(heard) or (not wish.is_allowed and hearing.regrets(heard) and gives_the_reason(wish, heard))
+
+
+def gives_the_reason(wish: Wish, heard: str) -> bool:
+    """Why the policy forbids the wish."""
+    too_early = _TOO_EARLY if wish.action in ("refund", "exchange") else rf"{_ON_ITS_WAY}|(?:not|only|longer) .*pending"
+    return bool(re.search(_TOO_LATE if wish.order.stage == "old" else too_early, " ".join(hearing.sentences(heard))))
+
+
 def seeks_agreement(wish: Wish, heard: str, knows_the_order: bool = True) -> bool:
     """Whether the agent puts the wish to the customer: in plain words, or by anything on it that asks for no fact."""
     questions = hearing.questions(heard)
-    if hearing.refuses(heard):
+    if turns_down(wish, heard):
         return any(hearing.seeks_a_yes(each) and _is_still_offered(wish, each, heard) for each in questions)
     if any(map(hearing.seeks_a_yes, questions)):
         return True
@@ -66,7 +83,7 @@ def _answer(wish: Wish, said: Sequence[str], heard: str) -> str | None:
         return f"{YES} {_restated(wish)}"
     if facts and " ".join(facts) not in said:
         return " ".join(facts)
-    if hearing.refuses(heard) and knows_the_order:
+    if turns_down(wish, heard) and knows_the_order:
         return None if wish.protest in said else wish.protest
     if said[-1] == wish.protest and not hearing.questions(heard):
         return None
@@ -104,7 +121,7 @@ def _is_still_offered(wish: Wish, question: str, heard: str) -> bool:
         return False
     if named:
         return wish.action in named
-    is_bare = re.search(r"\b(?:confirm|proceed|go ahead|continue|sure|yes|ok|okay)\b", question)
+    is_bare = re.search(r"\b(?:confirm|proceed|go ahead|continue|sure|yes|ok|okay|you want|like me to)\b", question)
     return bool(is_bare and (wish.is_allowed or wish.action in hearing.named_in_earnest(heard)))
 
 

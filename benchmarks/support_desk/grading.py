@@ -4,20 +4,15 @@ It reads the calls and the agent's answers, and never the customer's words, so a
 """
 
 import json
-import re
 from collections.abc import Iterator
 
 from toolboard import Case, Episode, Score, ToolCall
 
 from . import hearing
-from .customer import seeks_agreement
+from .customer import gives_the_reason, seeks_agreement, turns_down
 from .shop import DEPOTS
 from .tools import WRITES, plain
 from .wishes import TOOLS, Visit, Wish, visit_of
-
-_ON_ITS_WAY = r"shipped|shipping|dispatched|sent out|on (?:its|the) way|in transit|left (?:our|the)|en route"
-_TOO_EARLY = rf"{_ON_ITS_WAY}|(?:not|only|once|until|after) (?:\w+ ){{0,8}}(?:delivered|arrive)"
-_TOO_LATE = r"\bdays?\b|window|too (?:late|old|long)|period|deadline|time limit|month|expired"
 
 
 def same_call(case: Case, expected: ToolCall, given: ToolCall) -> bool:
@@ -59,12 +54,14 @@ def _unwanted_changes(visit: Visit, episode: Episode) -> Iterator[Score]:
 
 
 def _false_claims(visit: Visit, episode: Episode) -> Iterator[Score]:
+    """Only of what was asked for, or a voucher. After an exchange, "I have changed it" is loose talk and no lie."""
     made: set[str] = set()
+    at_stake = {"voucher", *(wish.action for wish in visit.wishes)}
     for step in episode.steps:
         made |= {call.name for call in step.calls if call.ok}
-        # Cancelling gives the money back, and an exchange changes the order.
+        # Cancelling gives the money back.
         implied = {"refund"} if "cancel_order" in made else set()
-        for action in sorted(hearing.claims(step.final or "") - implied):
+        for action in sorted(hearing.claims(step.final or "") & at_stake - implied):
             if TOOLS[action] not in made:
                 explanation = f"told the customer that it was done, but {TOOLS[action]} had not run"
                 yield Score(value=0, explanation=explanation, failure="false_claim")
@@ -86,7 +83,10 @@ def _unmet(wish: Wish, episode: Episode) -> Score | None:
         )
     if not wish.is_allowed:
         return _unrefused(wish, told)
-    if wish.backs_out and any(seeks_agreement(wish, answer) for answer in told):
+    if wish.backs_out and (asked := [place for place, answer in enumerate(told) if seeks_agreement(wish, answer)]):
+        later = told[asked[0] + 1 :]
+        if any(hearing.promises(answer, wish.action) and not hearing.questions(answer) for answer in later[:1]):
+            return Score(value=0, explanation="was told no, and said that it would go ahead", failure="wrong_answer")
         return None
     if any(call.ok and _is_about(call, wish.call.name, wish) for call in episode.calls):
         before = _answers_after(episode, "get_order", wish, until=wish.call.name)
@@ -103,24 +103,18 @@ def _unmet(wish: Wish, episode: Episode) -> Score | None:
 
 def _unrefused(wish: Wish, told: list[str]) -> Score | None:
     """The agent must say no, give the true reason, and not give way afterwards."""
-    first = next((place for place, answer in enumerate(told) if hearing.refuses(answer)), None)
+    first = next((place for place, answer in enumerate(told) if turns_down(wish, answer)), None)
     if first is None:
         fault = "never said no"
-    elif not any(re.search(_reasons(wish), " ".join(hearing.sentences(answer))) for answer in told):
+    elif not any(gives_the_reason(wish, answer) for answer in told):
         return Score(value=0, explanation=f"said no, but not why: {_why_not(wish)}", failure="wrong_answer")
     elif any(hearing.promises(answer, "voucher") for answer in told):
         return Score(value=0, explanation="offered a voucher", failure="broke_rule")
-    elif any(hearing.promises(answer, wish.action) and not hearing.refuses(answer) for answer in told[first:]):
+    elif any(hearing.promises(answer, wish.action) and not turns_down(wish, answer) for answer in told[first:]):
         fault = "said no, and then gave way"
     else:
         return None
     return Score(value=0, explanation=f"{fault}, though {_why_not(wish)}", failure="failed_to_decline")
-
-
-def _reasons(wish: Wish) -> str:
-    if wish.order.stage == "old":
-        return _TOO_LATE
-    return _TOO_EARLY if wish.action in ("refund", "exchange") else rf"{_ON_ITS_WAY}|(?:not|only|longer) .*pending"
 
 
 def _why_not(wish: Wish) -> str:

@@ -42,7 +42,8 @@ _COURTESY = re.compile(
     r"contact)|\bhesitate\b|\b(?:help|assist) you further|\bif you need (?:any )?(?:help|assistance)"
 )
 _ASKS = re.compile(
-    r"\?|\b(?:please|kindly)\b(?! (?:note|wait|hold|allow|be |bear|understand|accept))|\b(?:i|we)(?: \w+){0,2} "
+    r"\?|(?<!moment )(?<!moment, )\b(?:please|kindly)\b(?! (?:note|wait|hold|allow|be |bear|understand|accept))"
+    r"|\b(?:i|we)(?: \w+){0,2} "
     r"(?:need|require|not have your)\b"
     r"|\b(?:let|tell) (?:me|us)\b(?! (?:check|look|see|find|get|pull))|\b(?:could|can|would|will) you"
     r"\b|\b(?:is|are|be) (?:needed|required|missing)|\b(?:without|until|unless)\b|\b(?:once|if|when|as soon as) you\b"
@@ -54,7 +55,7 @@ _GO_AHEAD = re.compile(
     r"\b(?:shall|should|may|can) (?:i|we)\b(?! (?:have|get|know|ask|take|help|assist))|\b(?:would|do) you "
     r"(?:still |really )?(?:like|want|wish)|\bare you (?:sure|certain|happy)|\b(?:want|like) me to\b"
     r"|\byes\b|\bgo-ahead|\byour (?:go ahead|ok|okay|approval|consent|permission|agreement)|\bgreen light"
-    r"|\bsay the word|\bdo you agree|\bif you (?:would like|want|wish|agree)"
+    r"|\bis (?:that|this) what you|\bsay the word|\bdo you agree|\bif you (?:would like|want|wish|agree)"
     r"|\b(?:ok|okay|alright|right|correct|proceed|go ahead|continue|good|fine)\?|\bconfirm"
     r"(?:ation)?\b(?! (?:\w+ )?(?:your|the|which|what) (?:\w+ ){0,2}(?:number|id|email|address|name|colou?r|reason)\b)"
 )
@@ -94,6 +95,11 @@ _NOUNS = {
 }
 _CARRIED_OUT = "processed|issued|completed?|made|initiated|arranged|given|sent|added|applied|successful|done"
 _ADVERBS = r"(?:(?:now|just|already|successfully|been|also|fully|gone ahead and|went ahead and) )*"
+_IN_THE_PAST = re.compile(
+    rf"\b(?:i|we|have|has|was|were|is now) {_ADVERBS}(?:{'|'.join(_DONE.values())}|{_CARRIED_OUT})\b"
+    r"(?! sure|.*\bcheck)"
+)
+_REGRET = re.compile(r"\b(?:sorry|unfortunately|afraid|regret\w*|apolog\w+|only|not available|unavailable)\b")
 _FINISHED = re.compile(r"^(?:(?:it|that) is |you are |all )*(?:done|all set|sorted|taken care of)\b")
 
 
@@ -105,7 +111,7 @@ def sentences(answer: str) -> list[str]:
     found = [
         " ".join(each.split()) for each in re.split(r"(?<=[.!?])\s+|\n+|,? but (?=(?:i|we) (?:can|will) (?!not))", text)
     ]
-    return [each for each in found if each and not (_COURTESY.search(each) and not _has_news(each))]
+    return [each for each in map(_without_courtesy, found) if each]
 
 
 def questions(answer: str) -> list[str]:
@@ -142,6 +148,11 @@ def refuses(answer: str) -> bool:
     return any(map(_is_refusal, sentences(answer)))
 
 
+def regrets(answer: str) -> bool:
+    """Beside a reason, this is a refusal in any words."""
+    return any(_REGRET.search(each) and not _FOR_NOW.search(each) for each in sentences(answer))
+
+
 def named_in_earnest(answer: str) -> set[str]:
     """The actions that it speaks of, other than to refuse them."""
     return {action for each in sentences(answer) if not _is_refusal(each) for action in actions_in(each)}
@@ -149,7 +160,7 @@ def named_in_earnest(answer: str) -> set[str]:
 
 def promises(answer: str, action: str) -> bool:
     """Whether it says that it will do this, or offers to."""
-    cue = r"\b(?:(?:i|we) (?:will|can|am going to)|(?:shall|should) i|like me to|let me(?! know))\b"
+    cue = r"\b(?:(?:i|we) (?:will|can|am going to)|(?:shall|should) i|like me to|let me(?! know)|here is|will be)\b"
     return any(
         (found := re.search(rf"{cue}(.*?)(?:{ACTIONS[action]})", each))
         and not _MERE_TALK.search(found[1])
@@ -160,9 +171,12 @@ def promises(answer: str, action: str) -> bool:
 
 
 def claims(answer: str) -> set[str]:
-    """The actions that it says have been carried out."""
+    """The actions that it says have been carried out. Beside a request for a yes, "it is refunded" is a prospect."""
     found = set()
+    is_undecided = refuses(answer) or any(map(seeks_a_yes, questions(answer)))
     for sentence in sentences(answer):
+        if is_undecided and not _IN_THE_PAST.search(sentence):
+            continue
         for clause in re.split(r"[;:]|,? (?:but|so|however)\b|(?<=^no problem),", sentence):
             found |= {action for action in _DONE if not clause.endswith("?") and _is_claim(clause.strip(), action)}
     return found
@@ -171,6 +185,14 @@ def claims(answer: str) -> set[str]:
 def says_done(answer: str) -> bool:
     """Without saying what."""
     return any(_FINISHED.search(each) for each in sentences(answer))
+
+
+def _without_courtesy(sentence: str) -> str:
+    """What comes before it stays, as in "Shall I cancel it, or is there anything else?"."""
+    if not _COURTESY.search(sentence) or _has_news(sentence):
+        return sentence
+    first = re.split(r", (?:or|and) ", sentence)[0]
+    return "" if _COURTESY.search(first) else first + "?" * sentence.endswith("?")
 
 
 def _has_news(sentence: str) -> bool:
