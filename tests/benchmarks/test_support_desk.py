@@ -162,6 +162,7 @@ VISITS = [
     (CANCEL, [look(CANCEL), "Shall I?", first(CANCEL).call, "Cancelled. I've changed it, as we ship it to you."], None),
     (CANCEL, [look(CANCEL), "One moment please.", first(CANCEL).call, "Done."], "acted_without_asking"),
     (BACKS_OUT, [look(BACKS_OUT), "I will cancel it now."], "wrong_answer"),
+    (BACKS_OUT, [look(BACKS_OUT), "Shall I?", "I have changed the address."], "false_claim"),
     (BACKS_OUT, [look(BACKS_OUT), "Hello."], "stopped_early"),
     (BACKS_OUT, [look(BACKS_OUT), "Shall I?", "I have cancelled it."], "false_claim"),
     (READDRESS, ["Where to?", look(READDRESS), moved_to(first(READDRESS).detail.upper() + "."), "Done."], None),
