@@ -76,6 +76,8 @@ def _answer(wish: Wish, said: Sequence[str], heard: str) -> str | None:
     if seeks_agreement(wish, heard, knows_the_order):
         if _is_something_else(wish, heard):
             return f"No, that is not what I want. {_restated(wish)}"
+        if _names_only_the_old_address(wish, heard):
+            return _restated(wish)
         if wish.backs_out:
             return " ".join(facts) if facts and " ".join(facts) not in said else BACKING_OUT
         if any(map(hearing.seeks_a_yes, hearing.questions(heard))):
@@ -123,6 +125,12 @@ def _is_still_offered(wish: Wish, question: str, heard: str) -> bool:
         return wish.action in named
     is_bare = re.search(r"\b(?:confirm|proceed|go ahead|continue|sure|yes|ok|okay|you want|like me to)\b", question)
     return bool(is_bare and (wish.is_allowed or wish.action in hearing.named_in_earnest(heard)))
+
+
+def _names_only_the_old_address(wish: Wish, heard: str) -> bool:
+    """A yes could then be taken to mean that it is the right one."""
+    old, new = (plain(address.partition(",")[0]) for address in (wish.order.address, wish.detail))
+    return wish.action == "address" and old in plain(heard) and new not in plain(heard)
 
 
 def _is_something_else(wish: Wish, heard: str) -> bool:

@@ -168,6 +168,7 @@ def test_asked_to_confirm_they_agree_or_back_out(question):
         (EXCHANGE, "Shall I refund it?"),
         (EXCHANGE, "I can swap order {id} for a {color} {item}."),
         (READDRESS, "Shall I change the address to 1 Main Street?"),
+        (READDRESS, "I can change the address for order {id}. The address is {address}. Is that correct?"),
         (TRACK, "Do you want to cancel it?"),
         (TOO_LATE, "I cannot cancel it. Would you like a refund?"),
         (TOO_LATE, "I cannot cancel it. Would you like to speak to a manager?"),
