@@ -207,6 +207,17 @@ def test_a_recurrent_model_with_room_for_few_states_changes_no_reply():
         pair.check(*reply)
 
 
+def test_a_restart_lets_go_of_the_states_of_sequences_that_wait_again():
+    plan = ResumingScheduler(100, max_pass_tokens=8)
+    plan.waiting.append(sequence := Sequence(text(20), 6, (), lambda logits: 0))
+    [chunk] = plan.schedule()
+    chunk.updates.append(lambda count: count)
+    plan.settle(chunk)
+    assert sequence.state
+    plan.restart()
+    assert not sequence.state
+
+
 def test_layers_that_share_keys_store_them_once():
     assert switch_to_packed_attention(family_model("Gemma 4")) == 2 * 2 * (16 + 32) * 4
 

@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+from peft import LoraConfig
 from torch import nn
 from transformers import AutoModelForCausalLM
 
@@ -60,3 +61,14 @@ def test_packed_weights_do_not_keep_the_checkpoint_in_memory_too(tmp_path, monke
     model = AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.bfloat16, device_map="cpu")
     linear.pack_linear_layers(model, lambda: model(torch.tensor([[5, 6]])))
     assert all(weight.untyped_storage().resizable() for weight in model.parameters())
+
+
+@pytest.mark.parametrize("use_dora", [False, True])
+def test_a_model_that_reads_the_weights_of_layers_that_it_calls_is_not_packed(monkeypatch, use_dora):
+    only(monkeypatch, linear._onednn, torch.float32)
+    model, tokens = tiny_model(), torch.tensor([[5, 6]])
+    model.add_adapter(LoraConfig(target_modules=["q_proj"], init_lora_weights=False, use_dora=use_dora))
+    expected = model.eval().requires_grad_(False)(tokens).logits
+    linear.pack_linear_layers(model, lambda: model(tokens))
+    torch.testing.assert_close(model(tokens).logits, expected, atol=1e-4, rtol=1e-4)
+    assert bool(model.lm_head.weight.numel()) == use_dora

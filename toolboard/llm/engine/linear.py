@@ -59,6 +59,8 @@ def pack_linear_layers(model: nn.Module, exercise: Callable[[], object]) -> None
     exercise()
     for hook in hooks:
         hook.remove()
+    if not called or _weights_are_read(list(called), exercise):
+        return
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         # An adapter's layers may be of another type than the model's.
         for dtype in {layer.weight.dtype for layer in called}:
@@ -68,6 +70,22 @@ def pack_linear_layers(model: nn.Module, exercise: Callable[[], object]) -> None
                     _pack(layer, packers)
     if any(not layer.weight.numel() for layer in called):
         _let_go_of_the_checkpoint(model)
+
+
+def _weights_are_read(layers: list[nn.Linear], exercise: Callable[[], object]) -> bool:
+    """Whether the model fails without them, which packing cannot undo. DoRA both calls a layer and reads its weight."""
+    weights = {layer: layer.weight for layer in layers}
+    for layer, weight in weights.items():
+        _replace(layer, _default(weight, layer.bias))
+    try:
+        exercise()
+    except Exception:
+        return True
+    finally:
+        for layer, weight in weights.items():
+            del layer.forward
+            layer.weight = weight
+    return False
 
 
 def _faster_than_default(layers: list[nn.Linear]) -> list[Packer]:
@@ -93,7 +111,11 @@ def _pack(layer: nn.Linear, packers: list[Packer]) -> None:
     def joined(rows: Tensor) -> Tensor:
         return torch.cat([product(rows) for product in products], dim=-1)
 
-    layer.forward = products[0] if len(products) == 1 else joined  # type: ignore[assignment]
+    _replace(layer, products[0] if len(products) == 1 else joined)
+
+
+def _replace(layer: nn.Linear, product: Product) -> None:
+    layer.forward = product  # type: ignore[assignment]
     layer.weight = nn.Parameter(layer.weight.new_empty(0), requires_grad=False)
 
 

@@ -78,6 +78,7 @@ class Scheduler:
         self.cache = PrefixCache(self.cache.capacity)
         for sequence in self.running:
             del sequence.slots[:]
+            sequence.state = []
         self.waiting.extendleft(reversed(self.running))
         self.running = []
 
