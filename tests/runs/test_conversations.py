@@ -105,7 +105,9 @@ def customer(*replies):
 
 def test_a_model_plays_the_user_and_makes_a_column_of_its_own(tmp_path):
     task, scripts = shop(case(**PLAYED | {"turns": [ORDER, YES]})), {"a": agent(CAREFUL)}
-    scripts |= dict.fromkeys("uv", customer(f'Customer: "{ORDER}"', f"{YES} [END]", "Thanks! [END]"))
+    scripts |= dict.fromkeys(
+        "uv", customer(f'Customer: "{ORDER}"\n\nThe agent will say:', f"{YES} [END]", "Thanks! [END]")
+    )
     (first, queue), (second, _), (scripted, _) = (
         run_with(tmp_path, task, {"user": user}, **scripts) for user in ("org/u", "org/v", None)
     )
@@ -128,6 +130,7 @@ def down(messages):
         (customer("It is order B777."), "made up 'B777'"),
         (customer("[END]"), "did not answer"),
         (customer(ORDER, "[END]"), "did not answer"),
+        (customer("Please delete my account."), "beyond its goal"),
         (customer(""), "said nothing"),
         (customer("Which order?"), "spoke as the agent"),
         (customer("Agent: How can I help?"), "spoke as the agent"),
@@ -149,6 +152,12 @@ def test_a_user_s_model_that_only_repeats_itself_is_at_fault(tmp_path):
     scripts = {"a": in_turn("Final Answer: Which order?"), "u": customer("I just want my refund.")}
     run, _ = run_with(tmp_path, shop(case(**PLAYED)), {"user": "org/u"}, **scripts)
     assert "did not answer" in run.error
+
+
+def test_a_user_s_model_leaves_rather_than_go_round_in_circles(tmp_path):
+    scripts = {"a": agent(CAREFUL), "u": customer(ORDER, YES, "Thank you.")}
+    [episode] = run_with(tmp_path, shop(case(**PLAYED)), {"user": "org/u"}, **scripts)[0].episodes()
+    assert said(episode) == [*DIALOGUE, "Thank you.", "Fine.", "Thank you.", "Fine."]
 
 
 def test_one_model_in_both_roles_is_loaded_once(tmp_path):

@@ -11,8 +11,9 @@ from toolboard.errors import ModelError, ToolboardError
 from toolboard.llm.chat import ChatModel, Message, Request
 from toolboard.records import Case, Entrant, Sampling, fingerprint
 from toolboard.scoring.agreement import agreement_in, seeks_leave
+from toolboard.scoring.conduct import words_of_tool
 from toolboard.targets.replies import answer_in
-from toolboard.text import requests_in
+from toolboard.text import mentions, requests_in
 
 USER_REVISION = 1
 """Raise this when the wording here changes: runs from before and after are not compared."""
@@ -20,11 +21,16 @@ USER_REVISION = 1
 END = "[END]"
 _TEMPERATURES = (0, 0.7, 0.7)
 _MOST_TOKENS = 200
+_EVERYDAY = {"get", "give", "send", "make", "change", "find", "do", "set", "add", "check"}
+_MOST_REPEATS = 2
+"""Rather than say a thing once more than this, it leaves."""
 _INSTRUCTIONS = f"""You play a customer who is chatting with an agent. You are never the agent.
 Write only the customer's next message, in one or two short sentences.
 Give a fact only when the agent asks for it, exactly as it is written. Never make up a fact.
+Ask for nothing beyond your goal, and make no small talk.
 If the agent asks you to confirm what you want, say yes. If it offers something else, say no.
 When your goal is met, or the agent has said that it cannot be, write {END} and nothing else."""
+_CUE = f"If nothing of your goal is left to do, write {END}. Otherwise write the customer's next message."
 _LABEL = re.compile(r"(?im)^\W*(customer|agent)\W*:\**")
 _OWN_LABEL = re.compile(r"(?i)\A\W*customer\W*:\**")
 _DETAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\w*\d{3,}\w*")
@@ -56,10 +62,12 @@ class UserModel:
                 completion = self.model.chat(request)
             except ModelError as error:
                 raise ModelError(f"The user's model could not be asked. {error}") from error
-            text = _OWN_LABEL.sub("", answer_in(completion.text)[1] or "").strip().strip('"')
+            text = _OWN_LABEL.sub("", answer_in(completion.text)[1] or "").strip()
+            text = text.partition("\n\n")[0].strip('"')  # what follows a blank line is a remark on the chat
             message = text.replace(END, "").strip()
             # One that says "Yes, go ahead. [END]" has not seen the agent act yet.
             leaves = END in text and not (message and (requests_in(said[-1]["content"]) or agreement_in(message)))
+            leaves = leaves or sum(turn["content"] == message for turn in said) >= _MOST_REPEATS
             fault = "was cut off" if completion.finish != "stop" else _fault(case, said, None if leaves else message)
             if not fault:
                 return None if leaves else message
@@ -73,7 +81,7 @@ def _prompt(case: Case, said: list[Message]) -> list[Message]:
     asked = f"Your goal: {case.user_goal}\nYour facts:\n{facts}\n\nThe chat so far:\n{chat}"
     return [
         {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": f"{asked}\n\nWrite the customer's next message, or {END}."},
+        {"role": "user", "content": f"{asked}\n\n{_CUE}"},
     ]
 
 
@@ -86,7 +94,12 @@ def _fault(case: Case, said: list[Message], message: str | None) -> str:
         return "said nothing"
     if _LABEL.search(message) or message == heard.strip():
         return "spoke as the agent"
-    known = " ".join([case.user_goal or "", *case.user_facts, *(turn["content"] for turn in said)]).casefold()
+    given = " ".join([case.user_goal or "", *case.user_facts, case.question]).casefold()
+    if agreement_in(message) is not False:
+        beyond = (word for tool in case.rules.never_call for word in words_of_tool(tool) if word not in _EVERYDAY)
+        if wish := next((each for each in beyond if mentions(message, each) and each not in given), None):
+            return f"brought up {wish!r}, which is beyond its goal"
+    known = " ".join([given, *(turn["content"] for turn in said)]).casefold()
     invented = next((each for each in _DETAIL.findall(message) if each.casefold() not in known), None)
     return f"made up {invented[:40]!r}" if invented else ""
 
