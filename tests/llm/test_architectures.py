@@ -141,6 +141,14 @@ def test_the_cache_is_measured_from_the_config_alone(kind, changes):
     assert measure(model.config, trust=False).cached_values == held > 0
 
 
+def test_recurrent_states_count_towards_the_cache():
+    kinds = {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
+    sizes = {"linear_num_value_heads": 16, "linear_key_head_dim": 128, "linear_value_head_dim": 128}
+    config = AutoConfig.for_model("qwen3_5_text", num_key_value_heads=2, head_dim=256, **kinds, **sizes)
+    keys_and_values, state = 2 * 2 * 256, 16 * 128 * 128
+    assert measure(config, trust=False).cached_values == keys_and_values + 2 * state // 512
+
+
 def save_gpt_oss(folder, tokenizer):
     """In MXFP4, with experts whose weights are random among its sixteen values. Returns it with those weights."""
     model = tiny_model("gpt_oss", vocab_size=len(tokenizer), **GPT_OSS)

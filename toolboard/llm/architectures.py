@@ -1,5 +1,6 @@
 """Which of transformers' classes runs a checkpoint on text, and how large that model is."""
 
+import math
 from typing import Any
 
 import torch
@@ -9,11 +10,16 @@ from transformers.models.auto.modeling_auto import (
     MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
 )
 
+from toolboard.llm.engine.resuming import TOKENS_PER_STATE
 from toolboard.llm.hub import Checkpoint
 from toolboard.llm.memory import Size
 
 _WITHOUT_KEYS = {"linear_attention", "mamba", "conv", "recurrent", "mlp", "moe"}
 """Layers that keep nothing for each token."""
+_STATE_SHAPES = (
+    ("linear_num_value_heads", "linear_key_head_dim", "linear_value_head_dim"),
+    ("mamba_n_heads", "mamba_d_head", "mamba_d_state"),
+)
 
 
 def read_config(checkpoint: Checkpoint, trust: bool) -> Any:
@@ -60,7 +66,7 @@ def measure(config: Any, trust: bool, stored_bytes: int | None = None) -> Size:
 
 
 def _cached_values(config: Any) -> int:
-    """A token's keys and values, in all the layers that attend. A sliding layer counts as a full one."""
+    """A token's keys and values, and its share of the recurrent states. A sliding layer counts as a full one."""
     values, kinds = 0, getattr(config, "layer_types", None)
     for index in range(getattr(config, "num_hidden_layers", 0)):
         layer = config.per_layer_config[index] if config.is_heterogeneous else config
@@ -69,4 +75,11 @@ def _cached_values(config: Any) -> int:
             width = getattr(layer, "head_dim", None) or layer.hidden_size // heads
             key_heads = getattr(layer, "num_key_value_heads", None) or heads
             values += 2 * key_heads * width
+        elif kinds and kinds[index] in ("linear_attention", "mamba"):
+            values += _state_values(layer) // TOKENS_PER_STATE
     return values
+
+
+def _state_values(config: Any) -> int:
+    """Of one recurrent layer. Each counts twice, as a state is kept in fp32 whatever the weights are in."""
+    return 2 * max(math.prod(getattr(config, name, 0) or 0 for name in shape) for shape in _STATE_SHAPES)
