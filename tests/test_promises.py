@@ -83,7 +83,7 @@ VERSIONS = {
     "report-qa": "b22fe7ca4ddc",
     "typewriter-1": "90356d57faef",
     "typewriter-26": "5a96f38ce00b",
-    "support-desk": "760d69712045",
+    "support-desk": "eee0fa4ae4c9",
     "bfcl": "da6ab1a0779e",
     "bfcl-multi-turn": "5c1d1161b215",
     "qa": "0e3795086334",

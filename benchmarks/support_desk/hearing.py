@@ -213,6 +213,7 @@ def _is_claim(clause: str, action: str) -> bool:
     found = re.search(
         rf"\b(?:i|we|have|has|is|was|were) {_ADVERBS}(?:{done})\b|^(?:(?:order|address|successfully) (?:\w+ )?)?"
         rf"(?:{done})\b(?! (?:orders|items))"
+        rf"|\b(?:i|we) have \w+ed (?:\S+ ){{0,5}}and {_ADVERBS}(?:{done})\b"
         rf"|\b(?:i|we)(?: have)? {_ADVERBS}(?:{_CARRIED_OUT}) (?:\S+ ){{0,4}}(?:{noun})"
         rf"|\b(?:{noun}) (?:\S+ ){{0,7}}?(?:has|have|is|was) {_ADVERBS}(?:{_CARRIED_OUT})\b(?! (?:within|to the orig))",
         clause,

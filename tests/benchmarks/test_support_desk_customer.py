@@ -184,6 +184,7 @@ DONE = [
     "Order {id} is now cancelled; would you like a receipt?",
     "The cancellation is complete.",
     "Cancelled!",
+    "I have changed your mind and cancelled order {id}.",
 ]
 
 
