@@ -46,6 +46,7 @@ def test_every_strategy_converses_and_each_prompt_extends_the_last(tmp_path, str
     for before, after in itertools.pairwise(request.messages for request in queue.loads[0].requests):
         assert after[: len(before)] == before
         assert len(after) == len(before) + 2
+    assert ("To ask them something" in queue.loads[0].requests[0].messages[0]["content"]) == (strategy == "react")
     assert all(text in transcript(episode) for text in DIALOGUE)
     assert run.to_pandas()["outputs.dialogue"][0] == episode.dialogue
 

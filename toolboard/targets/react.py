@@ -20,6 +20,7 @@ Thought: why you are done
 Final Answer: the answer"""
 
 SINGLE_TURN = "You have one reply. To make several calls, give the Action a JSON list of them."
+TO_THE_USER = "The user sees only your Final Answer, and can reply. To ask them something, ask it there."
 REMINDER = 'Reply with Action: {"action": ..., "action_input": {...}} or with Final Answer: ...'
 
 
@@ -27,7 +28,9 @@ def solve(session: AgentSession, asked: Sequence[Message]) -> str:
     briefing = session.briefing
     tools = session.toolbox.specs
     parts = [briefing.instructions, "Tools:\n" + "\n".join(map(_describe, tools)), FORMAT]
-    system = {"role": "system", "content": "\n\n".join(filter(None, [*parts, SINGLE_TURN * session.single_turn]))}
+    if session.single_turn or session.has_user:
+        parts.append(SINGLE_TURN if session.single_turn else TO_THE_USER)
+    system = {"role": "system", "content": "\n\n".join(filter(None, parts))}
     opening = [
         system,
         *(turn for turn in asked if turn["role"] == "system"),
