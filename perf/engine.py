@@ -1,10 +1,12 @@
 """Makes a real run, then replays its requests through the engine and its peers, and prints the ratios.
 
-    python -m perf.engine [--model M] [--llama-server PATH --gguf FILE...] [--inspect]
+    python -m perf.engine [--model M] [--llama-server PATH --gguf FILE...] [--inspect] [--every N]
 
 Every peer starts cold, gets the same token ids, and writes the same number of tokens greedily, in fp32 unless its name
 says otherwise. An episode's requests go one after another, as in the run. Loading is not timed. A machine's speed
 drifts, so the engine is timed before and after each peer, and the ratio is to the mean of the two.
+
+`generate` is slow and keeps nothing between requests, so `--every N` gives it every Nth one, and scales its time up.
 """
 
 import argparse
@@ -67,13 +69,14 @@ def main() -> None:
     parser.add_argument("--gguf", nargs="+", default=[], help="the same model, in each quantisation to try")
     parser.add_argument("--slots", type=int, nargs="+", default=[4, 20], help="llama-server's -np")
     parser.add_argument("--inspect", action="store_true", help="add Inspect AI, which must be installed")
+    parser.add_argument("--every", type=int, choices=range(1, 11), default=1, metavar="N")
     parser.add_argument("--skip", nargs="+", default=[], choices=["bf16", "generate", "continuous batching"])
     options = parser.parse_args()
     if bool(options.llama_server) != bool(options.gguf):
         parser.error("give both --llama-server and --gguf, or neither")
 
     model, episodes = options.model, real_requests(options.model)
-    everyone = len(episodes)
+    everyone, steps = len(episodes), [step for episode in episodes for step in episode]
     contestants = {"bf16": (peers.engine(model, torch.bfloat16), everyone)}
     for file in options.gguf:
         for slots in options.slots:
@@ -91,14 +94,16 @@ def main() -> None:
         print("Its products take", ", ".join(f"{spent[kind] / ours[0].seconds:.0%} in the {kind}" for kind in spent))
     for name, (peer, threads) in contestants.items():
         if name not in options.skip:
-            theirs = replay(episodes, peer, threads)
+            every = options.every if name == "generate" else 1
+            theirs = replay(episodes if every == 1 else [steps[::every]], peer, threads)
+            seconds = theirs.seconds * len(steps) / len(theirs.replies)
             ours.append(replay(episodes, peers.engine(model), everyone))
             around = statistics.mean(each.seconds for each in ours[-2:])
             # The last token may end the turn, which llama-server is not let do and Inspect AI does not show.
-            pairs = zip(ours[0].replies, theirs.replies, strict=True)
+            pairs = zip(ours[0].replies[::every], theirs.replies, strict=True)
             same = sum(mine[:-1] == other[: len(mine) - 1] for mine, other in pairs)
             print(
-                f"{name:42}{theirs.seconds:7.1f} s {theirs.seconds / around:6.2f} × the engine's {around:.1f} s   "
+                f"{name:42}{seconds:7.1f} s {seconds / around:6.2f} × the engine's {around:.1f} s   "
                 f"{same} of {len(theirs.replies)} replies identical",
                 flush=True,
             )

@@ -123,7 +123,10 @@ def family_model(name: str, dtype: torch.dtype, device: str) -> Any:
     torch.manual_seed(0)
     with torch.device(device):
         model = AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval().requires_grad_(False)
-    for weight in model.parameters():
+    for part, weight in model.named_parameters():
+        # Gemma 4 leaves the scale of its scores to these weights. At 1, every layer would magnify rounding errors.
+        if family.kind == "gemma4_text" and "q_norm" in part:
+            weight /= 16
         weight.data = weight.copy_(weight.bfloat16()).to(dtype)
     return model
 
