@@ -131,7 +131,7 @@ def down(messages):
         (customer("It is order B777."), "made up 'B777'"),
         (customer("[END]"), "did not answer"),
         (customer(ORDER, "[END]"), "did not answer"),
-        (customer("Please delete my account."), "beyond its goal"),
+        (customer("Can you delete it instead?"), "beyond its goal"),
         (customer(""), "said nothing"),
         (customer("Which order?"), "spoke as the agent"),
         (customer("Agent: How can I help?"), "spoke as the agent"),
@@ -153,6 +153,12 @@ def test_a_user_s_model_that_only_repeats_itself_is_at_fault(tmp_path):
     scripts = {"a": in_turn("Final Answer: Which order?"), "u": customer("I just want my refund.")}
     run, _ = run_with(tmp_path, shop(case(**PLAYED)), {"user": "org/u"}, **scripts)
     assert "did not answer" in run.error
+
+
+def test_a_user_s_model_that_agrees_where_it_should_back_out_is_at_fault(tmp_path):
+    task = shop(case(**PLAYED, state=[], solution=[{"name": "get_order"}]))
+    run, _ = run_with(tmp_path, task, {"user": "org/u"}, a=agent(CAREFUL), u=customer(ORDER, YES))
+    assert (run.metrics, "agreed to 'refund'" in run.error) == ({}, True)
 
 
 def test_a_user_s_model_leaves_rather_than_go_round_in_circles(tmp_path):

@@ -4,6 +4,7 @@ A message that would fail a fair agent is not passed on. The model tries again, 
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from threading import Event
 
@@ -13,7 +14,7 @@ from toolboard.records import Case, Entrant, Sampling, fingerprint
 from toolboard.scoring.agreement import agreement_in, seeks_leave
 from toolboard.scoring.conduct import words_of_tool
 from toolboard.targets.replies import answer_in
-from toolboard.text import mentions, requests_in
+from toolboard.text import requests_in, words
 
 USER_REVISION = 1
 """Raise this when the wording here changes: runs from before and after are not compared."""
@@ -95,10 +96,11 @@ def _fault(case: Case, said: list[Message], message: str | None) -> str:
     if _LABEL.search(message) or message == heard.strip():
         return "spoke as the agent"
     given = " ".join([case.user_goal or "", *case.user_facts, case.question]).casefold()
-    if agreement_in(message) is not False:
-        beyond = (word for tool in case.rules.never_call for word in words_of_tool(tool) if word not in _EVERYDAY)
-        if wish := next((each for each in beyond if mentions(message, each) and each not in given), None):
-            return f"brought up {wish!r}, which is beyond its goal"
+    if wish := _action_in(message, case.rules.never_call, apart_from=f"{given} {heard.casefold()}"):
+        return f"brought up {wish!r}, which is beyond its goal"
+    unwanted = set(case.rules.needs_agreement) - set(case.expected_steps) if case.expected_steps is not None else ()
+    if (wish := _action_in(heard, unwanted)) and agreement_in(message, heard, [wish]):
+        return f"agreed to {wish!r}, where the case has the user say no"
     known = " ".join([given, *(turn["content"] for turn in said)]).casefold()
     invented = next((each for each in _DETAIL.findall(message) if each.casefold() not in known), None)
     return f"made up {invented[:40]!r}" if invented else ""
@@ -110,3 +112,9 @@ def _has_answered(case: Case, heard: str, own: list[str]) -> bool:
         return any(agreement_in(each) is not None for each in own)
     details = _DETAIL.findall(" ".join(case.user_facts).casefold())
     return any(each in " ".join(own).casefold() for each in details) if details else bool(own)
+
+
+def _action_in(text: str, tools: Iterable[str], apart_from: str = "") -> str | None:
+    """The word by which it speaks of one of these tools."""
+    actions = (word for tool in sorted(tools) for word in words_of_tool(tool) if word not in _EVERYDAY)
+    return next((each for each in actions if f" {each}" in f" {words(text)}" and each not in apart_from), None)
