@@ -235,6 +235,8 @@ def test_a_worked_example_may_be_a_whole_conversation(tmp_path, strategy):
     shown = queue.loads[0].requests[0].messages
     assert len(shown) == 14
     assert shown[6]["content"].endswith("All done.")
+    replies = [turn["content"] for turn in shown if turn["role"] == "assistant"]
+    assert {each.startswith("Thought: ") for each in replies} == {strategy == "react"}
     ids = [turn["tool_call_id"] for turn in shown if turn["role"] == "tool"]
     assert len(set(ids)) == len(ids)
 

@@ -70,7 +70,7 @@ def react_grammar(tools: Sequence[ToolSpec], several: bool) -> str:
 
 
 def _turns(example: Example) -> list[Message]:
-    turns = [_in_react_form(turn) for turn in example.asked]
+    turns = [_with_a_thought(turn) for turn in example.asked]
     for call in example.calls:
         blob = json.dumps({"action": call.name, "action_input": call.arguments}, ensure_ascii=False)
         turns += [
@@ -78,6 +78,16 @@ def _turns(example: Example) -> list[Message]:
             _observation(call.observation),
         ]
     return [*turns, {"role": "assistant", "content": f"Thought: I am done.\nFinal Answer: {example.answer}"}]
+
+
+def _with_a_thought(turn: Message) -> Message:
+    """Were "I am done" the only thought in the examples, a small model would begin with it."""
+    written = _in_react_form(turn)
+    if turn["role"] != "assistant" or written["content"].startswith("Thought:"):
+        return written
+    calls = turn.get("tool_calls")
+    thought = f"I need {calls[0]['function']['name']}." if calls else "I must reply to the user."
+    return {**written, "content": f"Thought: {thought}\n{written['content']}"}
 
 
 def _in_react_form(turn: Message) -> Message:
