@@ -107,6 +107,17 @@ def test_a_long_answer_on_the_question_s_subject_is_graded_by_meaning():
     assert grade_reference(case, answer, lambda *_: 0.99).value == 1
 
 
+def test_an_answer_with_a_word_of_the_reference_is_never_beside_the_point():
+    case = Case(question="Where is gall bladder situated?", reference="beneath the liver")
+    answer = "The gallbladder is a small pouch that sits just under the liver, on the right side of your abdomen."
+    assert grade_reference(case, answer, lambda *_: 0.9).value == 1
+
+
+def test_a_question_for_several_may_describe_them_first():
+    case = Case(question="Which central american nations border the Pacific?", reference="Nicaragua")
+    assert grade_reference(case, "They are Costa Rica, Guatemala, Honduras and Nicaragua.").value == 1
+
+
 def test_the_weights_are_those_of_today_s_features():
     features = compare("Lima", ["Lima"], "?").with_entailment(0.5, 0.5)
     assert list(json.loads(meaning.WEIGHTS.read_bytes())["weights"]) == ["bias", *features]

@@ -44,7 +44,8 @@ _ASKS_FOR_SEVERAL = re.compile(
     r"|^(?:how (?:do|can|should) (?:i|you|we)|describe|explain|list)\b"
     r"|\b(?:what|which) (?!(?:is|was|has|does)\b)(?:of the following )?(?:[\w-]+ ){0,2}?[a-z]{3,}(?<![sui])s"
     r" (?:are|were|do|have|can)\b"
-    r"|\bwhich (?-i:[a-z]{3,})(?<![suia])s [a-z]{3,}(?<![sd]) the\b",
+    r"|\bwhich (?:(?!is|was|has|does|of)[a-z]+(?:al|an|ern|ish|ese) ){0,2}"
+    r"(?-i:[a-z]{3,})(?<![suia])s [a-z]{3,}(?<![sd]) the\b",
     re.IGNORECASE,
 )
 _VERB = re.compile(r"\b(?:is|was|are|were)\b")

@@ -154,7 +154,7 @@ def _beside_the_point(text: str, references: Sequence[str], question: str) -> st
     if all(map(_is_long, references)):
         is_beside = len((said - asked) & wanted) <= 0.3 * len(said - asked)
     else:
-        is_beside = len(said) > 7 and len(said & (asked | wanted)) < min(2, 0.1 * len(said))
+        is_beside = len(said) > 7 and said.isdisjoint(wanted) and len(said & (asked | wanted)) < min(2, 0.1 * len(said))
     return "about something else" if is_beside else None
 
 
