@@ -42,8 +42,9 @@ def read_turns(value: Any) -> list[str]:
     turns = parsed(value)
     if not isinstance(turns, list | dict):
         return split(as_text(turns), "\n|")
-    if isinstance(turns, list) and is_chat(turns) and all(turn["role"] == "user" for turn in read_chat(turns)):
-        return [text_of(turn) for turn in read_chat(turns)]
+    messages = read_chat(list(turns)) if is_chat(turns) else []
+    if messages and all(turn["role"] == "user" for turn in messages):
+        return [text_of(turn) for turn in messages]
     if not isinstance(turns, list) or any(isinstance(turn, dict | list) for turn in turns):
         raise ValueError("it is not a list of what the user says")
     return [as_text(turn) for turn in turns]
