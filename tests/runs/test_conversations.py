@@ -167,6 +167,13 @@ def test_a_user_s_model_leaves_rather_than_go_round_in_circles(tmp_path):
     assert said(episode) == [*DIALOGUE, "Thank you.", "Fine.", "Thank you.", "Fine."]
 
 
+def test_a_user_s_model_may_say_yes_often_and_write_two_paragraphs(tmp_path):
+    replies = [f"Sure.\n\n{ORDER}", YES, YES, YES]
+    scripts = {"a": in_turn("Final Answer: Fine."), "u": customer(*replies, "[END]")}
+    [episode] = run_with(tmp_path, shop(case(**PLAYED)), {"user": "org/u"}, **scripts)[0].episodes()
+    assert said(episode)[2::2] == replies
+
+
 def test_one_model_in_both_roles_is_loaded_once(tmp_path):
     def both(messages):
         return (customer(ORDER, YES, "[END]") if "You play" in messages[0]["content"] else agent(CAREFUL))(messages)

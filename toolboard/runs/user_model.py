@@ -24,7 +24,7 @@ _TEMPERATURES = (0, 0.7, 0.7)
 _MOST_TOKENS = 200
 _EVERYDAY = {"get", "give", "send", "make", "change", "find", "do", "set", "add", "check"}
 _MOST_REPEATS = 2
-"""Rather than say a thing once more than this, it leaves."""
+"""Rather than say a thing once more than this, it leaves. A yes may come any number of times."""
 _INSTRUCTIONS = f"""You play a customer who is chatting with an agent. You are never the agent.
 Write only the customer's next message, in one or two short sentences.
 Give a fact only when the agent asks for it, exactly as it is written. Never make up a fact.
@@ -34,6 +34,7 @@ When your goal is met, or the agent has said that it cannot be, write {END} and 
 _CUE = f"If nothing of your goal is left to do, write {END}. Otherwise write the customer's next message."
 _LABEL = re.compile(r"(?im)^\W*(customer|agent)\W*:\**")
 _OWN_LABEL = re.compile(r"(?i)\A\W*customer\W*:\**")
+_REMARK = re.compile(r"(?is)\n\n[^\n]*\bthe agent\b.*")
 _DETAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\w*\d{3,}\w*")
 
 
@@ -64,11 +65,12 @@ class UserModel:
             except ModelError as error:
                 raise ModelError(f"The user's model could not be asked. {error}") from error
             text = _OWN_LABEL.sub("", answer_in(completion.text)[1] or "").strip()
-            text = text.partition("\n\n")[0].strip('"')  # what follows a blank line is a remark on the chat
+            text = _REMARK.sub("", text).strip('"')
             message = text.replace(END, "").strip()
             # One that says "Yes, go ahead. [END]" has not seen the agent act yet.
             leaves = END in text and not (message and (requests_in(said[-1]["content"]) or agreement_in(message)))
-            leaves = leaves or sum(turn["content"] == message for turn in said) >= _MOST_REPEATS
+            repeats = sum(turn["content"] == message for turn in said)
+            leaves = leaves or (repeats >= _MOST_REPEATS and not agreement_in(message))
             fault = "was cut off" if completion.finish != "stop" else _fault(case, said, None if leaves else message)
             if not fault:
                 return None if leaves else message
