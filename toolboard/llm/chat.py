@@ -8,7 +8,10 @@ from typing import Any, Literal, Protocol
 from toolboard.records import Precision, Sampling, Step, ToolCall, ToolSpec
 
 Message = dict[str, Any]
-"""`role` and `content`; an assistant's may hold `tool_calls`, and a tool's holds `tool_call_id` and `name`."""
+"""`role` and `content`; an assistant's may hold `tool_calls`, and a tool's holds `tool_call_id` and `name`.
+
+A user's or a tool's may hold `images`, a list of `Image`, which the model sees before that turn's text.
+"""
 
 Channel = Literal["reasoning", "text"]
 Finish = Literal["stop", "length", "context_full"]

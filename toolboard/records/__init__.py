@@ -15,6 +15,7 @@ from toolboard.records.episodes import (
     Step,
     Timing,
 )
+from toolboard.records.images import Image
 from toolboard.records.options import Grader, Mode, Precision, Sampling, Settings, Split, Strategy
 from toolboard.records.runs import (
     FORMAT_VERSION,
@@ -35,6 +36,7 @@ __all__ = [
     "Episode",
     "Failure",
     "Grader",
+    "Image",
     "JudgeReport",
     "Mark",
     "Mode",

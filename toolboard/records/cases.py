@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, NonNegativeInt, StringConstraints, model_validator
 
 from toolboard.records.base import Record
+from toolboard.records.images import Image
 from toolboard.records.messages import read_messages
 
 _Text = Annotated[str, StringConstraints(pattern=r"\S")]
 _Texts = Annotated[list[_Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+_Image = Annotated[Image, BeforeValidator(lambda given: given if isinstance(given, dict) else Image.of(given))]
 
 
 class ToolSpec(Record):
@@ -111,6 +113,10 @@ class Case(Record):
     user_goal: str | None = None
     user_facts: _Texts = []
     """What a model that plays the user wants, and what it alone knows."""
+    images: list[_Image] = []
+    """Shown with the question: paths, bytes or Pillow images."""
+    thoughts: list[str] = []
+    """For a worked example: what to think before each call of `solution`, and then before the answer."""
 
     @property
     def user_side(self) -> list[Any]:
@@ -120,7 +126,11 @@ class Case(Record):
 
     @property
     def conversation(self) -> list[dict[str, Any]]:
-        return self.messages or [{"role": "user", "content": self.question}]
+        turns = self.messages or [{"role": "user", "content": self.question}]
+        if not self.images:
+            return turns
+        last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
+        return [{**turn, "images": self.images} if place == last else turn for place, turn in enumerate(turns)]
 
     def example_part(self, part: Literal["inputs", "outputs"]) -> dict[str, Any]:
         """Of the LangSmith example that it was read from, if it was."""

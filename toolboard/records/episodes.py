@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from toolboard.records.base import Record
 from toolboard.records.cases import ToolCall
+from toolboard.records.images import Image
 
 Outcome = Literal["answered", "gave_up", "step_limit", "cut_off", "context_full", "raised", "error"]
 """How an episode ended. An agent `gave_up` on a reply that it could not use. A user's function or service `raised`.
@@ -48,6 +49,8 @@ class PlayedCall(ToolCall):
     observation: str = ""
     ok: bool = True
     """False when the call was rejected, or the tool refused it."""
+    images: list[Image] = []
+    """That the tool returned."""
 
 
 class Step(Record):
@@ -83,6 +86,8 @@ class Passage(Record):
     source: str
     page: int | None = None
     holds_answer: bool = False
+    image: Image | None = None
+    """The page itself, where the model was shown that."""
 
 
 class Score(Record):

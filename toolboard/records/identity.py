@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from toolboard.records.base import fingerprint
 from toolboard.records.cases import Case
 
 NO_KEY = "-"
-_SHOWN = {"question", "messages", "tools", "turns", "user_goal", "user_facts"}
-_NO_PART_OF_THE_KEY = {*_SHOWN, "id", "difficulty", "output"}
+_SHOWN = {"question", "messages", "tools", "turns", "user_goal", "user_facts", "images"}
+_NO_PART_OF_THE_KEY = {*_SHOWN, "id", "difficulty", "output", "thoughts"}
 _NO_PART_OF_THE_WORLD = ("inputs", "outputs", "_local")
 """Of the metadata. `_local` says where things lie on one machine, so that runs from two machines still pair."""
 
@@ -20,10 +21,15 @@ def case_hashes(cases: Iterable[Case], family: str) -> list[str]:
     for case in cases:
         has_world = family == "tool use" and case.tools is None
         world = {key: value for key, value in case.metadata.items() if has_world and key not in _NO_PART_OF_THE_WORLD}
-        shown = fingerprint([case.conversation, [tool.given() for tool in case.tools or ()], world, *case.user_side])
+        asked = [_by_content(turn) for turn in case.conversation]
+        shown = fingerprint([asked, [tool.given() for tool in case.tools or ()], world, *case.user_side])
         seen[shown] += 1
         hashes.append(shown if seen[shown] == 1 else fingerprint([shown, seen[shown]]))
     return hashes
+
+
+def _by_content(turn: dict[str, Any]) -> dict[str, Any]:
+    return {**turn, "images": [image.id for image in turn["images"]]} if "images" in turn else turn
 
 
 def label_name(cases: Iterable[Case]) -> str | None:
