@@ -28,7 +28,7 @@ SIGNATURES = {
     "Task": "name instructions description aliases tools environment cases generate levels examples grade same_call "
     "read_cases output_schema documents tool_timeout max_observation user",
     "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
-    "evidence output metadata answers messages turns user_goal user_facts",
+    "evidence output metadata answers messages turns user_goal user_facts images thoughts",
     "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
     "mark context steps started seconds close_call outputs traceback graded_by has_user",
     "Score": "value explanation failure close",
