@@ -161,6 +161,8 @@ class RunInfo(Record):
     """It settles a close call, on cases that its settings alone would not give."""
     user: Entrant | None = None
     """The model that played the user. Only runs that met the same one are compared."""
+    held_out: bool = False
+    """Its cases are those that a tuning kept back to test its winner, so they must never be trained on."""
 
     @property
     def is_log(self) -> bool:
