@@ -40,7 +40,7 @@ SETTINGS = (
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
     "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader "
     "mcp mcp_tools mcp_files mcp_state user user_endpoint user_key_env "
-    "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling"
+    "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling example_seed examples"
 )
 GRADING = "--evaluator --judge --judge-endpoint --criterion --judge-key-env --grader"
 BOARD = (
@@ -55,6 +55,7 @@ FLAGS = {
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
     "--mcp --mcp-tool --mcp-files --mcp-state --user --user-endpoint --user-key-env "
     "--lists --column --target --name --sample-seed --top-p --top-k --min-p --recommended-sampling "
+    "--example-seed --examples "
     f"--ray --verbose -v --json --results {GRADING}",
     "extend": "--limit --ray --verbose -v --json --results",
     "resume": "--all --ray --verbose -v --json --results",

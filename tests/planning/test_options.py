@@ -23,6 +23,7 @@ VALUES = {
     "endpoint": {"endpoint": URL},
     "agent": {"agent": "mine.py:build", "shots": 3},
     "system_prompt": {"system_prompt": "--Be 'brief'.\n$HOME"},
+    "examples": {"examples": "cases.csv"},
     "thinking": {"thinking": 0},
     "task": {"task": "report-qa"},
     "split": {"split": "generated", "task": "typewriter-1"},

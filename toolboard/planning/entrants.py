@@ -20,6 +20,7 @@ from toolboard.targets.log import Log
 from toolboard.targets.service import Service, is_url
 from toolboard.targets.session import Target
 from toolboard.targets.strategies import strategy_of
+from toolboard.tasks.examples import ExampleFile, read_examples
 from toolboard.usercode.references import IN_CODE, Reference
 from toolboard.usercode.versions import factory_version, file_version, object_version, reference_version, source_of
 
@@ -34,6 +35,7 @@ class AgentPlan:
     """The name and the version of the user's factory."""
     formerly: str | None = None
     """The same in format 1, where the modules that it imports did not count."""
+    examples: ExampleFile | None = None
 
     @property
     def info(self) -> ModelInfo:
@@ -59,15 +61,17 @@ def plan_entrant(
         raise remote_code_refusal(preset.model)
     if preset.endpoint and (settings.constrained or settings.thinking or preset.precision != "auto"):
         raise InputError("A server decides its own precision, grammar and thinking budget; leave those settings out.")
+    examples = read_examples(Path(settings.examples), settings.columns) if settings.examples else None
     if not settings.agent:
-        return AgentPlan(preset, strategy_of(settings), None)
+        return AgentPlan(preset, strategy_of(settings), None, examples=examples)
     if agent:
         name, version, code = settings.agent.removeprefix(IN_CODE), factory_version(agent), source_of(agent)
     else:
         reference = Reference.parse(settings.agent)
         agent, name = reference.load(), reference.name
         version, code = file_version(reference.path), read_text(reference.path)
-    return AgentPlan(preset, strategy_of(settings, agent), f"{name}@{version[:8]}", f"{name}@{fingerprint(code)[:8]}")
+    names = f"{name}@{version[:8]}", f"{name}@{fingerprint(code)[:8]}"
+    return AgentPlan(preset, strategy_of(settings, agent), *names, examples)
 
 
 def entrant_of(settings: Settings, planned: AgentPlan | Target, info: ModelInfo) -> Entrant:
@@ -80,7 +84,9 @@ def entrant_of(settings: Settings, planned: AgentPlan | Target, info: ModelInfo)
     sampling = sampling_of(settings, info)
     if not sampling:  # nothing is sampled
         chosen["sample_seed"] = None
-    agent = planned.own_agent if isinstance(planned, AgentPlan) else None
+    agent, file = (planned.own_agent, planned.examples) if isinstance(planned, AgentPlan) else (None, None)
+    chosen["examples"] = file.hash if file and settings.shots else None
+    chosen["example_seed"] = settings.example_seed if settings.shots else 0
     return Entrant.model_validate(chosen | sampling | found | {"agent": agent, "prompt_revision": PROMPT_REVISION})
 
 

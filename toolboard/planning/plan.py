@@ -20,6 +20,7 @@ from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
 from toolboard.targets.replies import READING_REVISION
 from toolboard.targets.session import Target
+from toolboard.tasks.examples import ExampleFile
 from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.selection import CaseSet
 from toolboard.tasks.task import Task
@@ -60,6 +61,10 @@ class Plan:
     @property
     def preset(self) -> Preset | None:
         return self.entrant.preset if isinstance(self.entrant, AgentPlan) else None
+
+    @property
+    def examples(self) -> ExampleFile | None:
+        return self.entrant.examples if isinstance(self.entrant, AgentPlan) else None
 
     @property
     def variant(self) -> Retrieval | None:

@@ -156,7 +156,7 @@ def _read_documents(plan: Plan, notes: list[str]) -> str:
 
 def _first_prompt(plan: Plan) -> list[Message]:
     cases = plan.cases.cases
-    briefing = brief(plan.task, plan.describe().entrant, plan.variant, Event()).for_case(cases[0])
+    briefing = brief(plan.task, plan.describe().entrant, plan.variant, Event(), file=plan.examples).for_case(cases[0])
     system = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
     return system + conversation(briefing, cases[0].conversation)
 

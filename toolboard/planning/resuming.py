@@ -151,6 +151,8 @@ def plan_again(run: Run, passed: InCode) -> Plan:
     plan = Plan(settings, subject, cases, entrant, _own_grading(run, passed), folder=run.folder, user=user)
     if info.began and settings.target and info.entrant != plan.describe().entrant:
         raise InputError(f"The target has changed since run {run.id} began; start a new run.")
+    if info.began and info.entrant.examples != plan.describe().entrant.examples:
+        raise InputError(f"The file of examples has changed since run {run.id} began; start a new run.")
     return plan
 
 

@@ -44,6 +44,8 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
         settings = make_settings(chosen)
         if settings.precision != "auto" and settings.model and find_preset(settings.model, settings.endpoint).is_gguf:
             settings = make_settings({**chosen, "precision": None})  # which is for the checkpoints beside it
+        if not settings.shots:  # so which examples makes no difference
+            settings = settings.model_copy(update={"examples": None, "example_seed": 0})
         if grading is None:
             grading = plan_grading(given.get("evaluators"), settings.judge, settings.judge_endpoint, settings.criteria)
         if reference not in prepared:

@@ -116,7 +116,10 @@ class Case(Record):
     images: list[_Image] = []
     """Shown with the question: paths, bytes or Pillow images."""
     thoughts: list[str] = []
-    """For a worked example: what to think before each call of `solution`, and then before the answer."""
+    """For a worked example: what to think before each call of `solution`, and then before the answer.
+
+    Where `messages` hold earlier replies, a thought for each of those may come first.
+    """
 
     @property
     def user_side(self) -> list[Any]:
@@ -158,6 +161,18 @@ class Case(Record):
     def _name_the_steps(self) -> Self:
         if self.expected_steps is None and self.solution is not None:
             object.__setattr__(self, "expected_steps", [call.name for call in self.solution])
+        return self
+
+    @model_validator(mode="after")
+    def _check_the_thoughts(self) -> Self:
+        needed = len(self.solution or ()) + 1
+        earlier = sum(turn["role"] == "assistant" for turn in self.messages or ())
+        if len(self.thoughts) not in (0, needed, earlier + needed):
+            more = f", or {earlier + needed} with one for each earlier reply" if earlier else ""
+            raise ValueError(
+                f"it needs {needed} thoughts{more}, and has {len(self.thoughts)}: one comes before each call of its "
+                "solution, and one before the answer"
+            )
         return self
 
     @model_validator(mode="after")

@@ -116,6 +116,14 @@ class Settings(Sampling):
         "Agent", "Examples", "Worked examples. An agent of your own gets none by default.", hint="3, or 0 3",
         repeats=True, visitors=5,
     )] = 3
+    example_seed: Annotated[int, Field(ge=0), Option(
+        "Agent", "Choice of examples", "Another number shows other examples, in another order.", hint="0, or 0 1",
+        repeats=True, visitors=True,
+    )] = 0
+    examples: Annotated[str | None, Option(
+        "Agent", "File of examples", "Solved cases, to show in place of the task's own examples.", metavar="FILE",
+        repeats=True, is_path=True,
+    )] = None
     constrained: Annotated[bool, Option(
         "Agent", "Constrain replies to the tools and schemas", "Through a grammar.", visitors=True,
     )] = False

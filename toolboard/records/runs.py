@@ -60,6 +60,9 @@ class Entrant(Sampling):
     """Of a GGUF file, such as Q4_K_M. It then has no `precision`."""
     disguise: str | None = None
     """In what is shared: a little of a hash of what redaction took out, so that two entrants never become one."""
+    example_seed: int = 0
+    examples: str | None = None
+    """A hash of the worked examples that were given in a file."""
 
     @property
     def lineage(self) -> str:

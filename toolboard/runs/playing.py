@@ -74,12 +74,13 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     entrant = entrant_of(settings, planned, model.info)
     if check := getattr(model, "check", None):  # a server's
         check(entrant)
-    briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of)
+    briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of, plan.examples)
     has_tools = task.family == "tool use" or (variant is not None and variant.mode == "agentic")
     has_tools = has_tools or any(case.tools for case in plan.cases.cases)
     job.notes += model.prepare(uses_tools=has_tools and entrant.strategy != "react")
-    if has_tools and len(briefing.examples) < entrant.shots:
-        job.notes.append(f"{task.name} has {len(briefing.examples)} of the {entrant.shots} worked examples asked for.")
+    if (has_tools or plan.examples) and len(briefing.examples) < entrant.shots:
+        source = plan.examples.name if plan.examples else task.name
+        job.notes.append(f"{source} has {len(briefing.examples)} of the {entrant.shots} worked examples asked for.")
     if settings.trials > 1 and not entrant.temperature:
         job.notes.append("At temperature 0 the trials of a case are all alike.")
     return Player(Agent(model, entrant, planned.strategy, briefing), task, seed, job.cancel, retriever, user, plan.chat)

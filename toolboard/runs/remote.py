@@ -22,7 +22,7 @@ from toolboard.tasks.selection import CaseSet
 from toolboard.usercode.imports import modules_of
 from toolboard.usercode.references import Reference, in_code
 
-_FILE_SETTINGS = ("task", "agent", "output_schema", "documents")
+_FILE_SETTINGS = ("task", "agent", "output_schema", "documents", "examples")
 
 
 @dataclass(frozen=True)

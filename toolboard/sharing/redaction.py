@@ -165,5 +165,5 @@ def has_own_cases(run: Run) -> bool:
 
 
 def has_own_files(settings: Settings) -> bool:
-    """Passages of documents, a schema, and what MCP servers say stand in the prompts just as cases do."""
-    return bool(settings.cases or settings.documents or settings.output_schema or settings.mcp)
+    """Passages of documents, a schema, examples, and what MCP servers say stand in the prompts just as cases do."""
+    return bool(settings.cases or settings.documents or settings.output_schema or settings.mcp or settings.examples)

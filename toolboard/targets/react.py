@@ -70,23 +70,26 @@ def react_grammar(tools: Sequence[ToolSpec], several: bool) -> str:
 
 
 def _turns(example: Example) -> list[Message]:
-    turns = [_with_a_thought(turn) for turn in example.asked]
+    thoughts = iter(example.all_thoughts)
+    turns = [_with_a_thought(turn, next(thoughts) if turn["role"] == "assistant" else "") for turn in example.asked]
     for call in example.calls:
         blob = json.dumps({"action": call.name, "action_input": call.arguments}, ensure_ascii=False)
+        thought = next(thoughts) or f"I need {call.name}."
         turns += [
-            {"role": "assistant", "content": f"Thought: I need {call.name}.\nAction: {blob}"},
+            {"role": "assistant", "content": f"Thought: {thought}\nAction: {blob}"},
             _observation(call.observation),
         ]
-    return [*turns, {"role": "assistant", "content": f"Thought: I am done.\nFinal Answer: {example.answer}"}]
+    thought = next(thoughts) or "I am done."
+    return [*turns, {"role": "assistant", "content": f"Thought: {thought}\nFinal Answer: {example.answer}"}]
 
 
-def _with_a_thought(turn: Message) -> Message:
+def _with_a_thought(turn: Message, thought: str) -> Message:
     """Were "I am done" the only thought in the examples, a small model would begin with it."""
-    written = _in_react_form(turn)
+    written = _in_react_form({**turn, "content": thought} if thought and turn.get("tool_calls") else turn)
     if turn["role"] != "assistant" or written["content"].startswith("Thought:"):
         return written
     calls = turn.get("tool_calls")
-    thought = f"I need {calls[0]['function']['name']}." if calls else "I must reply to the user."
+    thought = thought or (f"I need {calls[0]['function']['name']}." if calls else "I must reply to the user.")
     return {**written, "content": f"Thought: {thought}\n{written['content']}"}
 
 

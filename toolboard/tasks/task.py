@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -21,7 +21,10 @@ from toolboard.tasks.schemas import plain_schema
 EXAMPLE_SEED = -1
 """Users' seeds are never negative, so worked examples come from worlds that no case uses."""
 
+_EXAMPLE_LEVELS = 3
 _TRIES_PER_LEVEL = 30
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -113,19 +116,31 @@ class Task:
             seen.add(asked)
             yield case.model_copy(update={"id": f"s{seed}-{index + 1}", "difficulty": level})
 
-    def worked_examples(self, count: int, avoid: Collection[str] | None = None) -> list[Case]:
-        """Easy solved cases, none of which asks a question in `avoid`: by default, those of the classic cases."""
+    def worked_examples(self, count: int, avoid: Collection[str] | None = None, seed: int = 0) -> list[Case]:
+        """Solved cases, none of which asks a question in `avoid`: by default, those of the classic cases."""
         avoid = {case.question for case in self.cases} if avoid is None else avoid
-        source = self.examples or (self.generated_cases(EXAMPLE_SEED, levels=1) if self.generate else ())
+        source = in_order(self.examples, seed) or self._generated_examples(seed)
         examples: list[Case] = []
         with contextlib.suppress(InputError):  # a generator that runs out gives what it has
             fit = (case for case in itertools.takewhile(self._can_show, source) if case.question not in avoid)
             examples.extend(itertools.islice(fit, count))
         return examples
 
+    def _generated_examples(self, seed: int) -> Iterator[Case]:
+        """Longer examples help where thoughts explain them, so by default those with none are of the easiest level."""
+        if self.generate:
+            varied = seed or next(self.generated_cases(EXAMPLE_SEED)).thoughts
+            yield from self.generated_cases(EXAMPLE_SEED - seed, min(self.levels, _EXAMPLE_LEVELS) if varied else 1)
+
     def _can_show(self, case: Case) -> bool:
         """A conversation must be written out: its solution alone would teach an agent to act without asking."""
         return bool(case.messages) or not (case.user_side or (self.user and not self.examples))
+
+
+def in_order(examples: Sequence[T], seed: int) -> list[T]:
+    """As they were written, or shuffled by any seed but 0."""
+    chance = random.Random(f"examples/{seed}")
+    return sorted(examples, key=lambda _: chance.random()) if seed else list(examples)
 
 
 def with_ids(cases: Sequence[Case]) -> tuple[Case, ...]:

@@ -118,6 +118,7 @@ def _as_shown(example: Case) -> object:
         example.messages or example.question,
         [call.given() for call in example.solution or ()],
         example.reference_text,
+        *example.thoughts,
     ]
 
 
