@@ -136,8 +136,10 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
 
 def _candidates(runs: list[Run]) -> Iterator[_Candidate]:
     """Each run's cases. Where the same choice gave different cases, as a file does when it is edited, also what the
-    newest share with the earlier ones, if that is most of them. A rematch is no edition, and never comes first."""
-    rematches, runs = [run for run in runs if run.info.is_rematch], [run for run in runs if not run.info.is_rematch]
+    newest share with the earlier ones, if that is most of them. A rematch or a held-out run is no edition, and
+    never comes first."""
+    apart = [run for run in runs if run.info.is_rematch or run.info.held_out]
+    runs = [run for run in runs if not (run.info.is_rematch or run.info.held_out)]
     editions: dict[object, dict[Cases, Run]] = defaultdict(dict)
     for run in runs:
         editions[_origin(run), run.info.settings.limit].setdefault(run.summary.cases, run)
@@ -155,7 +157,7 @@ def _candidates(runs: list[Run]) -> Iterator[_Candidate]:
         for cases in dict.fromkeys([*shared, now.intersection(*shared)]):
             if cases and cases != now:
                 yield _Candidate(cases, current, True, size)
-    yield from (_Candidate(run.summary.cases, run, False, 0) for run in rematches)
+    yield from (_Candidate(run.summary.cases, run, False, 0) for run in apart)
 
 
 def _origin(run: Run) -> tuple[str, str]:
@@ -168,6 +170,8 @@ def _label(candidate: _Candidate) -> str:
     name = run.column.partition(": ")[2] or run.info.case_set
     if run.info.is_rematch and run.info.settings.cases:
         name += ", rematch"
+    if run.info.held_out:
+        name += ", held out"
     return f"{name}, {count} cases" if count == run.case_count else f"{name}, {count} shared cases"
 
 

@@ -45,6 +45,11 @@ class Plan:
     """The questions that worked examples avoid, in a run that began in format 1."""
     by_visitor: bool = False
     is_rematch: bool = False
+    held_out: bool = False
+    is_trial: bool = False
+    """A step of a tuning, which is not worth timing."""
+    beside: bool = False
+    """Its model is loaded without unloading the one that is there."""
     user: Preset | None = None
     """The model that plays the user."""
     chat: Chat | None = None
@@ -73,7 +78,8 @@ class Plan:
 
     @property
     def title(self) -> str:
-        return self.task.name + (f" ({self.variant.label})" if self.variant and self.variant.given() else "")
+        title = self.task.name + (f" ({self.variant.label})" if self.variant and self.variant.given() else "")
+        return title + (" · trial" if self.is_trial else " · held out" if self.held_out else "")
 
     @property
     def notes(self) -> list[str]:
@@ -99,6 +105,7 @@ class Plan:
             began=loaded is not None,
             by_visitor=self.by_visitor,
             is_rematch=self.is_rematch,
+            held_out=self.held_out,
             settings=self.settings,
             user=self.user and Entrant(model=self.user.model),
             entrant=entrant_of(self.settings, self.entrant, info),

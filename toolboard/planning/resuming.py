@@ -63,6 +63,8 @@ def plan_extension(run: Run, limit: int) -> Plan:
         raise InputError(
             f"Run {run.id} is a rematch, which is judged on its own cases; extend the run that it settles."
         )
+    if info.held_out:
+        raise InputError(f"Run {run.id} is the held-out test of a tuning, whose cases were fixed; start a new run.")
     if in_code(info.settings.cases):
         raise InputError(f"Run {run.id} had its data made in code; evaluate the longer list, and the two will pair.")
     plan = plan_again(run, InCode())

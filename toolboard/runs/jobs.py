@@ -5,9 +5,11 @@ import threading
 from typing import Literal
 
 from toolboard.errors import Cancelled
+from toolboard.llm.chat import Request
 from toolboard.llm.presets import Preset
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
+from toolboard.records import Episode
 from toolboard.runs.progress import Progress
 from toolboard.store.folder import RunFolder
 
@@ -29,6 +31,8 @@ class Job:
         self.notes = plan.notes if isinstance(plan, Plan) else []
         self.folder: RunFolder | None = plan.folder
         self.progress = Progress(plan.cases.cases, plan.settings.trials)
+        self.sample: tuple[Episode, Request] | None = None
+        """An episode that it played, and what the model was first asked in it."""
         self.cancel, self.done = threading.Event(), threading.Event()
 
     @property

@@ -60,7 +60,7 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
         plan.subject.scorer.prepare(plan.cases.cases, job.report)
         job.notes += abandonable(lambda report: case_warnings(plan), job.report, job.cancel)
     loading = (settings.trust_remote_code, job.report, job.cancel)
-    model = models.get(plan.preset, *loading) if plan.preset else None
+    model = (models.get_beside if plan.beside else models.get)(plan.preset, *loading) if plan.preset else None
     user = UserModel(models.get_beside(plan.user, *loading)) if plan.user else None
     if user and user.model is not model:
         job.notes += [f"The user's model: {note}" for note in user.model.prepare(uses_tools=False)]
@@ -95,7 +95,7 @@ def store(
     with folder.locked():
         info = folder.info()
         if not info.began:
-            as_queued = {"created": info.created, "by_visitor": info.by_visitor, "is_rematch": info.is_rematch}
+            as_queued = {name: getattr(info, name) for name in ("created", "by_visitor", "is_rematch", "held_out")}
             folder.write_info(info := described.model_copy(update=as_queued))
         if info.entrant != described.entrant:
             raise InputError(f"The model or agent has changed since run {folder.id} began; start a new run.")
@@ -129,7 +129,7 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
     cases, target = {case.id: case for case in plan.cases.cases}, player.target
     waiting = [key for key, cell in job.progress.cells.items() if cell == "waiting"]
     concurrency = min(plan.side_by_side(target.info.concurrency), len(waiting))
-    times = plan.scored and target.info.engine != "log"
+    times = plan.scored and not plan.is_trial and target.info.engine != "log"
     recorded: dict[Key, tuple[Episode, list[Request]]] = {}
     to_record: list[Key] = []
     alone: list[Key] = []
@@ -153,6 +153,8 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
     last = [key for key in waiting if key[0] in held and key not in lone]
     for keys, threads in ((first, concurrency), (alone, 1), (last, concurrency)):
         for episode, fault, stopwatch in side_by_side(play, keys, threads, job.cancel):
+            if stopwatch.requests and episode.outcome != "error":
+                job.sample = episode, stopwatch.requests[0]
             yield episode
             if episode.key in lone and episode.outcome != "error":
                 cold = not first and episode.key == alone[0]

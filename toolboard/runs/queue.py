@@ -4,7 +4,7 @@ import contextlib
 import logging
 import shutil
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from toolboard.errors import Cancelled, InputError, ToolboardError, describe
@@ -32,6 +32,7 @@ class RunQueue:
         self.jobs: list[Job] = []
         self._models, self._linger = models or ModelHolder(), linger
         self.keeps_unbegun_runs = True
+        self._keepers = 0
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
@@ -60,6 +61,18 @@ class RunQueue:
                 if job.status == "queued":
                     self._end_early(job)
 
+    @contextlib.contextmanager
+    def keeping_models(self) -> Iterator[None]:
+        """For runs that are submitted one by one: no model is unloaded between them, and no llama-server ended."""
+        with self._changed:
+            self._keepers += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._keepers -= 1
+                self._changed.notify()
+
     def close(self, timeout: float | None = None) -> None:
         """Stops everything, and waits until the model's memory is given back."""
         with self._changed:
@@ -80,6 +93,8 @@ class RunQueue:
             if job := self._take(self._linger):
                 self._run(job)
                 continue
+            if self._keepers:
+                continue
             self._models.unload()
             with self._changed:
                 if not any(job.status == "queued" for job in self.jobs):
@@ -89,7 +104,7 @@ class RunQueue:
     def _take(self, patience: float) -> Job | None:
         with self._changed:
             if not any(job.status == "queued" for job in self.jobs):
-                self._changed.wait(patience)
+                self._changed.wait(None if self._keepers else patience)
             waiting = [job for job in self.jobs if job.status == "queued"]
             # Someone is watching a playground question, so it goes first.
             job = min(
@@ -160,7 +175,7 @@ class RunQueue:
         try:
             carry_out(job, plan, self._models)
         finally:
-            self._models.end_use()
+            self._end_use()
 
     def _judge(self, job: Job) -> None:
         grading = job.plan.grading
@@ -174,6 +189,10 @@ class RunQueue:
             report = partial(job.report, status="grading")
             job.notes += apply_judge(job.folder, judge, job.plan, report, job.cancel)
         finally:
+            self._end_use()
+
+    def _end_use(self) -> None:
+        if not self._keepers:
             self._models.end_use()
 
     def _model(self, job: Job, preset: Preset) -> ChatModel:

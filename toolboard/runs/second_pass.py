@@ -41,7 +41,7 @@ def regrade_with_peers(folder: RunFolder, plan: Plan | Rescoring, results: Resul
         correct_keys(folder, plan.keys, time.time())
     if plan.folder:
         regrade(folder, scorer, report)
-    if folder.info().is_built_in or not folder.path.is_relative_to(results.path):
+    if folder.info().is_built_in or folder.path.parent != results.path:
         return []
     warnings, run = [], results.find(folder.id)
     for peer in results.scan()[0]:

@@ -49,6 +49,8 @@ def _to_repeat(run: Run) -> str:
     options = options_of(run.info.settings)
     if run.info.is_rematch:
         return f"# Run {run.id} is a rematch from the Compare tab. Its cases are in its folder, as cases.jsonl."
+    if run.info.held_out and run.info.settings.split != "generated":
+        return f"# Run {run.id} is the held-out test of a tuning. Its cases are in its folder, as cases.jsonl."
     if any(isinstance(each, str) and in_code(each) for value in options.values() for each in several(value)):
         return f"# Run {run.id} was made in Python, and is repeated from there."
     return command_line(options)
