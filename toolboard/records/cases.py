@@ -4,15 +4,26 @@ import json
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, NonNegativeInt, StringConstraints, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
 
 from toolboard.records.base import Record
-from toolboard.records.images import Image
-from toolboard.records.messages import read_messages
+from toolboard.records.images import Image, images_in, read_image
+from toolboard.records.messages import listed, read_messages
 
 _Text = Annotated[str, StringConstraints(pattern=r"\S")]
 _Texts = Annotated[list[_Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
-_Image = Annotated[Image, BeforeValidator(lambda given: given if isinstance(given, dict) else Image.of(given))]
+_Images = Annotated[
+    list[Image], BeforeValidator(lambda given, info: [read_image(each, info.context) for each in listed(given)])
+]
 
 
 class ToolSpec(Record):
@@ -113,7 +124,7 @@ class Case(Record):
     user_goal: str | None = None
     user_facts: _Texts = []
     """What a model that plays the user wants, and what it alone knows."""
-    images: list[_Image] = []
+    images: _Images = []
     """Shown with the question: paths, bytes or Pillow images."""
     thoughts: list[str] = []
     """For a worked example: what to think before each call of `solution`, and then before the answer.
@@ -135,6 +146,16 @@ class Case(Record):
         last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
         return [{**turn, "images": self.images} if place == last else turn for place, turn in enumerate(turns)]
 
+    @property
+    def all_images(self) -> list[Image]:
+        """With those of its earlier turns."""
+        return list(images_in(self.conversation))
+
+    @property
+    def asks(self) -> str:
+        """Its question, with the hashes of any images. Two cases ask the same only if this is the same."""
+        return " ".join([self.question, *(image.id for image in self.all_images)])
+
     def example_part(self, part: Literal["inputs", "outputs"]) -> dict[str, Any]:
         """Of the LangSmith example that it was read from, if it was."""
         kept = self.metadata.get(part)
@@ -142,11 +163,19 @@ class Case(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in(cls, given: Any) -> Any:
+    def _fill_in(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, dict) and given.get("messages"):
-            messages = read_messages(given["messages"])
-            asked = next(turn["content"] for turn in reversed(messages) if turn["role"] == "user")
-            given = {**given, "messages": messages, "question": asked}
+            messages = read_messages(given["messages"], info.context)
+            asked = next(turn for turn in reversed(messages) if turn["role"] == "user")
+            images = [*listed(given.get("images")), *asked.pop("images", ())]
+            if images and not asked["content"]:
+                raise ValueError("the user's last turn has an image and no text; add a question")
+            given = {
+                **given,
+                "messages": messages,
+                "question": asked["content"],
+                **({"images": images} if images else {}),
+            }
             if messages[-1]["role"] == "assistant":
                 given = _with_reply_as_key(given, messages.pop())
         if isinstance(given, dict) and given.get("reference") is None and isinstance(given.get("answers"), list):

@@ -171,6 +171,8 @@ class Episode(Record):
     """The version of the task's scorer, a slash, and a hash of the answer key."""
     has_user: bool = False
     """Someone was there to reply to its answers. `output` is then the last answer."""
+    images: list[Image] = []
+    """That came with the question."""
 
     @property
     def key(self) -> tuple[str, int]:

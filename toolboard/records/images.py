@@ -5,66 +5,93 @@ Every reader of an image goes through `pixels`, so each model and each page sees
 
 import base64
 import hashlib
-import io
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import PIL.Image
-import PIL.ImageOps
-from pydantic import Field, PrivateAttr
+from pydantic import BaseModel, Field, PrivateAttr, ValidationInfo, model_validator
 
 from toolboard.errors import InputError
+from toolboard.records import image_files
 from toolboard.records.base import Record
+from toolboard.records.image_paths import locate
 
-MAX_BYTES = 30_000_000
-MAX_PIXELS = 64_000_000
-FORMATS = ("PNG", "JPEG", "WEBP")
+STORED_IN = "images"
+"""In the context of a validation: the folder that holds the files of the records that are being read."""
 
 
 class Image(Record):
     id: str = Field(pattern=r"^[0-9a-f]{24}$")
     """A hash of the file, or of the pixels of one that was drawn."""
     name: str = ""
+    format: Literal["png", "jpeg", "webp"] = "png"
     _source: Path | bytes | None = PrivateAttr(default=None)
+    _may_change: bool = PrivateAttr(default=False)
+    """Its file is the user's own, and not a copy of ours."""
 
     @classmethod
     def of(cls, given: "str | os.PathLike[str] | bytes | PIL.Image.Image | Image", name: str = "") -> "Image":
-        """From a path, a file's bytes or a Pillow image. Raises `InputError`."""
+        """From a path, a data URL, a file's bytes or a Pillow image. Raises `InputError`."""
         if isinstance(given, Image):
             return given
         if isinstance(given, PIL.Image.Image):
-            drawn = _flattened(given)
-            return cls(id=_hash(repr(drawn.size).encode() + drawn.tobytes()), name=name).found_at(_as_png(drawn))
-        source = given if isinstance(given, bytes) else Path(given)
-        name = name or (source.name if isinstance(source, Path) else "")
-        content = _read(source, name)
-        _open(content, name).close()
-        return cls(id=_hash(content), name=name).found_at(source if isinstance(source, bytes) else source.resolve())
+            drawn = image_files.flattened(given, name)
+            content = image_files.as_png(drawn)
+            return cls(id=_hash(repr(drawn.size).encode() + drawn.tobytes()), name=name).found_at(content)
+        if isinstance(given, str) and given[:5].lower() == "data:":
+            given = image_files.from_data_url(given)
+        if isinstance(given, bytes):
+            return cls._checked(given, name, name).found_at(given)
+        if not isinstance(given, str | os.PathLike):
+            raise InputError(f"An image is a path, a file's bytes or a Pillow image, and not {str(given)[:40]!r}.")
+        written = os.fspath(given)
+        path = locate(written)
+        image = cls._checked(image_files.read(path, written), name or path.name, name or written)
+        image._source, image._may_change = path, True
+        return image
+
+    @classmethod
+    def _checked(cls, content: bytes, name: str, called: str) -> "Image":
+        return cls(id=(known := _hash(content)), name=name, format=image_files.check(content, known, called))
+
+    @model_validator(mode="after")
+    def _find_its_file(self, info: ValidationInfo) -> Self:
+        if info.context and STORED_IN in info.context:
+            self._source = info.context[STORED_IN] / self.file_name
+        return self
+
+    @property
+    def file_name(self) -> str:
+        """Of a run's copy."""
+        return f"{self.id}.{self.format}"
 
     def found_at(self, source: Path | bytes) -> Self:
-        """This image, with its file."""
+        """This image, with a copy of its file."""
         copy = self.model_copy()
-        copy._source = source
+        copy._source, copy._may_change = source, False
         return copy
 
     def content(self) -> bytes:
         """The file as it was given, with its metadata."""
+        called = self.name or self.id
         if self._source is None:
-            raise InputError(f"The file of the image {self.name or self.id} is missing.")
-        return _read(self._source, self.name)
+            raise InputError(f"The file of the image {called} is missing.")
+        if isinstance(self._source, bytes):
+            return self._source
+        content = image_files.read(self._source, called, is_own_copy=not self._may_change)
+        if self._may_change and _hash(content) != self.id:
+            raise InputError(f"The image {called} has changed since it was read; start again.")
+        return content
 
     def pixels(self) -> PIL.Image.Image:
         """Upright, in RGB, on white, and with no metadata."""
-        with _open(self.content(), self.name) as opened:
-            try:
-                return _flattened(opened)
-            except (OSError, SyntaxError, ValueError) as error:
-                raise InputError(f"The image {self.name} is broken: {error}.") from error
+        return image_files.decoded(self.content(), self.name)
 
     def data_url(self) -> str:
         """The form that model servers take."""
-        return f"data:image/png;base64,{base64.b64encode(_as_png(self.pixels())).decode()}"
+        return f"data:image/png;base64,{base64.b64encode(image_files.as_png(self.pixels())).decode()}"
 
     def __eq__(self, other: Any) -> bool:
         return isinstance(other, Image) and (self.id, self.name) == (other.id, other.name)
@@ -73,40 +100,27 @@ class Image(Record):
         return hash(self.id)
 
 
-def _read(source: Path | bytes, name: str) -> bytes:
-    try:
-        if (len(source) if isinstance(source, bytes) else source.stat().st_size) > MAX_BYTES:
-            raise InputError(f"The image {name} is over {MAX_BYTES // 1_000_000} MB; save a smaller one.")
-        return source if isinstance(source, bytes) else source.read_bytes()
-    except OSError as error:
-        raise InputError(f"The image {name} cannot be read: {error.strerror}.") from error
+def read_image(given: Any, context: Any = None) -> Image:
+    """What was stored is only ever a record, so that no run folder can name a file elsewhere."""
+    is_stored = isinstance(given, dict) or (context and STORED_IN in context)
+    return Image.model_validate(given, context=context) if is_stored else Image.of(given)
 
 
-def _open(content: bytes, name: str) -> PIL.Image.Image:
-    """Reads the header alone."""
-    enormous = InputError(f"The image {name} has over {MAX_PIXELS // 1_000_000} million pixels; save a smaller one.")
-    try:
-        opened = PIL.Image.open(io.BytesIO(content), formats=FORMATS)
-    except PIL.Image.DecompressionBombError as error:
-        raise enormous from error
-    except OSError as error:
-        raise InputError(f"The image {name} is broken, or is not a PNG, JPEG or WebP file.") from error
-    if opened.width * opened.height > MAX_PIXELS:
-        raise enormous
-    return opened
+def images_in(value: Any) -> Iterator[Image]:
+    """At any depth of records, lists and dicts. One that is there twice comes twice."""
+    if isinstance(value, Image):
+        yield value
+    elif isinstance(value, BaseModel | dict):
+        yield from images_in(list((value if isinstance(value, dict) else vars(value)).values()))
+    elif isinstance(value, list | tuple):
+        for each in value:
+            if not isinstance(each, str | int | float | None):
+                yield from images_in(each)
 
 
-def _flattened(image: PIL.Image.Image) -> PIL.Image.Image:
-    layer = PIL.ImageOps.exif_transpose(image).convert("RGBA")
-    flat = PIL.Image.new("RGB", layer.size, "white")
-    flat.paste(layer, mask=layer)
-    return flat
-
-
-def _as_png(image: PIL.Image.Image) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "PNG")
-    return file.getvalue()
+def with_images(message: dict[str, Any], images: Any) -> dict[str, Any]:
+    """A message with none has no such key, so that it is hashed and sent as plain text is."""
+    return {**message, "images": list(images)} if images else message
 
 
 def _hash(content: bytes) -> str:

@@ -3,11 +3,16 @@
 import json
 from typing import Any
 
+from toolboard.records.images import read_image, with_images
+
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
 
 
-def read_messages(given: Any) -> list[dict[str, Any]]:
-    """Each has text as its `content`, and each call has an id, with an object as its arguments. Raises `ValueError`."""
+def read_messages(given: Any, context: Any = None) -> list[dict[str, Any]]:
+    """Each has text as its `content`, and each call has an id, with an object as its arguments. Raises `ValueError`.
+
+    A turn's images are brought out of its content, into `images`. `context` is that of the validation.
+    """
     if not isinstance(given, list) or not all(isinstance(turn, dict) for turn in given):
         raise ValueError("messages must be a list of objects, each with a role and a content")
     messages: list[dict[str, Any]] = []
@@ -15,7 +20,11 @@ def read_messages(given: Any) -> list[dict[str, Any]]:
     for place, turn in enumerate(given):
         if (role := _ROLES.get(str(turn.get("role")))) is None:
             raise ValueError(f"a message's role is {turn.get('role')!r}; use system, user, assistant or tool")
-        message: dict[str, Any] = {"role": role, "content": _text(turn.get("content"))}
+        text, shown = split_content(turn.get("content"))
+        images = [read_image(each, context) for each in (*listed(turn.get("images")), *shown)]
+        if images and role not in ("user", "tool"):
+            raise ValueError(f"a message of the {role}'s holds an image; only the user's and a tool's can")
+        message = with_images({"role": role, "content": text}, images)
         if role == "assistant" and turn.get("tool_calls"):
             # Mistral's templates accept only ids of nine letters and digits.
             calls = [_call(call, f"h{place:04d}{index:04d}") for index, call in enumerate(turn["tool_calls"])]
@@ -33,12 +42,38 @@ def read_messages(given: Any) -> list[dict[str, Any]]:
     return messages
 
 
-def _text(content: Any) -> str:
+def split_content(content: Any) -> tuple[str, list[Any]]:
+    """A message's text, and what each of its images is given as."""
     if not isinstance(content, list):
-        return "" if content is None else content if isinstance(content, str) else json.dumps(content)
-    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
-        raise ValueError("a message holds something other than text, such as an image")
-    return "\n".join(part["text"] for part in content)
+        return "" if content is None else content if isinstance(content, str) else json.dumps(content), []
+    texts = [part for part in content if image_of_part(part) is None]
+    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in texts):
+        raise ValueError("a message holds something other than text and images")
+    images = [image for image in map(image_of_part, content) if image is not None]
+    return "\n".join(part["text"] for part in texts), images
+
+
+def image_of_part(part: Any) -> Any:
+    """The URL, the path or the image in a part of OpenAI's, Anthropic's, LangChain's, MCP's or transformers' form."""
+    if not isinstance(part, dict) or part.get("type") not in ("image_url", "input_image", "image"):
+        return None
+    inner = next((part[key] for key in ("image_url", "source") if isinstance(part.get(key), dict)), part)
+    if data := inner.get("base64") or inner.get("data"):
+        return f"data:;base64,{data}"
+    return next((inner[key] for key in ("url", "image_url", "image", "path") if inner.get(key) is not None), None)
+
+
+def listed(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def with_image_parts(message: dict[str, Any]) -> dict[str, Any]:
+    """In OpenAI's form again, with its images as data URLs."""
+    if not message.get("images"):
+        return message
+    parts = [{"type": "image_url", "image_url": {"url": image.data_url()}} for image in message["images"]]
+    rest = {key: value for key, value in message.items() if key != "images"}
+    return {**rest, "content": [*parts, {"type": "text", "text": message["content"]}]}
 
 
 def _call(call: Any, call_id: str) -> dict[str, Any]:

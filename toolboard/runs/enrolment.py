@@ -32,4 +32,6 @@ def _copy(reference: RunFolder, results: Results) -> RunFolder:
     info = reference.info().model_copy(update={"created": datetime.now(UTC)})
     folder = RunFolder.create(results.path, info, reference.stored_cases())
     shutil.copyfile(reference.path / "episodes.jsonl", folder.path / "episodes.jsonl")
+    if reference.images.is_dir():
+        shutil.copytree(reference.images, folder.images, dirs_exist_ok=True, copy_function=shutil.copyfile)
     return folder

@@ -51,6 +51,7 @@ class Player:
             case_id=case.id,
             trial=trial,
             question=case.question,
+            images=case.images,
             context=reading.passages if reading else session.context if session else [],
             steps=session.steps if session else [],
             outputs=session.outputs if session else {},

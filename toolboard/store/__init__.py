@@ -3,6 +3,7 @@
 results.py     a folder of runs
 run.py         one run, as it stood when it was opened
 folder.py      that run's files
+images.py      its copy of each image
 summary.py     what a board needs of it, cached
 regrading.py   its task's scores, made again when the scorer or an answer key has changed
 sheets.py      which evaluator's and which judge's scores it shows

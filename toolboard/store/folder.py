@@ -9,6 +9,7 @@ import io
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -21,6 +22,8 @@ from pydantic import BaseModel
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import write_whole
 from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, StoredScorer, Timing
+from toolboard.records.images import STORED_IN
+from toolboard.store.images import FOLDER, keep_images
 from toolboard.store.sheets import Sheets
 
 R = TypeVar("R", bound=BaseModel)
@@ -78,9 +81,16 @@ class RunFolder:
         draft = cls(results / f".{name}")
         with _writing(results):
             draft.path.mkdir(parents=True)
-            draft.write_cases(cases)
-            draft.write_info(info)
-            return cls(draft.path.rename(results / name))
+            try:
+                draft.write_cases(cases)
+                draft.write_info(info)
+                return cls(draft.path.rename(results / name))
+            finally:
+                shutil.rmtree(draft.path, ignore_errors=True)
+
+    @property
+    def images(self) -> Path:
+        return self.path / FOLDER
 
     def info(self) -> RunInfo:
         try:
@@ -101,14 +111,15 @@ class RunFolder:
 
     def write_cases(self, cases: Sequence[Case]) -> None:
         with _writing(self.path):
+            keep_images(self.path, cases)
             write_whole(self.path / FILES[Case], "".join(json.dumps(case.given()) + "\n" for case in cases))
 
     def stored_cases(self) -> Sequence[Case]:
-        """Runs on the same cases get the same object."""
+        """Runs on the same cases get the same object, unless each has its own copy of images."""
         with self._open(Case) as file:
             text = file.read()
         try:
-            return _cases_in(text)
+            return _cases_in(text, self.images if b'"images"' in text else Path())
         except ValueError:
             return tuple(self.read(Case))
 
@@ -119,7 +130,7 @@ class RunFolder:
 
     def regraded(self) -> Regraded:
         with contextlib.suppress(OSError, ValueError):
-            return _UNSAVED.get(self.path) or Regraded.model_validate_json((self.path / REGRADED).read_bytes())
+            return _UNSAVED.get(self.path) or self._parse(Regraded, (self.path / REGRADED).read_bytes())
         return Regraded()
 
     def write_regraded(self, regraded: Regraded) -> None:
@@ -157,10 +168,13 @@ class RunFolder:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip():
-                        yield kind.model_validate_json(line)
+                        yield self._parse(kind, line)
                 except ValueError as error:
                     if line.endswith(b"\n"):
                         raise DamagedRun(f"Run {self.id} is damaged at line {number} of {FILES[kind]}.") from error
+
+    def _parse(self, kind: type[R], text: bytes) -> R:
+        return kind.model_validate_json(text, context={STORED_IN: self.images})
 
     def _open(self, kind: type) -> BinaryIO:
         try:
@@ -174,6 +188,7 @@ class RunFolder:
         # Through `json`, because half a surrogate pair from a server would stop pydantic's writer.
         line = json.dumps(record.model_dump(), ensure_ascii=False).encode(errors="replace") + b"\n"
         with _writing(self.path), (self.path / FILES[type(record)]).open("a+b") as file:
+            keep_images(self.path, record)
             if file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":
@@ -210,8 +225,9 @@ class RunFolder:
 
 
 @lru_cache(maxsize=16)
-def _cases_in(text: bytes) -> tuple[Case, ...]:
-    return tuple(Case.model_validate_json(line) for line in text.split(b"\n") if line.strip())
+def _cases_in(text: bytes, images: Path) -> tuple[Case, ...]:
+    lines = (line for line in text.split(b"\n") if line.strip())
+    return tuple(Case.model_validate_json(line, context={STORED_IN: images}) for line in lines)
 
 
 @contextlib.contextmanager

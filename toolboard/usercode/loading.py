@@ -9,6 +9,7 @@ from types import ModuleType
 
 from toolboard.errors import InputError, describe
 from toolboard.files import builtin_folder
+from toolboard.records.image_paths import HOMES
 from toolboard.usercode.imports import modules_of
 
 _ADDED_FOLDERS: list[str] = []
@@ -28,6 +29,7 @@ def import_path(path: Path) -> ModuleType:
         if path.is_file():
             _search_first(str(path.parent))
         _forget_outdated({name + each if each[0] == "." else each: file for each, file in modules_of(entry).items()})
+    HOMES[name] = entry.parent
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         # Compiled here, because the bytecode cache misses an edit made within the same second.
