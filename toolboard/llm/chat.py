@@ -6,6 +6,7 @@ from threading import Event
 from typing import Any, Literal, Protocol
 
 from toolboard.records import Precision, Sampling, Step, ToolCall, ToolSpec
+from toolboard.records.images import with_images
 
 Message = dict[str, Any]
 """`role` and `content`; an assistant's may hold `tool_calls`, and a tool's holds `tool_call_id` and `name`.
@@ -105,7 +106,10 @@ def call_messages(text: str, results: Sequence[tuple[ToolCall, str]], position: 
     return [
         {"role": "assistant", "content": text, "tool_calls": calls},
         *(
-            {"role": "tool", "tool_call_id": call_id, "name": call.name, "content": result}
+            with_images(
+                {"role": "tool", "tool_call_id": call_id, "name": call.name, "content": result},
+                getattr(call, "images", ()),
+            )
             for call_id, (call, result) in zip(ids, results, strict=True)
         ),
     ]

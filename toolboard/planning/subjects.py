@@ -65,7 +65,7 @@ class Subject:
 
     @property
     def examples(self) -> list[str]:
-        return [fingerprint(case.question) for case in self.task.worked_examples(EXAMPLES_HASHED)]
+        return [fingerprint(case.asks) for case in self.task.worked_examples(EXAMPLES_HASHED)]
 
     def had_version(self, version: str) -> bool:
         """In this format, or in the first."""

@@ -21,14 +21,14 @@ def case_hashes(cases: Iterable[Case], family: str) -> list[str]:
     for case in cases:
         has_world = family == "tool use" and case.tools is None
         world = {key: value for key, value in case.metadata.items() if has_world and key not in _NO_PART_OF_THE_WORLD}
-        asked = [_by_content(turn) for turn in case.conversation]
+        asked = [by_content(turn) for turn in case.conversation]
         shown = fingerprint([asked, [tool.given() for tool in case.tools or ()], world, *case.user_side])
         seen[shown] += 1
         hashes.append(shown if seen[shown] == 1 else fingerprint([shown, seen[shown]]))
     return hashes
 
 
-def _by_content(turn: dict[str, Any]) -> dict[str, Any]:
+def by_content(turn: dict[str, Any]) -> dict[str, Any]:
     return {**turn, "images": [image.id for image in turn["images"]]} if "images" in turn else turn
 
 

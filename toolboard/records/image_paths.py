@@ -1,4 +1,4 @@
-"""Which file an image's path means. It starts from the file that names it, and an upload reaches only its own folder."""
+"""Which file an image's path means. It starts from the file that names it; an upload reaches only its own folder."""
 
 import contextlib
 import os

@@ -9,6 +9,8 @@ from toolboard.records.base import Record, fingerprint
 from toolboard.records.options import Mode, Precision, Sampling, Settings, Strategy
 
 FORMAT_VERSION = 2
+FORMAT_WITH_IMAGES = 3
+"""Only a run that holds images has it, so that a release which cannot show them still opens every other run."""
 
 LOG = "log: "
 """Starts the name of an entrant whose answers came in a file."""

@@ -71,7 +71,7 @@ class Player:
             if reading and not self._searches:  # passages come before the user's last words
                 last = max(place for place, turn in enumerate(messages) if turn["role"] == "user")
                 asked = messages[last]["content"]
-                messages[last] = {"role": "user", "content": with_passages(asked, reading.retrieve(asked))}
+                messages[last] = {**messages[last], "content": with_passages(asked, reading.retrieve(asked))}
             answer = session.respond(messages)
             if user is None or (said := user.reply_to(answer)) is None:
                 return answer

@@ -23,6 +23,7 @@ from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.files import write_whole
 from toolboard.records import FORMAT_VERSION, Case, Episode, Mark, Record, RunInfo, ScoreSheet, StoredScorer, Timing
 from toolboard.records.images import STORED_IN
+from toolboard.records.runs import FORMAT_WITH_IMAGES
 from toolboard.store.images import FOLDER, keep_images
 from toolboard.store.sheets import Sheets
 
@@ -92,10 +93,15 @@ class RunFolder:
     def images(self) -> Path:
         return self.path / FOLDER
 
+    @property
+    def format_version(self) -> int:
+        """In which it is written."""
+        return FORMAT_WITH_IMAGES if self.images.is_dir() else FORMAT_VERSION
+
     def info(self) -> RunInfo:
         try:
             data = (self.path / "run.json").read_text(encoding="utf-8-sig")
-            if (version := _Format.model_validate_json(data).format_version) > FORMAT_VERSION:
+            if (version := _Format.model_validate_json(data).format_version) > FORMAT_WITH_IMAGES:
                 raise DamagedRun(f"Run {self.id} is in format {version}; upgrade Toolboard to open it.")
             return RunInfo.model_validate_json(data)
         except (OSError, ValueError) as error:
@@ -105,7 +111,7 @@ class RunFolder:
         self.write_info(self.info().model_copy(update=changes))
 
     def write_info(self, info: RunInfo) -> None:
-        info = info.model_copy(update={"format_version": FORMAT_VERSION})
+        info = info.model_copy(update={"format_version": self.format_version})
         with _writing(self.path):
             write_whole(self.path / "run.json", info.model_dump_json(indent=1) + "\n")
 

@@ -9,6 +9,7 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.llm.chat import Message
 from toolboard.records import Case, Entrant, PlayedCall, Retrieval
+from toolboard.records.images import images_in
 from toolboard.targets.passages import examples_for, instructions_for
 from toolboard.tasks.examples import ExampleFile
 from toolboard.tasks.schemas import FREE_TEXT
@@ -44,7 +45,8 @@ class Example:
         return [" ".join(thought.split()) for thought in [*[""] * replies, *self.thoughts][-replies:]]
 
     def solves(self, case: Case) -> bool:
-        return case.question == self.question or case.question in self.openings
+        same_text = case.question == self.question or case.question in self.openings
+        return same_text and {each.id for each in case.all_images} <= {each.id for each in images_in(self.messages)}
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def _from_file(task: Task, case: Case, cancel: Event, name: str) -> Example:
 
 
 def _play(task: Task, case: Case, cancel: Event, source: str) -> Example:
-    answer, messages = case.reference_text or "Done.", case.messages or []
+    answer, messages = case.reference_text or "Done.", case.conversation if case.messages or case.images else []
     if any(turn["role"] == "tool" for turn in messages):  # its calls are written out already
         thoughts = case.thoughts[: -len(case.solution or ()) - 1] + case.thoughts[-1:]
         return Example(case.question, [], answer, messages, thoughts)

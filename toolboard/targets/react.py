@@ -6,7 +6,8 @@ from typing import Any
 
 from toolboard.llm.chat import Message
 from toolboard.llm.dialects.grammar import ANY, arguments_rule, without
-from toolboard.records import ToolSpec
+from toolboard.records import Image, ToolSpec
+from toolboard.records.images import with_images
 from toolboard.targets.agent import AgentSession
 from toolboard.targets.briefing import Example
 from toolboard.targets.react_format import is_complete
@@ -49,7 +50,8 @@ def solve(session: AgentSession, asked: Sequence[Message]) -> str:
         observation = calls[0].observation if calls else f"Error: {reply.error} {REMINDER}"
         # Generation stops at the blob's last brace, before the model can close a fence that it opened.
         text = reply.text + "\n```" * (reply.text.count("```") % 2)
-        messages += [{"role": "assistant", "content": text or "(empty)"}, _observation(observation)]
+        images = calls[0].images if calls else []
+        messages += [{"role": "assistant", "content": text or "(empty)"}, _observation(observation, images)]
 
 
 def react_grammar(tools: Sequence[ToolSpec], several: bool) -> str:
@@ -77,7 +79,7 @@ def _turns(example: Example) -> list[Message]:
         thought = next(thoughts) or f"I need {call.name}."
         turns += [
             {"role": "assistant", "content": f"Thought: {thought}\nAction: {blob}"},
-            _observation(call.observation),
+            _observation(call.observation, call.images),
         ]
     thought = next(thoughts) or "I am done."
     return [*turns, {"role": "assistant", "content": f"Thought: {thought}\nFinal Answer: {example.answer}"}]
@@ -96,7 +98,7 @@ def _with_a_thought(turn: Message, thought: str) -> Message:
 def _in_react_form(turn: Message) -> Message:
     """A turn of a case's own history, as if it had been played in this strategy."""
     if turn["role"] != "assistant":
-        return _observation(turn["content"]) if turn["role"] == "tool" else turn
+        return _observation(turn["content"], turn.get("images", ())) if turn["role"] == "tool" else turn
     functions = [call["function"] for call in turn.get("tool_calls", ())]
     blobs = [{"action": each["name"], "action_input": each["arguments"]} for each in functions]
     if not blobs:
@@ -106,8 +108,8 @@ def _in_react_form(turn: Message) -> Message:
     return {"role": "assistant", "content": f"{thought}Action: {action}"}
 
 
-def _observation(text: str) -> Message:
-    return {"role": "user", "content": f"Observation: {text}"}
+def _observation(text: str, images: Sequence[Image] = ()) -> Message:
+    return with_images({"role": "user", "content": f"Observation: {text}"}, images)
 
 
 def _describe(tool: ToolSpec) -> str:

@@ -109,7 +109,7 @@ class Task:
             for attempt in range(_TRIES_PER_LEVEL * self.levels):
                 level = (first + attempt // _TRIES_PER_LEVEL) % self.levels + 1
                 case = self.generate(Draw(rng, level, seed, index))
-                if (asked := repr([case.question, *case.user_side])) not in seen:
+                if (asked := repr([case.asks, *case.user_side])) not in seen:
                     break
             else:
                 raise InputError(f"{self.name} can make only about {index} distinct cases; lower --limit.")
@@ -118,11 +118,11 @@ class Task:
 
     def worked_examples(self, count: int, avoid: Collection[str] | None = None, seed: int = 0) -> list[Case]:
         """Solved cases, none of which asks a question in `avoid`: by default, those of the classic cases."""
-        avoid = {case.question for case in self.cases} if avoid is None else avoid
+        avoid = {case.asks for case in self.cases} if avoid is None else avoid
         source = in_order(self.examples, seed) or self._generated_examples(seed)
         examples: list[Case] = []
         with contextlib.suppress(InputError):  # a generator that runs out gives what it has
-            fit = (case for case in itertools.takewhile(self._can_show, source) if case.question not in avoid)
+            fit = (case for case in itertools.takewhile(self._can_show, source) if case.asks not in avoid)
             examples.extend(itertools.islice(fit, count))
         return examples
 

@@ -16,11 +16,12 @@ from langchain_core.tools import BaseTool, ToolException
 from pydantic import JsonValue
 
 from toolboard.errors import Cancelled, ToolboardError, describe
-from toolboard.records import Case, PlayedCall, ToolCall, ToolSpec
+from toolboard.records import Case, Image, PlayedCall, ToolCall, ToolSpec
 from toolboard.tasks.environment import Environment, as_tool, spec_of
 from toolboard.tasks.mcp.connection import ServerFault
 from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.task import Task
+from toolboard.tasks.tool_images import take_images
 from toolboard.tasks.tool_thread import ToolThread
 from toolboard.tasks.values import UnfitValue, plain_value
 from toolboard.threads import WINDING_DOWN_SECONDS, finishes
@@ -81,11 +82,15 @@ class Toolbox:
         if self._own_specs is not None:
             return PlayedCall(name=call.name, arguments=call.arguments)
         tool = next(tool for tool in self.tools if tool.name == call.name)
-        text, ok = self._run(f"The tool {call.name}", lambda: self._invoke(tool, call.arguments))
+        text, ok, images = self._run(f"The tool {call.name}", lambda: self._invoke(tool, call.arguments))
         if (extra := len(text) - self._task.max_observation) > 0:
             text = f"{text[: self._task.max_observation]}… [{extra:,} more characters left out]"
         return PlayedCall(
-            name=call.name, arguments=call.arguments, observation=text.encode(errors="replace").decode(), ok=ok
+            name=call.name,
+            arguments=call.arguments,
+            observation=text.encode(errors="replace").decode(),
+            ok=ok,
+            images=images,
         )
 
     def read_state(self) -> JsonValue:
@@ -115,17 +120,18 @@ class Toolbox:
         self._unclosed.append(made)
         return made
 
-    def _invoke(self, tool: BaseTool, arguments: dict[str, Any]) -> tuple[str, bool]:
+    def _invoke(self, tool: BaseTool, arguments: dict[str, Any]) -> tuple[str, bool, list[Image]]:
         only_async = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
         try:
             result = self._thread.settle((tool.ainvoke if only_async else tool.invoke)(dict(arguments)))
         except REFUSALS as error:
-            return f"Error: {describe(error) if type(error) not in (ToolException, ValueError) else error}", False
+            return f"Error: {describe(error) if type(error) not in (ToolException, ValueError) else error}", False, []
+        result, images = take_images(result, tool.name)
         if isinstance(result, str):
-            return result, True
+            return result, True, images
         # The model sees it as text, in which NaN does no harm.
         plain = plain_value(result, f"The result of {tool.name}", MOST_RESULT_CHARACTERS, allow_nan=True)
-        return json.dumps(plain, ensure_ascii=False), True
+        return json.dumps(plain, ensure_ascii=False), True, images
 
     def _start_closing(self) -> Future[Any]:
         """On the environment's own thread, unless a call that will not return is in the way."""

@@ -15,6 +15,7 @@ from langchain_core.tools import BaseTool
 
 from toolboard.files import read_text
 from toolboard.records import Case, fingerprint
+from toolboard.records.identity import by_content
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.task import Task
@@ -115,7 +116,7 @@ def _grading_code(task: Task) -> str:
 
 def _as_shown(example: Case) -> object:
     return [
-        example.messages or example.question,
+        list(map(by_content, example.conversation)) if example.all_images else example.messages or example.question,
         [call.given() for call in example.solution or ()],
         example.reference_text,
         *example.thoughts,

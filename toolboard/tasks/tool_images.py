@@ -1,0 +1,55 @@
+"""The images in what a tool returns. The model is shown them, and the text has a mark where each stood."""
+
+from typing import Any
+
+import PIL.Image
+
+from toolboard.errors import InputError
+from toolboard.records import Image
+from toolboard.records.image_files import looks_like_one
+from toolboard.records.messages import image_of_part
+from toolboard.tasks.values import UnfitValue
+
+MOST_IMAGES = 20
+MARK = "[image]"
+_DEEPEST = 4
+_MOST_ITEMS = 100_000
+
+
+def take_images(result: Any, tool: str) -> tuple[Any, list[Image]]:
+    """The result without them, and the images. A list of nothing but texts and images becomes one text."""
+    images: list[Image] = []
+
+    def without(value: Any, depth: int) -> Any:
+        if (given := _image_in(value)) is not None:
+            if len(images) == MOST_IMAGES:
+                raise UnfitValue(f"The tool {tool} returned over the limit of {MOST_IMAGES} images at once.")
+            try:
+                images.append(Image.of(given))
+            except InputError as error:
+                raise UnfitValue(f"The tool {tool} returned an image that cannot be shown. {error}") from error
+            return MARK
+        if depth == _DEEPEST or not isinstance(value, dict | list | tuple):
+            return value
+        nonlocal left
+        if (left := left - len(value)) < 0:  # it may hold itself, many times over
+            return value
+        if isinstance(value, dict):
+            return {key: without(each, depth + 1) for key, each in value.items()}
+        return [without(each, depth + 1) for each in value]
+
+    left = _MOST_ITEMS
+    rest = without(result, 0)
+    if not images:
+        return result, []
+    parts = [each.get("text") if isinstance(each, dict) and each.get("type") == "text" else each for each in rest]
+    return "\n".join(parts) if isinstance(rest, list) and all(isinstance(each, str) for each in parts) else rest, images
+
+
+def _image_in(value: Any) -> Any:
+    """A path or a URL is only ever text, since a model may have chosen it."""
+    if isinstance(value, Image | PIL.Image.Image) or (isinstance(value, bytes) and looks_like_one(value)):
+        return value
+    given = image_of_part(value)
+    is_whole = isinstance(given, PIL.Image.Image) or (isinstance(given, str) and given.startswith("data:"))
+    return given if is_whole else None
