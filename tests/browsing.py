@@ -1,6 +1,29 @@
 """What a user does in the browser."""
 
+import re
+
 from playwright.sync_api import expect
+
+
+def watch(context):
+    """A list that gains each HTTP 500, console error, uncaught exception and request to another host."""
+    faults = []
+
+    def on_response(response):
+        if response.status >= 500:
+            faults.append(f"HTTP {response.status} from {response.url} for {response.request.post_data}")
+
+    def on_console(message):
+        if message.type == "error":
+            faults.append(f"{message.text} at {message.location['url']}")
+
+    context.route(
+        re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: faults.append(route.request.url) or route.abort()
+    )
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("response", on_response)
+    context.on("console", on_console)
+    return faults
 
 
 def open_tab(page, name):

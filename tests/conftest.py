@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -102,16 +101,15 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """It fails its test if it asks another host for anything, or if a script on it raises."""
+    """It fails its test on any of the faults that `watch` lists."""
     from playwright.sync_api import expect
 
+    from tests.browsing import watch
+
     expect.set_options(timeout=30_000)
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 900}), []
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
     context.set_default_timeout(30_000)
-    context.route(
-        re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: faults.append(route.request.url) or route.abort()
-    )
-    context.on("weberror", lambda error: faults.append(error.error))
+    faults = watch(context)
     yield context.new_page()
     context.close()
     assert faults == []
