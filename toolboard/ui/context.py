@@ -155,21 +155,20 @@ class Context:
                 check_disk(self.scan(fresh=True)[0])
         return self.submit(plans, visitor)
 
-    def ask(
-        self, chats: Mapping[str, Chat], task: str, question: str, options: Mapping[str, Any], visitor: str
-    ) -> list[Job]:
-        """`chats` are by model."""
-        reference = self.reference_of(task)
-        self.access.check({**options, "model": list(chats)}, self.tasks)
+    def ask(self, chats: Mapping[Chat, Mapping[str, Any]], task: str, question: str, visitor: str) -> list[Job]:
+        """Each of `chats` has its options, of which its model is one."""
+        subject = self.tasks[self.reference_of(task)]
+        for options in chats.values():
+            self.access.check(options, self.tasks)
         if not 1 <= len(chats) <= 2 or len(question) > MOST_QUESTION_CHARACTERS:
             raise InputError(f"Choose one or two models, and ask in at most {MOST_QUESTION_CHARACTERS:,} characters.")
-        if any(chat.is_closed or len(chat.episodes) >= _MOST_TURNS for chat in chats.values()):
+        if any(chat.is_closed or len(chat.episodes) >= _MOST_TURNS for chat in chats):
             raise InputError("This chat is over, as it grew too long or too old; press New chat.")
-        plans = [plan_question(model, self.tasks[reference], question, options, chat) for model, chat in chats.items()]
+        plans = [plan_question(options["model"], subject, question, options, chat) for chat, options in chats.items()]
         jobs = self.submit(plans, visitor)
         with self._admission:
-            others = [chat for chat in self._chats if not chat.is_closed and chat not in chats.values()]
-            oldest, self._chats = others[:-_MOST_CHATS], [*others[-_MOST_CHATS:], *chats.values()]
+            others = [chat for chat in self._chats if not chat.is_closed and chat not in chats]
+            oldest, self._chats = others[:-_MOST_CHATS], [*others[-_MOST_CHATS:], *chats]
         for chat in oldest:
             chat.close()
         return jobs

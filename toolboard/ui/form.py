@@ -6,7 +6,9 @@ from typing import Any
 import gradio as gr
 
 from toolboard.planning.depths import DEPTHS, DEPTHS_IN_WORDS, STANDARD, sweeps_at
+from toolboard.planning.settings import several
 from toolboard.records.fields import SETTINGS
+from toolboard.text import excerpt
 from toolboard.ui.context import Context
 from toolboard.ui.fields import control_for, is_short, value_of
 from toolboard.ui.quantisations import offer_quantisations
@@ -83,6 +85,17 @@ def add_controls(names: list[str], context: Context, place: str = "option") -> d
             with gr.Row() if short else gr.Column():
                 controls |= {each.name: control_for(each, shown[each.name], place) for each in neighbours}
     return controls
+
+
+def describe_options(options: dict[str, Any]) -> str:
+    """By the names of their fields, for a screen that uses them too. It has models of its own."""
+
+    def described(name: str) -> str:
+        setting = SETTINGS[name]
+        values = (excerpt(each, 40) if setting.kind is str else setting.write(each) for each in several(options[name]))
+        return setting.option.label if setting.kind is bool else f"{setting.option.label} {' and '.join(values)}"
+
+    return "; ".join(described(name) for name in options if name != "model")
 
 
 def options_in(shown: dict[str, Any]) -> dict[str, Any]:

@@ -12,10 +12,11 @@ from toolboard.planning.preview import preview_run
 from toolboard.rag.documents import SUFFIXES
 from toolboard.tasks.case_files import headers_of
 from toolboard.ui.context import Context
-from toolboard.ui.form import Form
+from toolboard.ui.form import Form, describe_options
 from toolboard.ui.mcp import McpPanel
 from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, join, notices
+from toolboard.views.screen_words import in_screen_words
 from toolboard.views.tasks import preview_details
 
 _WELCOME = (
@@ -99,10 +100,10 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
             preview = preview_run(options)
         except ToolboardError as error:
             return notices([_in_screen_words(str(error))], "warning")
-        borrowed = [key.replace("_", " ") for key in form.options(tuple(rest[: len(form.inputs)])) if key != "model"]
+        borrowed = describe_options(form.options(tuple(rest[: len(form.inputs)])))
         return join(
             preview_details(preview, [*map(_in_screen_words, preview.warnings)]),
-            notices([f"From the Run tab: {', '.join(borrowed)}." if borrowed else None]),
+            notices([f"These settings from the Run tab apply: {borrowed}." if borrowed else None], "warning"),
         )
 
     def offer_columns(file: str | None) -> list[Any]:
@@ -146,5 +147,4 @@ def _column_picker(role: str, label: str) -> Any:
 
 def _in_screen_words(message: str) -> str:
     message = re.sub(r"use --lists (any|all)", f"say so under “{_CHOOSING}”", message)
-    message = re.sub(r" \(--mcp[\w-]*\)", "", message)
-    return re.sub(r"with --column \w+=.*(?=\.)", f"under “{_CHOOSING}”", message)
+    return in_screen_words(re.sub(r"with --column \w+=.*(?=\.)", f"under “{_CHOOSING}”", message))

@@ -1,12 +1,15 @@
 """The playground: a chat with one or two models, in a task's environment. Nothing is scored or saved."""
 
+import itertools
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gradio as gr
 
+from toolboard.errors import InputError
 from toolboard.planning.chats import Chat
-from toolboard.records.fields import names_in
+from toolboard.records.fields import SETTINGS, names_in
 from toolboard.runs.jobs import Job
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
@@ -23,7 +26,8 @@ class _Talk:
     """What one tab has going. Another task, model or setting starts a new one."""
 
     setup: object = None
-    chats: dict[str, Chat] = field(default_factory=dict)
+    chats: dict[Chat, dict[str, Any]] = field(default_factory=dict)
+    """Each with its options."""
     jobs: list[Job] = field(default_factory=list)
     """Of the latest turn."""
 
@@ -31,7 +35,7 @@ class _Talk:
 def build(context: Context, form: Form, task: Any) -> None:
     def end(talk: _Talk) -> _Talk:
         context.queue.stop(talk.jobs)
-        for chat in talk.chats.values():
+        for chat in talk.chats:
             chat.close()
         return _Talk()
 
@@ -59,18 +63,18 @@ def build(context: Context, form: Form, task: Any) -> None:
 
     def ask(request: gr.Request, talk: _Talk, names: list[str], name: str, text: str, *values: Any) -> Any:
         chosen = {key: value for key, value in form.options(values).items() if key not in _IGNORED}
-        options = {key: value[0] if isinstance(value, list) else value for key, value in chosen.items()}
-        setup = (names, name, options)
-        going = talk if talk.setup == setup else _Talk(setup, {model: Chat() for model in names or ()})
+        sides = _sides({"model": names or [], **chosen})
+        setup = (sides, context.reference_of(name))
+        going = talk if talk.setup == setup else _Talk(setup, {Chat(): options for options in sides})
         context.queue.stop(talk.jobs)
-        jobs = context.ask(going.chats, name, text or "", options, visitor(request))
+        jobs = context.ask(going.chats, name, text or "", visitor(request))
         if going is not talk:
             end(talk)
         return replace(going, jobs=jobs), gr.Timer(active=True)
 
     def draw(talk: _Talk) -> Any:
         active = not all(job.done.is_set() for job in talk.jobs)
-        sides = tag("div.tb-columns.narrow", map(_side, talk.jobs, talk.chats.values()))
+        sides = tag("div.tb-columns.narrow", map(_side, talk.jobs, talk.chats))
         return context.shown(sides), gr.skip() if active else gr.Timer(active=False)
 
     def greet(name: str) -> Html:
@@ -84,6 +88,18 @@ def build(context: Context, form: Form, task: Any) -> None:
     timer.tick(draw, state, [logs, timer], **QUIET)
     gr.on([again.click, task.change], lambda talk: (end(talk), ""), state, [state, logs], **QUIET)
     task.change(friendly(greet), task, view(name="playground-role"), **QUIET)
+
+
+def _sides(options: dict[str, Any]) -> list[dict[str, Any]]:
+    """A chat for each combination, so that two prompts stand side by side as two models do."""
+    axes = {name: values for name, values in options.items() if SETTINGS[name].option.repeats}
+    if (count := math.prod(map(len, axes.values()))) > 2:
+        several = " and ".join(f"“{SETTINGS[name].option.label}”" for name in axes if len(axes[name]) > 1)
+        raise InputError(
+            f"The playground holds two chats, and the values under {several} make {count}. "
+            "Choose one model, or give fewer values on the Run tab."
+        )
+    return [options | dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
 def _side(job: Job, chat: Chat) -> Html:

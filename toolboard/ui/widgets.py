@@ -8,10 +8,14 @@ import gradio as gr
 
 from toolboard.errors import ToolboardError
 from toolboard.views.markup import escape
+from toolboard.views.screen_words import in_screen_words
 
 # Events that only read skip Gradio's queue, so that no tab waits for another.
 QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+AS_SENT: dict[str, Any] = {**QUIET, "preprocess": False}
+"""For lists whose choices change. Gradio would answer a choice that has just gone with an HTTP 500."""
 
+_SAVE = "(file) => Object.assign(document.createElement('a'), { href: file.url, download: file.orig_name }).click()"
 _PICK = """
 element.addEventListener('click', (event) => {
   const picked = event.target.closest('[data-pick]');
@@ -33,9 +37,16 @@ def friendly(callback: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return callback(*arguments)
         except ToolboardError as error:
-            raise gr.Error(str(escape(error)), title="That did not work", duration=15, print_exception=False) from None
+            message = str(escape(in_screen_words(str(error))))
+            raise gr.Error(message, title="That did not work", duration=15, print_exception=False) from None
 
     return wrapped
+
+
+def download_on_click(button: Any, make: Callable[..., str], inputs: Any, route: str) -> None:
+    """The browser saves the file whose path `make` returns. No link stays behind, so none can go stale."""
+    file = gr.File(visible=False, label="File")
+    button.click(friendly(make), inputs, file, api_name=route).success(None, file, js=_SAVE)
 
 
 def visitor(request: gr.Request) -> str:

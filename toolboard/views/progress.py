@@ -9,6 +9,7 @@ from toolboard.runs.progress import Key
 from toolboard.text import duration, excerpt, rate
 from toolboard.usercode.references import IN_CODE
 from toolboard.views.markup import Html, join, notices, pick, tag
+from toolboard.views.screen_words import in_screen_words
 
 MOST_CELLS = 400
 _SIGNS = {"waiting": "", "running": "•", "right": "✓", "wrong": "✗", "ungraded": "–", "unscored": "!"}
@@ -34,34 +35,43 @@ def status_line(job: Job) -> str:
     left, speed = job.progress.seconds_left, job.progress.tokens_per_second
     facts = [
         job.status != "failed" and job.message,
-        f"{job.progress.finished} of {len(job.progress.cells)} episodes",
+        f"{_scored(job)} of {len(job.progress.cells)} episodes",
         left is not None and f"about {duration(left)} left",
         speed and f"{rate(speed)} tokens/s",
     ]
     return " · ".join(str(fact) for fact in facts if fact)
 
 
-def queue_list(jobs: Sequence[Job], followed: Job | None, stoppable: Collection[Job] = ()) -> Html:
+def queue_list(
+    jobs: Sequence[Job], followed: Job | None, stoppable: Collection[Job] = (), resumable: Collection[Job] = ()
+) -> Html:
     def line(job: Job) -> Html:
-        progress = job.progress
+        progress, unscored = job.progress, job.progress.count("unscored")
         shown = pick(
             f"tb-job.{job.status}" + ".chosen" * (job is followed),
             tag("span.tb-status", job.status),
             tag("span.name", job_name(job)),
-            tag("span.count", f"{progress.count('right')} right · {progress.finished}/{len(progress.cells)}"),
-            job.status == "failed" and tag("span.why", job.message),
+            tag(
+                "span.count",
+                f"{progress.count('right')} right · {_scored(job)}/{len(progress.cells)}",
+                unscored > 0 and f" · {unscored} not scored",
+            ),
+            job.status == "failed" and tag("span.why", in_screen_words(job.message)),
             job=job.id,
         )
         stop = job in stoppable and tag(
             "button.tb-stop", "Stop", type="button", aria_label=f"Stop {job_name(job)}", data_stop=job.id
         )
-        return tag("div.tb-queued", shown, stop)
+        resume = job in resumable and tag(
+            "button.tb-resume", "Resume", type="button", aria_label=f"Go on with {job_name(job)}", data_resume=job.id
+        )
+        return tag("div.tb-queued", shown, stop, resume)
 
     return tag("div.tb-queue", map(line, jobs))
 
 
 def progress_bar(job: Job) -> Html:
-    finished, total = job.progress.finished, len(job.progress.cells)
+    finished, total = _scored(job), len(job.progress.cells)
     filled = tag("i", style=f"width:{finished / total:.1%}")
     return tag("div.tb-bar", filled, role="progressbar", aria_valuenow=finished, aria_valuemax=total)
 
@@ -72,7 +82,7 @@ def progress(job: Job, followed: Key | None) -> Html:
     start = max(0, min(job.progress.finished - MOST_CELLS // 2, len(cells) - MOST_CELLS)) // 100 * 100
     return join(
         progress_bar(job),
-        tag("p.tb-caption", status_line(job)),
+        tag("p.tb-caption", in_screen_words(status_line(job))),
         tag(
             "div.tb-grid",
             (
@@ -87,5 +97,10 @@ def progress(job: Job, followed: Key | None) -> Html:
                 for key, cell in cells[start : start + MOST_CELLS + 100]
             ),
         ),
-        notices(job.notes),
+        notices(map(in_screen_words, job.notes)),
     )
+
+
+def _scored(job: Job) -> int:
+    """As a stored run counts them: an episode that a fault of ours cut short is still to be played."""
+    return job.progress.finished - job.progress.count("unscored")
