@@ -81,7 +81,8 @@ def build(context: Context, opened: list[Any]) -> Handles:
             run
             for run in runs
             if all(
-                word in f"{names[run.entrant_id].label} {run.column} {run.id}".lower() for word in text.lower().split()
+                word in f"{names[run.entrant_id].label} {run.column} {run.id}".lower()
+                for word in (text or "").lower().split()
             )
         ]
         run = next((run for run in runs if run.id == wanted), listed[0] if listed else None)
