@@ -4,23 +4,31 @@ import re
 
 from playwright.sync_api import expect
 
+_APP_HAS_ENDED = re.compile(r"net::ERR_(CONNECTION_|INCOMPLETE_CHUNKED|EMPTY_RESPONSE)")
+
 
 def watch(context):
-    """A list that gains each HTTP 500, console error, uncaught exception and request to another host."""
-    faults = []
+    """A list that gains each HTTP 500, console error, uncaught exception and request to another host.
+
+    Once a test has ended the app, its page may complain in the console until it is loaded again.
+    """
+    faults, cut_off = [], set()
 
     def on_response(response):
         if response.status >= 500:
             faults.append(f"HTTP {response.status} from {response.url} for {response.request.post_data}")
 
     def on_console(message):
-        if message.type == "error":
+        if _APP_HAS_ENDED.search(message.text):
+            cut_off.add(message.page)
+        if message.type == "error" and message.page not in cut_off:
             faults.append(f"{message.text} at {message.location['url']}")
 
     context.route(
         re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: faults.append(route.request.url) or route.abort()
     )
     context.on("weberror", lambda error: faults.append(error.error))
+    context.on("page", lambda page: page.on("load", lambda _: cut_off.discard(page)))
     context.on("response", on_response)
     context.on("console", on_console)
     return faults
