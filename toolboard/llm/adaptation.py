@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from toolboard.llm.chat import Message, call_messages
+from toolboard.llm.vision.parts import in_parts, joined, tool_images_as_user
 from toolboard.records import ToolCall, ToolSpec
 
 Measure = Callable[[list[Message], Sequence[ToolSpec]], int | None]
@@ -35,23 +36,28 @@ class Adaptations:
     results_as_user: bool = False
     arguments_as_json: bool = False
     split_parallel: bool = False
+    images_as_user: bool = False
+    """A tool's images follow its result, in a user turn."""
 
     def notes(self) -> list[str]:
         return [f"The chat template {note}." for name, note in _NOTES.items() if getattr(self, name)]
 
     def apply(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> tuple[list[Message], Sequence[ToolSpec]]:
         turns = _split_parallel(messages) if self.split_parallel else list(messages)
+        if self.images_as_user and not self.results_as_user:
+            turns = tool_images_as_user(turns)
         if self.describe_tools and tools:
             system = [turn for turn in turns if turn["role"] == "system"]
             others = [turn for turn in turns if turn["role"] != "system"]
             turns, tools = [*system, {"role": "system", "content": _describe(tools)}, *others], ()
-        return _merge_neighbours([self._rewrite(turn) for turn in turns]), tools
+        return _merge_neighbours([in_parts(self._rewrite(turn)) for turn in turns]), tools
 
     def _rewrite(self, turn: Message) -> Message:
         if turn["role"] == "system" and self.fold_system:
-            return {"role": "user", "content": turn["content"]}
+            return {**turn, "role": "user"}
         if turn["role"] == "tool" and self.results_as_user:
-            return {"role": "user", "content": f"<tool_response>{turn['content']}</tool_response>"}
+            text = f"<tool_response>{turn['content']}</tool_response>"
+            return {"role": "user", "content": text, "images": turn.get("images")}
         if turn.get("tool_calls") and self.calls_as_text:
             calls = _json([call["function"] for call in turn["tool_calls"]])
             return {"role": "assistant", "content": f"{turn['content']}\n<tool_call>{calls}</tool_call>".lstrip()}
@@ -138,7 +144,7 @@ def _merge_neighbours(turns: list[Message]) -> list[Message]:
     merged: list[Message] = []
     for turn in turns:
         if merged and turn["role"] == merged[-1]["role"] and turn["role"] in ("system", "user"):
-            turn = {"role": turn["role"], "content": f"{merged.pop()['content']}\n\n{turn['content']}"}
+            turn = {"role": turn["role"], "content": joined(merged.pop(), turn)}
         merged.append(turn)
     return merged
 

@@ -1,4 +1,4 @@
-"""Which of transformers' classes runs a checkpoint on text, and how large that model is."""
+"""Which of transformers' classes runs a checkpoint, and how large that model is."""
 
 import math
 from typing import Any
@@ -31,12 +31,19 @@ def read_config(checkpoint: Checkpoint, trust: bool) -> Any:
     return AutoConfig.for_model(**stored["text_config"] | shared | {"model_type": "gemma3n_text"})
 
 
-def auto_class(config: Any) -> Any:
-    """Ministral 3 and Qwen3-VL are known only as models that see. Given no image, they are language models."""
+def can_see(config: Any) -> bool:
+    return config.model_type in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES and hasattr(config, "image_token_id")
+
+
+def auto_class(config: Any, with_images: bool = False) -> Any:
+    """Ministral 3 and Qwen3-VL are known only as models that see. Given no image, they are language models.
+
+    Qwen3.5 is known as both, and its image encoder takes memory only in a run `with_images`.
+    """
     kind = config.model_type
     is_causal = kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or "AutoModelForCausalLM" in getattr(config, "auto_map", ())
     sees = kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
-    return AutoModelForImageTextToText if sees and not is_causal else AutoModelForCausalLM
+    return AutoModelForImageTextToText if sees and (with_images or not is_causal) else AutoModelForCausalLM
 
 
 def allow_every_token(model: Any) -> None:
@@ -49,10 +56,10 @@ def allow_every_token(model: Any) -> None:
         table.register_forward_pre_hook(lambda table, ids: ids[0].where(ids[0] < table.num_embeddings, 0))
 
 
-def measure(config: Any, trust: bool, stored_bytes: int | None = None) -> Size:
+def measure(config: Any, trust: bool, stored_bytes: int | None = None, with_images: bool = False) -> Size:
     """`stored_bytes` is for weights that are quantised already, and stay so."""
     with torch.device("meta"):
-        skeleton = auto_class(config).from_config(config, trust_remote_code=trust)
+        skeleton = auto_class(config, with_images).from_config(config, trust_remote_code=trust)
     head, parameters = skeleton.get_output_embeddings(), skeleton.num_parameters()
     if stored_bytes is None:
         linear = [each for each in skeleton.modules() if isinstance(each, torch.nn.Linear) and each is not head]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal, Protocol
 
+from toolboard.llm.vision.viewing import Viewing
 from toolboard.records import Precision, Sampling, Step, ToolCall, ToolSpec
 from toolboard.records.images import with_images
 
@@ -41,6 +42,7 @@ class Request:
     """Holds calls to the names and schemas of `tools`, in the model's own dialect."""
     on_text: Callable[[Channel, str], None] = lambda channel, piece: None
     cancel: Event = field(default_factory=Event)
+    viewing: Viewing = field(default_factory=Viewing)
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,12 @@ class ChatModel(Protocol):
         """The most bytes in use since `prepare`."""
 
     def close(self) -> None: ...
+
+
+def check_sight(model: ChatModel, viewing: Viewing) -> None:
+    """Raises `InputError` for a model that cannot see images, or not in that way."""
+    if check := getattr(model, "check_sight", None):
+        check(viewing)
 
 
 def call_messages(text: str, results: Sequence[tuple[ToolCall, str]], position: int) -> list[Message]:

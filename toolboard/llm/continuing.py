@@ -9,6 +9,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from toolboard.llm.chat import UNBUDGETED_THINKING_TOKENS, Completion, ModelInfo, Request, cut_at_stop
 from toolboard.llm.dialects.grammar import literal, native_grammar
@@ -16,6 +17,7 @@ from toolboard.llm.dialects.reasoning import Style
 from toolboard.llm.engine.scheduler import work_alone
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.llm.template import Prompt, Template, TextStream
+from toolboard.llm.vision.parts import images_in
 
 _GLANCE_TOKENS = 32
 
@@ -38,7 +40,7 @@ class ContinuingModel(ABC):
     end_tokens: Collection[int]
 
     def chat(self, request: Request) -> Completion:
-        prompt = self.template.prompt(request)
+        prompt = self._prompt(request)
         thinking = _Thinking()
         if self.template.reasoning and len(prompt.tokens) < self.context:
             thinking = self._think(request, prompt, self.template.reasoning)
@@ -74,10 +76,18 @@ class ContinuingModel(ABC):
     ) -> Sequence:
         """A sequence that has ended. Only a reply is held to the request's grammar."""
 
+    def _prompt(self, request: Request) -> Prompt:
+        return self._prompt_with_images(request) if images_in(request.messages) else self.template.prompt(request)
+
+    @abstractmethod
+    def _prompt_with_images(self, request: Request) -> Prompt:
+        """An image's tokens are negative. Raises `ModelError` if the model cannot see."""
+
     def _shared_start(self, requests: Iterable[Request]) -> list[int]:
-        """The tokens with which different conversations all begin."""
-        prompts = {tuple(self.template.prompt(request).tokens) for request in requests}
-        return list(os.path.commonprefix(list(prompts))) if len(prompts) > 1 else []  # noqa: RUF071  (not paths)
+        """The tokens with which different conversations all begin, up to any image: each user brings their own."""
+        prompts = {tuple(self._prompt(request).tokens) for request in requests}
+        shared = os.path.commonprefix(list(prompts)) if len(prompts) > 1 else ()  # noqa: RUF071  (not paths)
+        return list(takewhile(lambda token: token >= 0, shared))
 
     def _answer(self, request: Request, tokens: list[int]) -> tuple[str, Sequence]:
         stream = TextStream(self.template)

@@ -72,4 +72,6 @@ class ModelHolder:
 
 
 def _identity(preset: Preset) -> tuple[object, ...]:
-    return preset.model, preset.revision, preset.endpoint, preset.precision, preset.api_key_env, preset.borrows_key
+    sight = () if preset.endpoint else (preset.with_images,)
+    keys = preset.api_key_env, preset.borrows_key
+    return preset.model, preset.revision, preset.endpoint, preset.precision, keys, sight

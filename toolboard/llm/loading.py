@@ -2,6 +2,9 @@
 
 import contextlib
 import logging
+import threading
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,7 @@ from toolboard.llm import architectures, hardware, memory, quantised
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.device_choice import explain_device
 from toolboard.llm.engine.forward import probe_logits, switch_to_packed_attention
+from toolboard.llm.engine.images import PACKED_FAMILIES, Inputs
 from toolboard.llm.engine.linear import pack_linear_layers
 from toolboard.llm.engine.loop import Engine, is_out_of_memory
 from toolboard.llm.engine.packing import KeyValuePool, Unsupported
@@ -23,6 +27,8 @@ from toolboard.llm.local import LocalModel
 from toolboard.llm.presets import Preset, remote_code_refusal
 from toolboard.llm.remote_code import needs_code, tokenizer_needs_code
 from toolboard.llm.template import Template
+from toolboard.llm.vision.processor import Processor
+from toolboard.llm.vision.viewing import blind
 from toolboard.records import Precision, Sampling
 from toolboard.threads import Report
 
@@ -66,10 +72,15 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
     tokenizer = _load_tokenizer(vocabulary, trust_tokenizer)
     if not tokenizer.chat_template or config.is_encoder_decoder:
         raise InputError(f"{preset.model} is not a chat model, as it has no chat template; pick an Instruct version.")
+    with_images, processor = preset.with_images, _processor_of(preset.model, (vocabulary, base), config, tokenizer)
+    if with_images:
+        if not processor:
+            raise blind(preset.model)
+        processor()
     quantisation = quantised.quantisation_of(preset.model, config, trust)
     stored_bytes = base.weight_bytes() if quantisation and not quantisation.is_expanded else None
     with LOADING:
-        size, device = architectures.measure(config, trust, stored_bytes), hardware.find_device()
+        size, device = architectures.measure(config, trust, stored_bytes, with_images), hardware.find_device()
     if (choice := explain_device()).remedy:  # not among the notes, which are published with the run
         logging.getLogger("toolboard").warning("%s %s", choice.reason, choice.remedy)
     precision = preset.precision
@@ -86,7 +97,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
     report(loading)
 
     def start() -> LocalModel:
-        model = _load_weights(base, config, size, precision, device, trust)
+        model = _load_weights(base, config, size, precision, device, trust, with_images)
         if adapter:
             _apply_adapter(model, checkpoint)
         model.eval().requires_grad_(False)
@@ -99,10 +110,14 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
         for source in (model.generation_config, text_config, tokenizer):
             ids = getattr(source, "eos_token_id", None)
             end_tokens.update([ids] if isinstance(ids, int) else ids or ())
+        eyes = processor if not processor or hasattr(model.config, "vision_config") else partial(_unready, preset.model)
+        inputs = eyes and (lambda looks, tokens: eyes().inputs(looks, tokens))
         try:
-            engine: Engine | PlainEngine = start_engine(model, context)
+            if with_images and config.model_type not in PACKED_FAMILIES:
+                raise Unsupported("the engine cannot pack its images")
+            engine: Engine | PlainEngine = start_engine(model, context, inputs)
         except Unsupported as reason:
-            engine = PlainEngine(model)
+            engine = PlainEngine(model, inputs)
             notes.append(f"Runs through plain generate, one reply at a time, because {reason}.")
         notes.extend(hardware.describe_placement(model))
         hardware.release_memory()
@@ -117,7 +132,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
             parameters=size.parameters,
             recommended=recommended_sampling(checkpoint) or recommended_sampling(base),
         )
-        return LocalModel(info, template, engine, context, end_tokens, text_config.vocab_size, notes)
+        return LocalModel(info, template, engine, context, end_tokens, text_config.vocab_size, notes, eyes)
 
     with LOADING:
         with contextlib.suppress(Cancelled):
@@ -141,11 +156,31 @@ def recommended_sampling(checkpoint: Checkpoint) -> Sampling | None:
         return None
 
 
-def start_engine(model: Any, context: int) -> Engine:
+def start_engine(model: Any, context: int, inputs: Inputs | None = None) -> Engine:
     """Raises `Unsupported` for a model that must run through `generate`."""
     bytes_per_token = switch_to_packed_attention(model)
     pack_linear_layers(model, exercise=lambda: probe_logits(model, KeyValuePool(64)))
-    return Engine(model, memory.cache_tokens(bytes_per_token, context, hardware.find_device(model)))
+    return Engine(model, memory.cache_tokens(bytes_per_token, context, hardware.find_device(model)), inputs)
+
+
+def _processor_of(
+    name: str, checkpoints: tuple[Checkpoint, ...], config: Any, tokenizer: Any
+) -> Callable[[], Processor] | None:
+    """It loads when it is first asked for, so a run on text needs none of its files. An adapter may bring its own."""
+    if not architectures.can_see(config):
+        return None
+    own = (each for each in checkpoints if any(each.folder.glob("*processor_config.json")))
+    load, lock = cache(partial(Processor, name, next(own, checkpoints[-1]).folder, config, tokenizer)), threading.Lock()
+
+    def loaded() -> Processor:
+        with lock:
+            return load()
+
+    return loaded
+
+
+def _unready(name: str) -> Processor:
+    raise blind(name, "it was loaded for text alone", "set --image-size, so that its image encoder loads too")
 
 
 def _load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
@@ -156,10 +191,16 @@ def _load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
 
 
 def _load_weights(
-    base: Checkpoint, config: Any, size: memory.Size, precision: Precision, device: hardware.Device, trust: bool
+    base: Checkpoint,
+    config: Any,
+    size: memory.Size,
+    precision: Precision,
+    device: hardware.Device,
+    trust: bool,
+    with_images: bool,
 ) -> Any:
     dtype = _DTYPES[memory.compute_precision(precision, device)]
-    model, loading = architectures.auto_class(config).from_pretrained(
+    model, loading = architectures.auto_class(config, with_images).from_pretrained(
         base.folder,
         config=architectures.read_config(base, trust),  # afresh, since building a model writes to its config
         dtype=dtype,

@@ -32,6 +32,9 @@ class Preset(Record):
     tested_on: str | None = None
     """The kind of device on which its real weights have been run through Toolboard."""
 
+    with_images: bool = False
+    """Set for a run that is known to show images. A model that cannot see is then refused, and any other gets ready."""
+
     @property
     def is_gguf(self) -> bool:
         return not self.endpoint and names.is_gguf(self.model)

@@ -1,10 +1,10 @@
 """The one path from messages to token ids: a tokenizer's own chat template, adapted where it must be."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from toolboard.errors import InputError, ModelError, describe
 from toolboard.llm import adaptation
@@ -13,7 +13,12 @@ from toolboard.llm.chat import Message, Request
 from toolboard.llm.dialects.reasoning import STYLES
 from toolboard.llm.dialects.table import DIALECTS, dialect_of
 from toolboard.llm.template_gaps import gap_of
+from toolboard.llm.vision.parts import Part, images_in, parts_of, with_images_as
 from toolboard.records import ToolSpec
+from toolboard.records.images import Image
+
+if TYPE_CHECKING:
+    from toolboard.llm.vision.processor import Processor
 
 PINNED_DATE = datetime(2026, 1, 1)
 """Some templates write today's date into the prompt, which would make scores change from day to day."""
@@ -31,14 +36,21 @@ class Prompt:
     tokens: list[int]
 
 
+class Marker(Protocol):
+    def marked(self, value: Any) -> Any:
+        """Messages or tools in which no text can pass for a control token or for an image."""
+
+    def around_images(self, marked_prompt: str) -> list[str]: ...
+
+
 class Template:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self._lock = threading.Lock()  # encoding changes the tokenizer's settings
         self._preamble = ""
-        if self._measure([{"role": "user", "content": "a"}], ()) == self._measure(
-            [{"role": "user", "content": "ab"}], ()
-        ):
+        self._only_parts = False
+        self._only_parts = not self._carries_text()  # some vision models' templates read nothing but lists of parts
+        if not self._carries_text():
             raise InputError("This model's chat template drops or rejects plain text; choose a text chat model.")
         self._plain = adaptation.probe(self._measure, uses_tools=False)
         self.adaptations = adaptation.probe(self._measure, uses_tools=True)
@@ -61,9 +73,7 @@ class Template:
 
     def prompt(self, request: Request) -> Prompt:
         messages, tools = self.adaptations.apply(request.messages, request.tools)
-        options = (
-            {} if request.thinking is None else dict.fromkeys(("enable_thinking", "thinking"), request.thinking > 0)
-        )
+        options = _switches(request)
         try:
             text = self._render(messages, tools, **options)
             # A control token in a question or an observation is text, and must not end a turn.
@@ -71,6 +81,33 @@ class Template:
         except Exception as error:
             raise ModelError(f"The chat template rejected the conversation: {describe(error)}") from error
         return Prompt(text, tokens)
+
+    def prompt_with_images(self, request: Request, processor: "Processor") -> Prompt:
+        looks = [processor.look(image, request.viewing) for image in images_in(request.messages)]
+        text, around = self.around_images(request, processor, lambda image: {"type": "image"})
+        with self._lock:
+            return Prompt(text, processor.tokens(around, looks))
+
+    def around_images(self, request: Request, marker: Marker, write: Callable[[Image], Part]) -> tuple[str, list[str]]:
+        """The prompt to show, and the marked text before, between and after its images.
+
+        Few templates take an image in a tool's turn, and some take no user turn after that one either.
+        """
+        found, why = self.adaptations, "it leaves out an image"
+        as_text = replace(found, calls_as_text=True, results_as_user=True)
+        for adaptations in (found, replace(found, images_as_user=True), as_text):
+            messages, tools = adaptations.apply(request.messages, request.tools)
+            marked, marked_tools = marker.marked(messages), [ToolSpec(**marker.marked(t.model_dump())) for t in tools]
+            try:
+                text = self._render([with_images_as(write, turn) for turn in messages], tools, **_switches(request))
+                marked = [with_images_as(write, turn) for turn in marked]
+                around = marker.around_images(self._render(marked, marked_tools, **_switches(request)))
+            except Exception as error:
+                why = describe(error)
+                continue
+            if len(around) == len(images_in(messages)) + 1:
+                return text, around
+        raise ModelError(f"The chat template rejected the conversation: {why}")
 
     def encode(self, text: str) -> list[int]:
         with self._lock:
@@ -97,6 +134,10 @@ class Template:
             ]
         except (ValueError, LookupError, TypeError):
             return []
+
+    def _carries_text(self) -> bool:
+        short, long = (self._measure([{"role": "user", "content": text}], ()) for text in ("a", "ab"))
+        return short != long
 
     def _fill(self, preamble: str) -> None:
         """Keeps the preamble only if tools, calls and results then all reach the prompt."""
@@ -133,6 +174,8 @@ class Template:
     def _render(self, messages: list[Message], tools: Sequence[ToolSpec], **options: Any) -> Any:
         functions = [tool.as_function() for tool in tools] or None
         source = self._preamble + self.tokenizer.get_chat_template(tools=functions)
+        if self._only_parts:
+            messages = [{**turn, "content": parts_of(turn)} for turn in messages]
         with self._lock:
             return self.tokenizer.apply_chat_template(
                 messages,
@@ -141,6 +184,10 @@ class Template:
                 return_dict=False,
                 **{"tokenize": False, "add_generation_prompt": True, **options},
             )
+
+
+def _switches(request: Request) -> dict[str, bool]:
+    return {} if request.thinking is None else dict.fromkeys(("enable_thinking", "thinking"), request.thinking > 0)
 
 
 class TextStream:

@@ -24,7 +24,7 @@ from toolboard.tasks.examples import ExampleFile, read_examples
 from toolboard.usercode.references import IN_CODE, Reference
 from toolboard.usercode.versions import factory_version, file_version, object_version, reference_version, source_of
 
-_FOR_MODELS = ["endpoint", "precision", *names_in("Agent", "Sampling"), *RETRIEVAL]
+_FOR_MODELS = ["endpoint", "precision", *names_in("Agent", "Sampling", "Images"), *RETRIEVAL]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from toolboard.planning.settings import variant_of
 from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
 from toolboard.records import Entrant, Retrieval, RunInfo, Settings
+from toolboard.records.fields import names_in
 from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
 from toolboard.targets.replies import READING_REVISION
@@ -65,7 +66,15 @@ class Plan:
 
     @property
     def preset(self) -> Preset | None:
-        return self.entrant.preset if isinstance(self.entrant, AgentPlan) else None
+        if not isinstance(self.entrant, AgentPlan):
+            return None
+        preset, is_asked_for = self.entrant.preset, self.settings.given().keys() & set(names_in("Images"))
+        return preset.model_copy(update={"with_images": True}) if self.shows_images or is_asked_for else preset
+
+    @property
+    def shows_images(self) -> bool:
+        """As far as is known before it is played: a tool may yet return one."""
+        return any(turn.get("images") for case in self.cases.cases for turn in case.conversation)
 
     @property
     def examples(self) -> ExampleFile | None:

@@ -13,10 +13,11 @@ from toolboard.records.base import Record
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"]
 Strategy = Literal["react", "native", "langchain"]
+Tiles = Literal["auto", "on", "off"]
 Grader = Literal["auto", "rules"]
 Split = Literal["classic", "generated"]
 Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
-Group = Literal["Entrant", "Agent", "Sampling", "Cases", "User", "MCP", "Retrieval", "Grading", "Process"]
+Group = Literal["Entrant", "Agent", "Sampling", "Images", "Cases", "User", "MCP", "Retrieval", "Grading", "Process"]
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,15 @@ class Settings(Sampling):
     max_tokens: Annotated[int, Field(ge=1), Option(
         "Sampling", "Tokens a reply", "For each reply.", visitors=1024,
     )] = 512
+
+    image_size: Annotated[int | None, Field(ge=32, le=4096), Option(
+        "Images", "Image size", "The longest edge. Default: the image's own, up to 1024.", metavar="PIXELS",
+        hint="up to 1024, or 512 1024", repeats=True, visitors=1024,
+    )] = None
+    image_tiles: Annotated[Tiles, Option(
+        "Images", "Image tiles", "Whether a large image is also seen in tiles. auto is the model's own way.",
+        repeats=True, visitors=True,
+    )] = "auto"
 
     task: Annotated[str, Field(min_length=1), Option(
         "Cases", "Tasks", "A task's name or file.", ("-t", "--task"), repeats=True, visitors=True, in_form=False,

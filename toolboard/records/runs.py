@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 from toolboard.records.base import Record, fingerprint
-from toolboard.records.options import Mode, Precision, Sampling, Settings, Strategy
+from toolboard.records.options import Mode, Precision, Sampling, Settings, Strategy, Tiles
 
 FORMAT_VERSION = 2
 FORMAT_WITH_IMAGES = 3
@@ -62,6 +62,8 @@ class Entrant(Sampling):
     """Of a GGUF file, such as Q4_K_M. It then has no `precision`."""
     disguise: str | None = None
     """In what is shared: a little of a hash of what redaction took out, so that two entrants never become one."""
+    image_size: int | None = None
+    image_tiles: Tiles = "auto"
     example_seed: int = 0
     examples: str | None = None
     """A hash of the worked examples that were given in a file."""

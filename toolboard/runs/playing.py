@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 
 from toolboard.errors import InputError, ModelError, describe
-from toolboard.llm.chat import Request
+from toolboard.llm.chat import Request, check_sight
 from toolboard.llm.holder import ModelHolder
+from toolboard.llm.vision.viewing import Viewing
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
 from toolboard.planning.preview import case_warnings
@@ -74,6 +75,8 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     entrant = entrant_of(settings, planned, model.info)
     if check := getattr(model, "check", None):  # a server's
         check(entrant)
+    if plan.shows_images:
+        check_sight(model, Viewing.of(entrant))
     briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of, plan.examples)
     has_tools = task.family == "tool use" or (variant is not None and variant.mode == "agentic")
     has_tools = has_tools or any(case.tools for case in plan.cases.cases)

@@ -8,6 +8,7 @@ from typing import Any
 
 from toolboard.errors import Cancelled, ToolboardError
 from toolboard.llm.chat import ChatModel, Completion, Message, ModelInfo, Request
+from toolboard.llm.vision.viewing import Viewing
 from toolboard.records import Case, Entrant, PlayedCall, Step, ToolCall, fingerprint
 from toolboard.targets.briefing import Briefing
 from toolboard.targets.replies import Form, Reply, read_reply
@@ -97,6 +98,7 @@ class AgentSession(Session):
             seed=int(fingerprint([self.seed, len(self.steps)]), 16),
             on_text=self.watcher.on_text,
             cancel=self.cancel,
+            viewing=Viewing.of(self.entrant),
             **options,
         )
         self.watcher.on_request(request)

@@ -11,6 +11,7 @@ attention.py   attention over that pool, with windows, sinks and soft caps
 recurrence.py  convolutions and linear attention, from each sequence's state
 mixers.py      the layers of hybrid models that are made of those
 positions.py   position encodings that depend on length
+images.py      the encodings of images, and their place in a pass
 forward.py     the forward pass, and the check that a model can be served
 linear.py      faster matrix products on the CPU
 sampling.py    from logits to a token

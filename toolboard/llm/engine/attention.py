@@ -11,12 +11,16 @@ from weakref import ref
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
 
 from toolboard.llm.engine.layout import Layout, Part, lay_out
 from toolboard.llm.engine.packing import CURRENT_PASS, PackedPass, Unsupported
 
 ATTENTION = "toolboard"
+ATTENTION_IN_PASSES = "toolboard_in_passes"
+"""For a model that sees. Its image encoder runs outside a pass, as may its `generate`, with the usual attention."""
 # The public attention function keeps the softmax's denominator to itself. This private one is optional.
 _FUSED = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
 _HARMLESS_OPTIONS = {
@@ -122,4 +126,14 @@ def _attention(
     return _attend(layout, query, keys, values, softcap, s_aux).transpose(0, 1).reshape(1, tokens, heads, -1), None
 
 
+def _attention_in_passes(*inputs: Any, **options: Any) -> Any:
+    return (_attention if CURRENT_PASS.get(None) else sdpa_attention_forward)(*inputs, **options)
+
+
+def _mask_outside_passes(*inputs: Any, **options: Any) -> Any:
+    return None if CURRENT_PASS.get(None) else sdpa_mask(*inputs, **options)
+
+
 AttentionInterface.register(ATTENTION, _attention)
+AttentionInterface.register(ATTENTION_IN_PASSES, _attention_in_passes)
+AttentionMaskInterface.register(ATTENTION_IN_PASSES, _mask_outside_passes)

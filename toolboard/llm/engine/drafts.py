@@ -32,7 +32,7 @@ def draft(tokens: "array[int]", min_chance: float) -> list[int]:
         # Trust grows with the length of the match and with the number of copies that agree.
         evidence = (matched + len(guess)) * len(agreeing)
         chance *= len(agreeing) / len(sources) * evidence / (evidence + 2)
-        if chance < min_chance:
+        if chance < min_chance or token < 0:  # an image's token cannot be written
             break
         guess.append(token)
         sources = [source + 1 for source in agreeing if source + 1 < len(tokens)]

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from toolboard.errors import describe
-from toolboard.llm.engine.attention import ATTENTION, avoid_cudnn_attention
+from toolboard.llm.engine.attention import ATTENTION, ATTENTION_IN_PASSES, avoid_cudnn_attention
+from toolboard.llm.engine.images import ImageEncoder
 from toolboard.llm.engine.mixers import find_mixers, replace_mixers
 from toolboard.llm.engine.packing import CURRENT_PASS, KeyValuePool, PackedPass, Unsupported
 from toolboard.llm.engine.positions import longest_short, replace_rotary
@@ -25,7 +26,9 @@ def make_scheduler(model: Any, capacity: int, max_pass_tokens: int) -> Scheduler
 
 
 @torch.inference_mode()
-def run_pass(model: Any, pool: KeyValuePool, chunks: list[Chunk], is_probe: bool = False) -> list[Tensor]:
+def run_pass(
+    model: Any, pool: KeyValuePool, chunks: list[Chunk], is_probe: bool = False, images: ImageEncoder | None = None
+) -> list[Tensor]:
     """For each chunk, the logits of its outputs, on the model's device."""
     tokens: list[int] = []
     positions: list[int] = []
@@ -35,11 +38,14 @@ def run_pass(model: Any, pool: KeyValuePool, chunks: list[Chunk], is_probe: bool
         positions.extend(range(chunk.start, chunk.start + len(chunk.tokens)))
         wanted.extend(range(len(tokens) - chunk.outputs, len(tokens)))
     packed = PackedPass(chunks, pool, is_probe)
+    if images and min(tokens) < 0:
+        packed.images = images.encodings(chunks)
+    on_axes = images.positions(chunks) if images else None
     before = CURRENT_PASS.set(packed)
     try:
         logits = model(
-            input_ids=torch.tensor([tokens], device=model.device),
-            position_ids=torch.tensor([positions], device=model.device),
+            input_ids=torch.tensor([tokens], device=model.device).clamp(min=0),
+            position_ids=(torch.tensor([positions]) if on_axes is None else on_axes).to(model.device),
             # Quantised layers fail on no rows at all.
             logits_to_keep=torch.tensor(wanted or [0]),
             use_cache=False,
@@ -63,7 +69,7 @@ def switch_to_packed_attention(model: Any) -> int:
     try:
         replace_mixers(model)
         replace_rotary(model)
-        model.set_attn_implementation(ATTENTION)
+        model.set_attn_implementation(ATTENTION_IN_PASSES if hasattr(model.config, "vision_config") else ATTENTION)
         pool = KeyValuePool(capacity=64)
         logits, state = _probe(model, pool)
         # int8 picks its outlier columns from the whole batch, so it differs more than its number type suggests.

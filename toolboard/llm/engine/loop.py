@@ -9,7 +9,9 @@ import torch
 
 from toolboard.errors import Cancelled, ModelError, describe
 from toolboard.llm.engine.forward import make_scheduler, run_pass
+from toolboard.llm.engine.images import PACKED_FAMILIES, ImageEncoder, Inputs
 from toolboard.llm.engine.packing import KeyValuePool
+from toolboard.llm.engine.plain import PlainEngine
 from toolboard.llm.engine.prefixes import LONG_ROOT, ROOT
 from toolboard.llm.engine.resuming import ResumingScheduler
 from toolboard.llm.engine.scheduler import Chunk
@@ -17,16 +19,24 @@ from toolboard.llm.engine.sequence import Sequence
 
 
 class Engine:
-    """For a model that has been switched to packed attention. The cache holds `capacity` tokens."""
+    """For a model that has been switched to packed attention. The cache holds `capacity` tokens.
 
-    def __init__(self, model: Any, capacity: int) -> None:
+    `inputs` gives the pixel values of images. Those that cannot be packed go through `generate`, beside the engine.
+    """
+
+    def __init__(self, model: Any, capacity: int, inputs: Inputs | None = None) -> None:
         self._model, self._capacity = model, capacity
+        packs = inputs and model.config.model_type in PACKED_FAMILIES
+        self.images = ImageEncoder(model, inputs) if inputs and packs else None
+        self._plain = PlainEngine(model, inputs) if inputs and not packs else None
         self._arrivals: SimpleQueue[Sequence | None] = SimpleQueue()
         self._start()
 
     def reset(self, keep: Collection[int] = ()) -> None:
         """Cancels whatever is going on, and empties the cache of all but the start of a prompt."""
         self._stop()
+        if self.images:
+            self.images.forget()
         paths = {root: self.scheduler.cache.hold_path(keep, only_cached=True, root=root) for root in (ROOT, LONG_ROOT)}
         root, slots = max(paths.items(), key=lambda path: len(path[1]))
         settled, state = self.scheduler.cache.last_state(slots)
@@ -52,6 +62,9 @@ class Engine:
         return per_token * tokens + sum(part.nbytes for state in states for part in state), per_token
 
     def generate(self, sequence: Sequence) -> None:
+        if sequence.images and self._plain:
+            self._plain.generate(sequence)
+            return
         if sequence.max_length > self.pool.capacity:
             raise ModelError(
                 f"A request needs {sequence.max_length:,} tokens of cache, and the budget holds "
@@ -64,7 +77,9 @@ class Engine:
         self._stop()
         self.pool.tensors.clear()
         self.scheduler.cache.trim_states(0)
-        self._model = None
+        if self._plain:
+            self._plain.close()
+        self._model = self.images = None
 
     def _start(self) -> None:
         on_cpu = self._model.device.type == "cpu"
@@ -99,7 +114,7 @@ class Engine:
             scheduler.retire()
 
     def _step(self, chunks: list[Chunk]) -> None:
-        for chunk, rows in zip(chunks, run_pass(self._model, self.pool, chunks), strict=True):
+        for chunk, rows in zip(chunks, run_pass(self._model, self.pool, chunks, images=self.images), strict=True):
             sequence = chunk.sequence
             guesses = chunk.tokens[len(chunk.tokens) - chunk.outputs + 1 :]
             for index in range(chunk.outputs):

@@ -71,6 +71,8 @@ class PackedPass:
         """For each layer that has run, how far back it looked, if it has a limit."""
         self.written: list[tuple[ref[Tensor], ref[Tensor], Tensor, Tensor]] = []
         """For each layer that has stored keys and values: those, while they live, and the pools that hold them."""
+        self.images: Tensor | None = None
+        """The encodings of its tokens that stand for images."""
         self._layouts: dict[Hashable, Any] = {}
 
     def begin_layer(self, window: int | None = None) -> None:

@@ -10,16 +10,17 @@ from transformers import GenerationConfig
 
 from toolboard.errors import Cancelled, ModelError, describe
 from toolboard.llm.engine.attention import avoid_cudnn_attention
+from toolboard.llm.engine.images import Inputs, on_device_of
 from toolboard.llm.engine.sequence import Sequence
 from toolboard.threads import on_brief_thread
 
 
 class PlainEngine:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, inputs: Inputs | None = None) -> None:
         # Otherwise the checkpoint's own penalties and sampling settings fill in whatever we leave unset.
         model.generation_config = GenerationConfig()
         avoid_cudnn_attention()
-        self._model = model
+        self._model, self._inputs = model, inputs
         self._lock = threading.Lock()
 
     def generate(self, sequence: Sequence) -> None:
@@ -42,12 +43,14 @@ class PlainEngine:
         with self._lock:
             stop_mid_pass()
             prompt = torch.tensor([sequence.tokens.tolist()], device=self._model.device)
+            inputs = {"input_ids": prompt, "attention_mask": torch.ones_like(prompt)}
+            if sequence.images and self._inputs:
+                inputs = on_device_of(self._model, self._inputs(sequence.images, sequence.tokens))
             layers = [module for module in self._model.modules() if type(module).__name__.endswith("DecoderLayer")]
             hooks = [layer.register_forward_pre_hook(stop_mid_pass) for layer in layers]
             try:
                 self._model.generate(
-                    prompt,
-                    attention_mask=torch.ones_like(prompt),
+                    **inputs,
                     max_new_tokens=sequence.max_length - sequence.prompt_length,
                     do_sample=False,
                     logits_processor=[force_our_token],

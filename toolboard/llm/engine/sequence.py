@@ -2,11 +2,28 @@
 
 from array import array
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from threading import Event
 from typing import Any, Literal
 
 from toolboard.errors import Cancelled
 from toolboard.llm.engine.prefixes import ROOT
+from toolboard.llm.vision.viewing import Viewing
+from toolboard.records.images import Image
+
+
+@dataclass(frozen=True)
+class Look:
+    """An image as one model sees it."""
+
+    image: Image
+    viewing: Viewing
+    text: str
+    """What the processor writes in its place."""
+    tokens: range
+    """Negative, and the same only for the same content and viewing."""
+    grid: Any = None
+    """Its rows and columns, for a model that places tokens by them."""
 
 
 class Sequence:
@@ -23,7 +40,9 @@ class Sequence:
         choose: Callable[[Any], int],
         on_token: Callable[[int], bool] = lambda token: False,
         cancel: Event | None = None,
+        images: Iterable[Look] = (),
     ) -> None:
+        self.images = list(images)
         self.tokens = array("q", prompt)
         self.prompt_length = len(self.tokens)
         self.max_length = self.prompt_length + max_tokens

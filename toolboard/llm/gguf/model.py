@@ -20,7 +20,8 @@ from toolboard.llm.gguf.server import find_program
 from toolboard.llm.gguf.tokenizer import ServerTokenizer
 from toolboard.llm.presets import Preset
 from toolboard.llm.server.llama_sampling import completion_fields
-from toolboard.llm.template import Template
+from toolboard.llm.template import Prompt, Template
+from toolboard.llm.vision.viewing import blind
 from toolboard.records import Sampling
 from toolboard.text import gigabytes
 from toolboard.threads import Report
@@ -111,6 +112,9 @@ class GgufModel(ContinuingModel):
         Thread(target=self._fill, args=[sequence, request, grammar and self._to_gbnf(grammar)], daemon=True).start()
         sequence.wait()
         return sequence
+
+    def _prompt_with_images(self, request: Request) -> Prompt:
+        raise ModelError(str(blind(self.info.name)))
 
     def _fill(self, sequence: Sequence, request: Request, grammar: str | None) -> None:
         try:
