@@ -71,7 +71,7 @@ FLAGS = {
     "board": f"{BOARD} --json --results",
     "compare": "--metric --json --results",
     "gate": "--baseline --min-score --metric --junit --json --results",
-    "export": f"--out --format --results {BOARD}",
+    "export": f"--out --format --include-classic --include-held-out --results {BOARD}",
     "publish space": f"--runnable --read-only --hardware --bucket --dataset {PUBLISHING}",
     "publish static": PUBLISHING,
     "publish langsmith": "--results",

@@ -13,6 +13,7 @@ from toolboard.analysis.costs import cost_of, describe_cost
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_judge
 from toolboard.analysis.metrics import case_values
+from toolboard.cli.suggestions import show_suggestions
 from toolboard.cli.terminal import messages, say, show, show_json
 from toolboard.errors import InputError
 from toolboard.planning.grading import Rescoring
@@ -128,7 +129,9 @@ def _conclude(job: Job, results: Results, said: Collection[str], as_json: bool) 
     if job.folder:
         if raised := next((each for each in job.progress.recent.values() if each.traceback), None):
             say(f"{job_name(job)}: case {raised.case_id} failed. {raised.error}\n{raised.traceback}".rstrip(), "yellow")
-        report(results.find(job.folder.id), as_json)
+        report(run := results.find(job.folder.id), as_json)
+        if not as_json:
+            show_suggestions(run, results)
     elif as_json:
         asked = {"model": job.plan.settings.model, "task": job.plan.title}
         show_json(

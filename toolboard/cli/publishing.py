@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolboard.analysis.query import Query
+from toolboard.analysis.query import OPTIONS, Query
 from toolboard.cli.board_options import with_board_options
 from toolboard.cli.terminal import ResultsOption, RunArgument, say, show
+from toolboard.errors import InputError
 
 if TYPE_CHECKING:
     from toolboard.sharing.space import Space
@@ -25,17 +26,30 @@ DryRun = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the fold
 def export(
     out: Annotated[Path, typer.Option(help="The file to write.")],
     form: Annotated[
-        str | None, typer.Option("--format", help="csv, json or html. Default: by the file's ending.")
+        str | None, typer.Option("--format", help="csv, json, html or sft. Default: by the file's ending.")
     ] = None,
+    include_classic: Annotated[bool, typer.Option("--include-classic", help="For sft: classic cases too.")] = False,
+    include_held_out: Annotated[
+        bool, typer.Option("--include-held-out", help="For sft: the cases that a tuning held out too.")
+    ] = False,
     results: ResultsOption = None,
     **given: Any,
 ) -> None:
-    """Write the leaderboard to a file. The HTML page works offline, with its plots and transcripts."""
+    """Write the leaderboard to a file, or with --format sft its right episodes, to fine-tune a model on.
+
+    The HTML page works offline, with its plots and transcripts.
+    """
     from toolboard.sharing import export as sharing
     from toolboard.sharing.redaction import has_own_cases
 
     query = Query.of(**given)
-    runs, form = _choose(results, query, include_own=True), form or out.suffix[1:].lower()
+    form = form or out.suffix[1:].lower().replace("jsonl", "sft")
+    if form == "sft":
+        _export_sft(out, results, query, include_classic, include_held_out)
+        return
+    if include_classic or include_held_out:
+        raise InputError("--include-classic and --include-held-out are for --format sft; the board has every case.")
+    runs = _choose(results, query, include_own=True)
     sharing.export(runs, form, out, query)
     say(f"Wrote {out}." + " It holds your own cases." * (form != "csv" and any(map(has_own_cases, runs))))
 
@@ -90,6 +104,24 @@ def langsmith(run_id: RunArgument, results: ResultsOption = None) -> None:
     from toolboard.store.results import Results
 
     show(f"Uploaded as the experiment: {publish_langsmith(Results(results).find(run_id))}")
+
+
+def _export_sft(out: Path, results: Path | None, query: Query, classic: bool, held_out: bool) -> None:
+    from toolboard.sharing.sft import CLASSIC, HELD_OUT, export_sft
+    from toolboard.store.results import Results
+
+    if limit := next((OPTIONS[name].flags[0] for name in query.given() if OPTIONS[name].kind == "number"), None):
+        raise InputError(
+            f"{limit} is for the verdict, and chooses no episodes; choose teachers with --search or --run."
+        )
+    runs, problems = Results(results).scan()
+    for problem in problems:
+        say(problem, "yellow")
+    report = export_sft(runs, out, query, classic, held_out)
+    lines = report.lines({CLASSIC: "--include-classic adds them.", HELD_OUT: "--include-held-out adds them."})
+    if not report.written:
+        raise InputError("\n".join([report.headline, *lines]))
+    say("\n".join([f"{report.headline[:-1]} to {out}.", *lines]))
 
 
 def _choose(results: Path | None, query: Query, include_own: bool) -> "list[Run]":

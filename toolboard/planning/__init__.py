@@ -7,7 +7,7 @@ mcp.py         a task with the tools of MCP servers
 entrants.py    what is tested
 conversations.py   who plays the user, and checks of turns and policies; chats.py is the playground's
 grading.py     evaluators and the judge
-resuming.py    plans that go on with a stored run
+resuming.py    plans that go on with a stored run; follow_ups.py plays one again with a setting changed
 plan.py        what comes out
 preview.py     what a run would do with a file
 doctor.py      what this machine has and lacks

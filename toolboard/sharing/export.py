@@ -26,7 +26,7 @@ _LAST_COLUMNS = (
 
 def export(runs: Sequence[Run], form: str, path: Path, query: Query = Query()) -> None:  # noqa: B008
     if form not in FORMATS:
-        raise InputError(f"There is no format called {form!r}; use {', '.join(FORMATS)}.")
+        raise InputError(f"There is no format called {form!r}; use {', '.join(FORMATS)} or sft.")
     if not runs:
         raise InputError("There are no runs to export; make one with `toolboard run`, or check --results.")
     draw = {"csv": _csv, "json": _json, "html": static_page}[form]

@@ -16,6 +16,7 @@ from toolboard.errors import InputError
 from toolboard.sharing.export import FORMATS, export
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
+from toolboard.ui.sft import TrainingData
 from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.leaderboard import EXTRAS, board_table, variants_table
 from toolboard.views.markup import join, notices, tag
@@ -65,6 +66,7 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
         with gr.Row():
             buttons = [gr.Button(f"Export {form.upper()}", size="sm") for form in FORMATS]
         exported = gr.File(visible=False, label="Export", elem_id="exported")
+    training = TrainingData(context)
     with gr.Row(elem_id="plots"):
         figures = [gr.Plot(show_label=False, visible=False, elem_id=f"plot-{name}", min_width=340) for name in _PLOTS]
     names = [name for name in OPTIONS if name in controls]
@@ -114,6 +116,7 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
     gr.on([each.change for each in settings], draw, settings, outputs, trigger_mode="always_last", **QUIET)
     for form, button in zip(FORMATS, buttons, strict=True):
         button.click(friendly(save), [gr.State(form), *options, everyone], exported, api_name=f"export_{form}")
+    training.follow([*options, everyone], asked)
     return table, timer
 
 

@@ -17,6 +17,7 @@ from toolboard.records import Episode
 from toolboard.runs.jobs import Job
 from toolboard.runs.progress import Key
 from toolboard.ui.context import Context
+from toolboard.ui.suggestions import under_job
 from toolboard.ui.widgets import QUIET, visitor
 from toolboard.views.markup import Html, empty, join, notices, tag
 from toolboard.views.progress import progress, queue_list
@@ -69,7 +70,7 @@ def build(context: Context, page: Any) -> None:
     def drawing(jobs: Jobs, own: Jobs, job: int | None, key: Key | None, tick: float) -> asyncio.Future[Any]:
         marker = _marker(jobs, job, key)  # taken first, so that a change during the drawing is not missed
         return asyncio.ensure_future(
-            asyncio.to_thread(lambda: {"marker": marker, "html": context.shown(_draw(jobs, own, job, key))})
+            asyncio.to_thread(lambda: {"marker": marker, "html": context.shown(_draw(context, jobs, own, job, key))})
         )
 
     async def news(data: Any) -> Any:
@@ -118,14 +119,16 @@ def _marker(jobs: Jobs, picked: int | None, key: Key | None) -> str:
     return str(hash((picked, key, *((job.id, job.progress.version) for job in jobs))))
 
 
-def _draw(jobs: Jobs, own: Jobs, picked: int | None, key: Key | None) -> Html:
+def _draw(context: Context, jobs: Jobs, own: Jobs, picked: int | None, key: Key | None) -> Html:
     waiting, over = ([job for job in jobs if job.done.is_set() == done] for done in (False, True))
     active = [job for job in waiting if job.status != "queued"]
     job = next((job for job in jobs if job.id == picked), active[0] if active else jobs[-1])
     if job.id != picked or key is None:
         key = next(iter(list(job.progress.live) or list(job.progress.recent)[::-1]), None)
     return join(
-        tag("div", queue_list(waiting + over[::-1], job, own), progress(job, key), id="status"),
+        tag(
+            "div", queue_list(waiting + over[::-1], job, own), progress(job, key), under_job(context, job), id="status"
+        ),
         tag("div", episode_log(job, key), id="log"),
     )
 

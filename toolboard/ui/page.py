@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from toolboard.ui import board_tab, compare_tab, live, run_tab, runs_tab, tasks_tab
+from toolboard.ui import board_tab, compare_tab, live, run_tab, runs_tab, suggestions, tasks_tab
 from toolboard.ui.context import Context
 from toolboard.ui.widgets import QUIET, view
 from toolboard.views.markup import join, tag
@@ -48,7 +48,7 @@ def build_page(context: Context) -> Any:
         if read_only:
             page.load(ticking, gr.State("board"), list(timers.values()), **QUIET)
         table.select(open_run, None, [tabs, runs.run_id, *timers.values()], **QUIET)
-        for queued in (started, *runs.queued):
+        for queued in (started, *runs.queued, suggestions.build(context)):
             queued.success(lambda: [gr.Tabs(selected="run"), *ticking("run")], None, [tabs, *timers.values()], **QUIET)
             queued.success(None, js=live.FOLLOW_THE_NEWEST)
     return page

@@ -18,6 +18,7 @@ from toolboard.sharing.redaction import copy_run
 from toolboard.ui.context import Context
 from toolboard.ui.fields import value_of
 from toolboard.ui.form import add_controls, options_in
+from toolboard.ui.suggestions import under_run
 from toolboard.ui.widgets import QUIET, friendly, view, visitor
 from toolboard.views.markup import join, notices
 from toolboard.views.runs import episode_list, run_details, runs_table
@@ -98,7 +99,7 @@ def build(context: Context, opened: list[Any]) -> Handles:
             top,
             gr.update(visible=True),
             run.id,
-            run_details(run, names[run.entrant_id]),
+            join(run_details(run, names[run.entrant_id]), under_run(context, run, visitor(request))),
             gr.update(visible=owner and run.status == "incomplete"),
             gr.update(
                 choices=[
