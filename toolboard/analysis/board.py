@@ -152,8 +152,8 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:  # noqa: 
     runs = [run for run in runs if run.info.began and (query.reference or not run.is_reference)]
     # A log may have joined another file's column.
     asked = {*query.tasks, *(run.column for run in runs if run.info.column in query.tasks)} if query.tasks else ()
-    if missing := set(query.tasks) - {run.column for run in runs}:  # played only with a model as the user
-        asked = {*asked, *(run.column for run in runs if run.info.user and run.info.task in missing)}
+    if missing := set(query.tasks) - {run.column for run in runs}:  # played only on files, or with a model as the user
+        asked = {*asked, *(run.column for run in runs if run.info.task in missing)}
     tasks, columns = asked or (() if query.families else default_tasks(runs)), {}
     for name, groups in case_groups(runs).items():
         group = next((group for group in groups if group.key in query.case_sets), groups[0])

@@ -88,7 +88,7 @@ def decide(runs: Sequence[Run], query: Query = Query()) -> Decision:  # noqa: B0
     runs = [run for run in runs if not query.runs or run.id in query.runs]
     if runs:
         columns = {name for run in runs for name in (run.column, run.info.column)}
-        require_known(query.tasks, sorted(columns | {run.info.task for run in runs if run.info.user}))
+        require_known(query.tasks, sorted(columns | {run.info.task for run in runs}))
         require_known(query.precisions, query.precisions and available_weights(runs))
         if query.metric != "correct":
             require_known([query.metric], available_metrics(runs))

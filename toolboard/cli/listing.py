@@ -69,8 +69,23 @@ def tasks(
             for tool in map(spec_of, tools_of(found)):
                 show(f"  {tool.name}({', '.join(tool.properties)}): {tool.description}")
         if as_json or found.cases or found.generate:
-            _show_cases(preview_cases(found, {**options, "task": reference}), as_json)
+            listed = preview_cases(found, {**options, "task": reference})
+            _show_cases(listed, as_json)
+            if not as_json:
+                _show_key(listed[0])
     return None
+
+
+def _show_key(case: "Case") -> None:
+    """The table cuts long cells short."""
+    from toolboard.records.cases import as_text
+    from toolboard.scoring.failures import show_call
+
+    lines = [f"Call {number}: {show_call(call, 2000)}" for number, call in enumerate(case.solution or (), 1)]
+    lines += [] if case.state is None else [f"Final state: {as_text(case.state)}"]
+    if lines:
+        show(f"\nHow case {case.id} is solved (--json gives this for every case):")
+        show(indent("\n".join([case.question, *lines]), "  "))
 
 
 def _list_tasks(as_json: bool) -> None:

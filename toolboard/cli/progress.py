@@ -12,7 +12,7 @@ from rich.text import Text
 from toolboard.analysis.costs import cost_of, describe_cost
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_judge
-from toolboard.analysis.metrics import case_values
+from toolboard.analysis.metrics import OVER_TRIALS, case_values, metrics_of
 from toolboard.cli.suggestions import show_suggestions
 from toolboard.cli.terminal import messages, say, show, show_json
 from toolboard.errors import InputError
@@ -69,7 +69,9 @@ def follow(
 
 def report(run: Run, as_json: bool) -> None:
     if as_json:
-        return show_json({**run.report(), "cost": asdict(cost_of([run]))})
+        over_trials = {name: list(case_values(run, name).values()) for name in metrics_of(run) if name in OVER_TRIALS}
+        metrics = run.metrics | {name: estimate(values).value for name, values in over_trials.items()}
+        return show_json({**run.report(), "metrics": metrics, "cost": asdict(cost_of([run]))})
     scores = [
         f"{name} {value:.2f}"
         for name, value in run.metrics.items()

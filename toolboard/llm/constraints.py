@@ -20,7 +20,8 @@ class Vocabulary:
                 tokenizer, n_vocab=max(size, len(tokenizer)), eos_token=sorted(end_tokens)
             )
         except ValueError as error:
-            raise ModelError(f"This model's tokenizer cannot be constrained ({error}); run it free.") from error
+            advice = "run it without --constrained, and not as a judge"
+            raise ModelError(f"This model's tokenizer cannot be held to a grammar ({error}); {advice}.") from error
         self.special = {
             token.content: index
             for index, token in tokenizer.added_tokens_decoder.items()

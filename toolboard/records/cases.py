@@ -89,6 +89,28 @@ CALL_RULES = ("never_call", "only_after", "needs_agreement", "max_calls")
 
 
 class Case(Record):
+    """What is asked, and what is needed to grade an attempt. It is right if its reference, state and rules all pass.
+
+    question: What the agent is asked. It alone is required.
+    messages: In its place, a conversation in OpenAI's form.
+    images: Shown with the question: paths, bytes or Pillow images.
+    turns: What the user says next, one after each answer.
+    user_goal, user_facts: What a model that plays the user wants, and what it alone knows.
+    tools: The case's own `ToolSpec`s. They are never run: the first reply is graded.
+    reference: The right answer: text, a number, a bool, a list, or an object to extract.
+    answers: Other right answers. Any one is enough.
+    rivals: Wrong candidates. An answer that names one fails.
+    choices: The options that the question lists as A, B and so on. The reference is then a letter.
+    state: What the environment's `read_state()` must return at the end.
+    rules: Checks on the answer and the calls, as in {"forbidden": ["sorry"], "never_call": ["delete_order"]}.
+    solution: The `ToolCall`s that solve it. They give `progress`, exact failure labels, and an example its steps.
+    expected_steps, order_matters: Only the names of those calls, and whether their order counts for `trajectory`.
+    thoughts: For a worked example, what to think before each call of the solution, and then before the answer.
+    evidence: For RAG, a quote from each passage that the answer needs.
+    output: An answer that was given elsewhere, to be graded with no model.
+    id, difficulty, metadata: Your own. A limit on the cases is spread over the difficulties.
+    """
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
     id: str = ""

@@ -9,6 +9,7 @@ from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.planning.resuming import InCode, plan_rescoring, plan_resume
 from toolboard.planning.sweeps import plan_sweep
+from toolboard.records.fields import SETTINGS
 from toolboard.runs.queue import RunQueue
 from toolboard.store.results import Results
 from toolboard.store.run import Run
@@ -26,11 +27,16 @@ def run(
 
     Raises `ToolboardError` if the run cannot start or go on. A run in which some episodes could not be scored is
     returned, with the status `incomplete`.
-    """
+
+    results: The results folder. Default: $TOOLBOARD_RESULTS, else ./results."""
     plans = plan_sweep({**settings, "model": model, "task": task})
     if len(plans) > 1:
         raise InputError("toolboard.run takes one model, task and value of each setting; call it in a loop.")
     return _complete(plans[0], Results(results))
+
+
+_KEYWORDS = (f"\n    {name}: {each.option.label}. {each.option.help}" for name, each in SETTINGS.items())
+run.__doc__ = f"{run.__doc__}{''.join(_KEYWORDS)}"
 
 
 def resume(

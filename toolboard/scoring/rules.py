@@ -54,7 +54,8 @@ def check_rules(rules: Rules, answer: str, answers: Sequence[str] = ()) -> dict[
     if rules.date_from or rules.date_to:
         dates = dates_in(answer)
         outside = [day for day in dates if not (rules.date_from or date.min) <= day <= (rules.date_to or date.max)]
-        fault = f"{outside[0]} is out of range" if outside else not dates and "gave no date"
+        limits = " ".join(f"{word} {day}" for word, day in (("from", rules.date_from), ("up to", rules.date_to)) if day)
+        fault = f"gave {outside[0]}, expected a date {limits}" if outside else not dates and "gave no date"
         scores["date_range"] = _passes(fault, "every date is in range")
     if rules.no_personal_data:
         found = list(dict.fromkeys(kind for each in answers for kind in find_personal_data(each)))

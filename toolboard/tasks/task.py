@@ -39,7 +39,24 @@ class Draw:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Task:
-    """See docs/own-tasks.md for each field."""
+    """A named benchmark. Assign one at the top level of a file, and run it with `toolboard run -t FILE.py`.
+
+    name, aliases, description: How it is found and shown.
+    instructions: The system prompt.
+    tools: Typed functions or LangChain tools, which all episodes share.
+    environment: In place of `tools`, a function that makes a new `Environment` for each episode. It may take the case.
+    cases: The fixed cases, which are the `classic` split.
+    generate, levels: The `generated` split: a function from a `Draw` to a `Case`, and how many difficulties it has.
+    examples: Solved cases, to show the model as worked examples. By default they are generated.
+    grade: From a case and an episode to a bool or a `Score`, in place of checking the reference and the state.
+    same_call: From a case, an expected call and a given call to whether the two are equivalent.
+    read_cases: From a path to cases, where `--cases` has a format of the task's own.
+    output_schema: A JSON Schema or a pydantic model. It makes this an extraction task.
+    documents: Files or folders. They make this a RAG task.
+    tool_timeout: The seconds that a tool may take. After that its episode is left unscored.
+    max_observation: How many characters of a tool's result the model is shown.
+    user: From a case and the messages so far to the user's next message, or None to end the conversation.
+    """
 
     name: str
     instructions: str = ""

@@ -27,7 +27,7 @@ def schema_grammar(schema: str, one_token: Callable[[dict[str, Any]], list[dict[
             reason = "llama-server cannot read the grammar of its schema"
         except Refusal as error:
             reason = str(error)
-    raise ModelError(f"The reply could not be constrained ({reason}); run it free.")
+    raise ModelError(f"The reply could not be constrained ({reason}); run it without --constrained.")
 
 
 def _plainer(part: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,46 @@
+"""What the library and the terminal tell a newcomer."""
+
+import inspect
+import re
+
+import pytest
+
+import toolboard
+from tests.support import position
+from toolboard.records import Settings
+
+
+@pytest.mark.parametrize("name", ["Task", "Case", "run"])
+def test_help_explains_every_field(name):
+    public = getattr(toolboard, name)
+    fields = {*inspect.signature(public).parameters, *(Settings.model_fields if name == "run" else ())} - {"settings"}
+    heads = re.findall(r"(?m)^([a-z_, ]+): \S", inspect.getdoc(public))
+    assert {field for head in heads for field in head.split(", ")} == fields
+
+
+def test_a_task_shows_how_its_first_case_is_solved(cli, tmp_path):
+    (tmp_path / "task.py").write_text(
+        "from toolboard import Case, Task\ndef put(text: str): ...\nlong = 'word ' * 30\n"
+        "solution = [{'name': 'put', 'arguments': {'text': long}}]\n"
+        "task = Task(name='t', tools=[put], cases=[Case(question='Put it.', state={'a': long}, solution=solution)])"
+    )
+    long = "word " * 30
+    assert f'  Put it.\n  Call 1: put(text="{long}")\n  Final state: {{"a": "{long}"}}\n' in cli("tasks task.py").out
+
+
+def test_a_task_s_name_finds_its_files_of_cases(cli, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(f"question,answer,output\nWhich is {name}?,1,1\n")
+        cli(f"run --cases {name}.csv")
+    columns = [
+        {name for row in cli("board --json -t", task).rows for name in row["tasks"]} for task in ("qa", "qa: a.csv")
+    ]
+    assert columns == [{"qa: a.csv", "qa: b.csv"}, {"qa: a.csv"}]
+
+
+def test_the_json_of_a_run_with_trials_has_the_scores_over_them(cli, server, tmp_path):
+    (tmp_path / "cases.csv").write_text("question,answer\nSteady?,1\nFickle?,1\n")
+    fickle = iter("12")
+    server.script = lambda messages: next(fickle) if position(messages)[0] == "Fickle?" else "1"
+    [row] = cli(f"run -m scripted --endpoint {server.url} --cases cases.csv --trials 2 --concurrency 1 --json").rows
+    assert row["metrics"] == {"correct": 0.75, "pass@k": 1, "pass^k": 0.5}
