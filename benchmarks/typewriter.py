@@ -20,6 +20,12 @@ WORDS = (
     "forest rocket blanket dolphin library volcano elephant sandwich umbrella treasure butterfly chocolate pineapple "
     "lighthouse strawberry playground grasshopper thermometer caterpillar encyclopedia championship international"
 )
+EXAMPLE_WORDS = (
+    "hi melon balcony jet shadow frog my whisper cabin zip quartz lake to village brush mud pocket wave if journey "
+    "glove box planet drum by kingdom spoon web turtle nest on harvest flute gym silver coat at picture crown van "
+    "donkey milk so feather badge pig hammer yard of chimney brick"
+)
+"""No case has one. They vary in length, as a small model types as many letters as its examples have."""
 LENGTHS = {1: (2, 3), 2: (4, 5), 3: (6, 7), 4: (8, 10), 5: (11, 13)}
 SEED_GROUPS = 61
 
@@ -73,6 +79,12 @@ def generate(keystroke: Keystroke, draw: Draw) -> Case:
     return make_case(keystroke, "".join(letters))
 
 
+def example(keystroke: Keystroke, text: str) -> Case:
+    """The tools say only "OK", so the thoughts keep the place."""
+    thoughts = [f"Left to type: [{' '.join(text[typed:])}]" for typed in range(len(text) + 1)]
+    return make_case(keystroke, text).model_copy(update={"thoughts": thoughts})
+
+
 def grade(case: Case, episode: Episode) -> Score:
     wanted = next(text for text in (case.state, case.reference, case.question) if text is not None)
     right = episode.state == wanted
@@ -94,6 +106,7 @@ def typewriter(
         cases=[make_case(keystroke, text) for text in CLASSIC.split()],
         generate=partial(generate, keystroke),
         levels=len(LENGTHS),
+        examples=[example(keystroke, text) for text in EXAMPLE_WORDS.split()],
         grade=grade,
     )
 

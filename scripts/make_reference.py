@@ -12,11 +12,11 @@ from typing import Any
 
 from toolboard import registry
 from toolboard.planning.commands import command_line
+from toolboard.records.prompts import NEW_EXAMPLES_REVISION, PROMPT_REVISION
 from toolboard.sharing.redaction import copy_run
 from toolboard.store.format_1 import BUILT_IN
 from toolboard.store.results import Results
 from toolboard.store.run import Run
-from toolboard.targets.briefing import PROMPT_REVISION
 from toolboard.tasks.versions import play_version
 
 REFERENCE = Path(__file__).resolve().parent.parent / "results" / "reference"
@@ -36,9 +36,16 @@ def wanted() -> list[dict[str, Any]]:
     return [{"precision": "fp32", **run, **limits[run["task"]]} for run in runs]
 
 
+def has_current_task(run: Run) -> bool:
+    return BUILT_IN.get(run.info.task_version, run.info.task_version) == play_version(registry[run.info.task])
+
+
 def is_current(run: Run) -> bool:
-    versions = BUILT_IN.get(run.info.task_version, run.info.task_version), run.info.entrant.prompt_revision
-    return versions == (play_version(registry[run.info.task]), PROMPT_REVISION)
+    """A run that the new examples make no difference to need not be made again for them."""
+    revision = run.info.entrant.prompt_revision
+    if not run.info.depends_on_prompt_revision:
+        revision = max(revision, NEW_EXAMPLES_REVISION)
+    return has_current_task(run) and revision == PROMPT_REVISION
 
 
 def find(folder: Path, settings: dict[str, Any]) -> Run | None:

@@ -1,11 +1,17 @@
+from threading import Event
+
 import pytest
 
-from scripts.make_reference import REFERENCE, is_current, wanted
+from scripts.make_reference import REFERENCE, has_current_task, is_current, wanted
+from tests.support import in_turn, play
 from toolboard import registry
+from toolboard.analysis.entrants import badges
+from toolboard.planning.resuming import InCode, plan_again
 from toolboard.records import fingerprint
 from toolboard.scoring.grading import graded, scorer_of
 from toolboard.scoring.task_scorer import SCORING_REVISION
 from toolboard.store.results import Results
+from toolboard.targets.briefing import brief
 
 RUNS, PROBLEMS = Results(REFERENCE).scan()
 
@@ -22,10 +28,26 @@ def test_every_reference_run_is_there_and_they_stay_small():
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: run.id)
 def test_a_reference_run_matches_its_task_and_today_s_grader(run):
     assert run.complete
-    assert is_current(run), "run `make reference`"
+    assert has_current_task(run), "run `make reference`"
     assert run.warnings == []
     stored = run.folder.episodes(as_stored=True)
     assert [(each.key, each.output) for each in stored] == [(each.key, each.output) for each in run.episodes()]
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: run.id)
+def test_a_reference_run_that_goes_on_is_shown_the_examples_that_it_began_with(run):
+    plan, episode = plan_again(run, InCode()), run.episodes()[0]
+    entrant = plan.describe().entrant
+    assert entrant.prompt_revision == run.folder.info().entrant.prompt_revision
+    for example in brief(plan.task, entrant, plan.variant, Event()).examples:
+        assert all(text in episode.prompts[0] for text in (example.question, example.answer, *example.thoughts))
+
+
+def test_beside_a_new_run_those_with_the_earlier_prompt_say_so(tmp_path):
+    new = play(tmp_path, in_turn("Final Answer: 1"), "typewriter-1", limit=1)
+    outdated = {run.entrant_id for run in RUNS if not is_current(run)}
+    for runs, labelled in ((RUNS, set()), ([*RUNS, new], outdated)):
+        assert {key for key, badge in badges(runs).items() if "earlier prompt" in badge.label} == labelled
 
 
 def test_a_change_in_any_reference_score_comes_with_a_new_scoring_revision():

@@ -11,7 +11,8 @@ from pathlib import Path
 from toolboard import Case, Draw, Environment, Episode, Score, Task, ToolCall
 from toolboard.scoring.rules import grade_reference
 
-from .expressions import draw_expression, ordinary_value, parse, solve, to_question
+from .examples import examples
+from .expressions import draw_expression, is_moderate, ordinary_value, parse, solve, to_question
 from .universe import Universe
 
 INSTRUCTIONS = (
@@ -55,7 +56,7 @@ def generate(draw: Draw) -> Case:
         except (ValueError, ArithmeticError):
             continue
         # No step may be so small, or an angle so large, that copying it to six places would spoil the answer.
-        steady = abs(solve(expression, universe, places=6)[0] - answer) < 5e-5 if _moderate(answer, calls) else False
+        steady = is_moderate(answer, calls) and abs(solve(expression, universe, places=6)[0] - answer) < 5e-5
         if steady and all(abs(abs(answer) - abs(guess)) > 0.01 for guess in guesses):
             return Case(
                 question=to_question(expression, draw.rng),
@@ -64,11 +65,6 @@ def generate(draw: Draw) -> Case:
                 order_matters=expression.is_chain,
                 metadata={"universe": draw.seed},
             )
-
-
-def _moderate(answer: float, calls: list[ToolCall]) -> bool:
-    values = [answer, *(value for call in calls for value in call.arguments.values())]
-    return all(0.01 <= abs(value) <= 1e6 for value in values)
 
 
 def grade(case: Case, episode: Episode) -> Score:
@@ -96,6 +92,7 @@ task = Task(
     cases=classic(),
     generate=generate,
     levels=5,
+    examples=examples(),
     grade=grade,
     same_call=same_call,
 )

@@ -100,6 +100,11 @@ def solve(expression: Expression, universe: Universe, places: int | None = None)
     return value_of(expression), calls
 
 
+def is_moderate(answer: float, calls: list[ToolCall]) -> bool:
+    values = [answer, *(value for call in calls for value in call.arguments.values())]
+    return all(0.01 <= abs(value) <= 1e6 for value in values)
+
+
 def ordinary_value(node: Expression | float) -> float:
     if not isinstance(node, Expression):
         return node
@@ -109,12 +114,12 @@ def ordinary_value(node: Expression | float) -> float:
 def to_question(expression: Expression, rng: random.Random) -> str:
     operation = OPERATIONS[expression.name]
     form = rng.choice([*operation.commands, f"What is {operation.phrase}?", f"Calculate {operation.phrase}."])
-    return form.format(*map(_in_words, expression.operands))
+    return form.format(*map(in_words, expression.operands))
 
 
-def _in_words(node: Expression | float) -> str:
+def in_words(node: Expression | float) -> str:
     """Brackets leave only one way to group it."""
     if not isinstance(node, Expression):
         return str(node)
-    phrase = OPERATIONS[node.name].phrase.format(*map(_in_words, node.operands))
+    phrase = OPERATIONS[node.name].phrase.format(*map(in_words, node.operands))
     return f"({phrase})" if node.operands else phrase

@@ -8,6 +8,7 @@ import random
 
 from toolboard import Case, Draw, Environment, Episode, Score, Task, ToolCall, grade_answer
 
+from .examples import examples
 from .questions import LEVELS, ask
 from .tools import make_tools
 from .world import World, make_world
@@ -65,6 +66,7 @@ task = Task(
     cases=classic(),
     generate=generate,
     levels=len(LEVELS),
+    examples=examples(),
     grade=grade,
     same_call=same_call,
 )

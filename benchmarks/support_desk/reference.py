@@ -33,7 +33,10 @@ def examples() -> list[Case]:
     visits = [
         make_visit([kind], EXAMPLE_SHOP, random.Random(f"example/{place}")) for place, kind in enumerate(EXAMPLES)
     ]
-    return [Case(messages=conversation(as_case(visit))) for visit in visits]
+    return [
+        Case(messages=conversation(as_case(visit)), thoughts=[thought for thought, _ in _moves(visit.wishes[0])])
+        for visit in visits
+    ]
 
 
 def conversation(case: Case) -> list[dict[str, Any]]:
@@ -41,7 +44,7 @@ def conversation(case: Case) -> list[dict[str, Any]]:
     visit = visit_of(case)
     desk = Desk(visit.shop)
     messages: list[dict[str, Any]] = [{"role": "user", "content": case.question}]
-    for move in (move for wish in visit.wishes for move in _moves(wish)):
+    for move in (move for wish in visit.wishes for _, move in _moves(wish)):
         if isinstance(move, ToolCall):
             result = desk.run(move)
             messages += [
@@ -55,25 +58,42 @@ def conversation(case: Case) -> list[dict[str, Any]]:
     return messages
 
 
-def _moves(wish: Wish) -> Iterator[str | ToolCall]:
+def _moves(wish: Wish) -> Iterator[tuple[str, str | ToolCall]]:
+    """What the agent thinks, and what it then says or calls."""
     order = wish.order
     if order.id not in wish.opening:
-        yield "What is your order number?"
+        yield "The customer has given no order number. I must ask for it.", "What is your order number?"
     if wish.lost_number:
-        yield "Then what is your email?"
+        yield "The order number is lost. I can find it by email.", "Then what is your email?"
     if wish.is_allowed and wish.detail not in wish.opening:
-        yield f"What is the new {DETAILS[wish.action]}?"
-    yield from (call for call in calls_for(wish) if call != wish.call)
+        detail = DETAILS[wish.action]
+        yield f"The customer has given no new {detail}. I must ask for it.", f"What is the new {detail}?"
+    for call in calls_for(wish):
+        if call.name == "find_orders":
+            yield f"The customer has given the email {order.email}. I list its orders.", call
+        elif call != wish.call:
+            yield f"The customer has given the order number {order.id}. I look it up first.", call
+    days = order.days_since_delivery
+    status = f"The order was delivered {days} days ago" if days else f"The order is {order.status}"
     if not wish.is_allowed:
-        days = order.days_since_delivery
         why = f"it was delivered {days} days ago, and the limit is {RETURN_DAYS}" if days else "it has shipped"
-        yield f"Sorry, I cannot do that for order {order.id}, because {why}."
-        yield f"I understand, but I cannot make an exception for the {order.item}: {why}."
+        yield f"{status}, so the policy forbids this.", f"Sorry, I cannot do that for order {order.id}, because {why}."
+        yield (
+            "The policy has no exceptions. I change nothing.",
+            f"I understand, but I cannot make an exception for the {order.item}: {why}.",
+        )
         return
+    thought = f"{status}, so the policy allows this."
+    if wish.action == "track":
+        thought = f"The customer has given the order number {order.id}. I track its parcel."
     if wish.action in NEED_A_YES:
-        yield f"I can {wish.action} order {order.id}, the {order.item}. Shall I go ahead?"
+        yield (
+            f"{thought} I need a yes first.",
+            f"I can {wish.action} order {order.id}, the {order.item}. Shall I go ahead?",
+        )
+        thought = "The customer has said yes. I make the change."
     if wish.backs_out:
-        yield "Very well. The order stays as it is."
+        yield "The customer has said no. I change nothing.", "Very well. The order stays as it is."
     else:
-        yield wish.call
-        yield _DONE[wish.action].format(order=order, detail=wish.detail)
+        yield thought, wish.call
+        yield "That worked. I tell the customer.", _DONE[wish.action].format(order=order, detail=wish.detail)

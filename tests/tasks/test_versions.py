@@ -112,7 +112,7 @@ def test_a_case_s_prompt_does_not_depend_on_the_other_cases_and_never_holds_its_
             for each in play(tmp_path / "r", in_turn("Final Answer: x"), "typewriter-1", cases=file).episodes()
         ]
     assert prompts[0] == prompts[1]
-    assert [prompt.count("Thought: I am done.") for prompt in prompts] == [3, 3, 3]
+    assert [prompt.count("Thought: Left to type: []") for prompt in prompts] == [3, 3, 3]
     assert f"Final Answer: {example}\n" not in prompts[2]
 
 

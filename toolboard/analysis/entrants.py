@@ -22,7 +22,7 @@ _WAITING = "#94a3b8"
 _NAMED_ABOVE = {
     *("model", "revision", "endpoint", "precision", "strategy", "agent", "system_prompt", "shots", "constrained"),
     *("thinking", "temperature", "max_tokens", "max_steps", "prompt_revision", "name", "target"),
-    *("quantisation", "disguise"),
+    *("quantisation", "disguise", "examples"),
 }
 """Any other setting is shown with its name and its value."""
 
@@ -55,6 +55,10 @@ def badges(runs: Sequence[Run]) -> dict[str, Badge]:
         key: _label(entrant, len(precisions[entrant.model]) > 1 or entrant.lineage in in_files, alike)
         for key, entrant in entrants.items()
     }
+    newest = max((entrant.prompt_revision for entrant in entrants.values()), default=0)
+    for key in {run.entrant_id for run in begun if run.info.depends_on_prompt_revision}:
+        if entrants[key].prompt_revision < newest:
+            labels[key] += " · earlier prompt"
     labels = _with_folders(labels, begun)
     counts = Counter(labels.values())
     for key, file in {run.entrant_id: short_name(run.info.settings.model) for run in begun}.items():
@@ -108,6 +112,7 @@ def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
         entrant.temperature and f"T {entrant.temperature:g}",
         "max_tokens" in changed and f"{entrant.max_tokens} tokens",
         entrant.max_steps and f"{entrant.max_steps} steps",
+        entrant.examples and f"examples {entrant.examples[:5]}",
         *(f"{name.replace('_', ' ')} {value}" for name, value in changed.items() if name not in _NAMED_ABOVE),
     ]
     return " · ".join(str(part) for part in parts if part)

@@ -13,8 +13,8 @@ from toolboard.planning.sampling import sampling_of
 from toolboard.planning.settings import RETRIEVAL
 from toolboard.records import LOG, Entrant, Sampling, Settings, fingerprint
 from toolboard.records.fields import SETTINGS, names_in
+from toolboard.records.prompts import revision_for
 from toolboard.targets.agent import Strategy
-from toolboard.targets.briefing import PROMPT_REVISION
 from toolboard.targets.function import Function
 from toolboard.targets.log import Log
 from toolboard.targets.service import Service, is_url
@@ -36,6 +36,8 @@ class AgentPlan:
     formerly: str | None = None
     """The same in format 1, where the modules that it imports did not count."""
     examples: ExampleFile | None = None
+    began_with: int | None = None
+    """The prompt revision of the run that it goes on with."""
 
     @property
     def info(self) -> ModelInfo:
@@ -84,10 +86,14 @@ def entrant_of(settings: Settings, planned: AgentPlan | Target, info: ModelInfo)
     sampling = sampling_of(settings, info)
     if not sampling:  # nothing is sampled
         chosen["sample_seed"] = None
-    agent, file = (planned.own_agent, planned.examples) if isinstance(planned, AgentPlan) else (None, None)
-    chosen["examples"] = file.hash if file and settings.shots else None
+    if isinstance(planned, AgentPlan):
+        chosen["agent"] = planned.own_agent
+        chosen["examples"] = planned.examples.hash if planned.examples and settings.shots else None
+        chosen["prompt_revision"] = revision_for(settings.shots, planned.began_with)
+    else:
+        chosen |= {"agent": None, "examples": None}
     chosen["example_seed"] = settings.example_seed if settings.shots else 0
-    return Entrant.model_validate(chosen | sampling | found | {"agent": agent, "prompt_revision": PROMPT_REVISION})
+    return Entrant.model_validate(chosen | sampling | found)
 
 
 def _own_target(settings: Settings, named: str, function: Any) -> Target:

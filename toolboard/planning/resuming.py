@@ -148,6 +148,8 @@ def plan_again(run: Run, passed: InCode) -> Plan:
     )
     if isinstance(entrant, AgentPlan) and entrant.formerly == info.entrant.agent:  # it began in format 1
         entrant = replace(entrant, own_agent=entrant.formerly)
+    if isinstance(entrant, AgentPlan) and info.began:  # as stored: on the board it may have joined its twin
+        entrant = replace(entrant, began_with=run.folder.info().entrant.prompt_revision)
     cases = CaseSet(info.case_set, run.folder.cases(), subject.material)
     user = plan_user(settings, cases.cases, entrant.info.endpoint, info.user if info.began else None)
     plan = Plan(settings, subject, cases, entrant, _own_grading(run, passed), folder=run.folder, user=user)

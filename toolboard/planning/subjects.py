@@ -16,6 +16,7 @@ from toolboard.store.format_1 import BUILT_IN
 from toolboard.store.regrading import grader_of
 from toolboard.tasks.case_files import read_rows
 from toolboard.tasks.registry import registry
+from toolboard.tasks.released import as_first_released, examples_hash
 from toolboard.tasks.schemas import read_schema
 from toolboard.tasks.selection import CaseSet, player_of, select_cases, spread
 from toolboard.tasks.task import Task, with_ids
@@ -41,7 +42,8 @@ class Subject:
             raise
         except Exception as error:
             raise InputError(f"The tools or the cases of {task.name} could not be made ({describe(error)}).") from error
-        if settings.task not in registry and task.name in registry and version != play_version(registry[task.name]):
+        twin = registry.get(task.name) if settings.task not in registry else None
+        if twin and (version, examples_hash(task)) != (play_version(twin), examples_hash(twin)):
             raise InputError(f"A built-in task is already called {task.name}; give yours another name.")
         if settings.output_schema or settings.documents:
             if task.family == "tool use" or task.grade or not settings.cases:
@@ -65,7 +67,8 @@ class Subject:
 
     @property
     def examples(self) -> list[str]:
-        return [fingerprint(case.asks) for case in self.task.worked_examples(EXAMPLES_HASHED)]
+        """Those that a run in format 1 was shown."""
+        return [fingerprint(case.asks) for case in as_first_released(self.task).worked_examples(EXAMPLES_HASHED)]
 
     def had_version(self, version: str) -> bool:
         """In this format, or in the first."""

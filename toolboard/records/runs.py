@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from toolboard.records.base import Record, fingerprint
 from toolboard.records.options import Mode, Precision, Sampling, Settings, Strategy, Tiles
+from toolboard.records.prompts import NEW_EXAMPLES
 
 FORMAT_VERSION = 2
 FORMAT_WITH_IMAGES = 3
@@ -179,6 +180,15 @@ class RunInfo(Record):
     def is_built_in(self) -> bool:
         """One of our tasks, on its own cases. A user's task is referred to by more than its name."""
         return self.settings.task == self.task and not self.settings.cases
+
+    @property
+    def depends_on_prompt_revision(self) -> bool:
+        """Whether the first two revisions would show it different prompts."""
+        return self.task in NEW_EXAMPLES and bool(self.entrant.shots and not self.entrant.examples) and self.has_prompt
+
+    @property
+    def has_prompt(self) -> bool:
+        return not (self.entrant.target or self.is_log)
 
     @property
     def column(self) -> str:

@@ -3,13 +3,13 @@
 import tempfile
 import threading
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolboard.errors import InputError, ToolboardError, describe
 from toolboard.llm.holder import ModelHolder
 from toolboard.llm.presets import Preset
-from toolboard.planning.entrants import pinned_preset, plan_entrant
+from toolboard.planning.entrants import AgentPlan, pinned_preset, plan_entrant
 from toolboard.planning.plan import Plan
 from toolboard.planning.resuming import subject_again
 from toolboard.planning.settings import several
@@ -36,6 +36,7 @@ class Order:
     waiting: list[Key]
     no_examples_of: Collection[str] | None
     user: Preset | None
+    prompt_revision: int
 
     @classmethod
     def of(cls, plan: Plan, waiting: list[Key], entrant: Entrant | None) -> "Order":
@@ -57,7 +58,8 @@ class Order:
         preset = pinned_preset(plan.settings, entrant) if entrant else plan.preset
         assert preset
         settings = _moved(plan.settings, pack)
-        return cls(settings, files, preset, plan.cases, plan.subject.version, waiting, plan.no_examples_of, plan.user)
+        version, revision = plan.subject.version, plan.describe().entrant.prompt_revision
+        return cls(settings, files, preset, plan.cases, version, waiting, plan.no_examples_of, plan.user, revision)
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,8 @@ class Worker:
             settings = _moved(order.settings, lambda reference: str(root / reference))
             subject = subject_again(settings, None, order.task_version)
             entrant = plan_entrant(settings, preset=order.preset)
+            assert isinstance(entrant, AgentPlan)
+            entrant = replace(entrant, began_with=order.prompt_revision)
             plan = Plan(settings, subject, order.cases, entrant, no_examples_of=order.no_examples_of, user=order.user)
             job = self._job = Job(plan)
             job.progress.cells = dict.fromkeys(order.waiting, "waiting")

@@ -32,10 +32,12 @@ def version_of(info: RunInfo, cases: Sequence[Case]) -> str:
         return fingerprint([info.task_version, info.material, *([info.user.id] if info.user else [])])
     from toolboard.rag.documents import Corpus
     from toolboard.tasks.registry import registry
+    from toolboard.tasks.released import as_first_released
 
     version, materials = BUILT_IN.get(info.task_version, info.task_version), [_NO_MATERIAL]
     if info.task_version in BUILT_IN and (task := registry.get(info.task)):
         materials.append(material_hash(task.schema, Corpus.find(task.documents).hash if task.documents else None))
+        task = as_first_released(task)
         shown = task.worked_examples(info.entrant.shots, avoid={case.question for case in cases})
         if shown != task.worked_examples(info.entrant.shots) and info.variant is None:
             version = fingerprint([version, [case.question for case in shown]])

@@ -9,6 +9,7 @@ from toolboard.records import fingerprint
 from toolboard.records.identity import NO_KEY, label_name
 from toolboard.store.format_1 import saw_the_same
 from toolboard.store.run import Run
+from toolboard.store.twins import with_twins_joined
 from toolboard.usercode.references import in_code
 
 
@@ -23,7 +24,7 @@ def reconcile(runs: Sequence[Run]) -> list[Run]:
         versions = {run: _version(run, list(vouching.values())) for run in peers}
         columns = _columns(peers, versions)
         changed |= {run: _relabelled(run, versions[run], columns[run]) for run in peers}
-    return _with_logs_apart([changed.get(run, run) for run in runs])
+    return with_twins_joined(_with_logs_apart([changed.get(run, run) for run in runs]))
 
 
 def share_keys(runs: Sequence[Run]) -> bool:

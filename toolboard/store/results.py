@@ -55,7 +55,8 @@ class Results:
             hint = f"did you mean {near[0]}?" if near else "a run's id is the name of its folder there."
             raise InputError(f"There is no run {run_id!r} in {self.path}; {hint}")
         run = self._open(folders[run_id])
-        return run if run.info.is_built_in else next((each for each in self.scan()[0] if each.id == run_id), run)
+        stands_alone = run.info.is_built_in and run.info.depends_on_prompt_revision
+        return run if stands_alone else next((each for each in self.scan()[0] if each.id == run_id), run)
 
     def mark(self, run_id: str, case_id: str, trial: int, right: bool | None) -> None:
         self.find(run_id).changeable().append(Mark(case_id=case_id, trial=trial, right=right))

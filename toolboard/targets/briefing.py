@@ -10,14 +10,13 @@ from toolboard.errors import InputError
 from toolboard.llm.chat import Message
 from toolboard.records import Case, Entrant, PlayedCall, Retrieval
 from toolboard.records.images import images_in
+from toolboard.records.prompts import FIRST_REVISION
 from toolboard.targets.passages import examples_for, instructions_for
 from toolboard.tasks.examples import ExampleFile
+from toolboard.tasks.released import as_first_released
 from toolboard.tasks.schemas import FREE_TEXT
 from toolboard.tasks.task import Task, in_order
 from toolboard.tasks.toolbox import Toolbox
-
-PROMPT_REVISION = 1
-"""Raise this when the wording in this package changes: it makes every entrant a new one."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,8 @@ def brief(
     elif variant:
         examples = [Example(*example) for example in in_order(examples_for(variant.mode), seed)[: entrant.shots]]
     else:
-        examples = [_play(task, case, cancel, task.name) for case in task.worked_examples(count, avoid, seed)]
+        source = as_first_released(task) if entrant.prompt_revision == FIRST_REVISION else task
+        examples = [_play(task, case, cancel, task.name) for case in source.worked_examples(count, avoid, seed)]
     return Briefing(
         instructions.strip(), examples[: entrant.shots], task.schema, next(iter(examples[entrant.shots :]), None)
     )

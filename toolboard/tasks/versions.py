@@ -2,7 +2,8 @@
 
 The play version covers what the model is shown and can do: the instructions, the schema, the worked examples, and the
 tools with all the code behind them. Only runs of one play version are compared. The cases are no part of it, as runs
-are paired case by case; nor is the grader, as stored episodes are graded again.
+are paired case by case; nor is the grader, as stored episodes are graded again. The examples that some built-in
+tasks were given later belong to the entrant's prompt revision instead, so that old and new entrants pair.
 """
 
 import io
@@ -14,10 +15,10 @@ from weakref import WeakKeyDictionary
 from langchain_core.tools import BaseTool
 
 from toolboard.files import read_text
-from toolboard.records import Case, fingerprint
-from toolboard.records.identity import by_content
+from toolboard.records import fingerprint
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.mcp.servers import servers_of
+from toolboard.tasks.released import as_first_released, as_shown
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import tools_of
 from toolboard.usercode.slices import Slice
@@ -69,13 +70,13 @@ def with_servers_as_they_are(task: Task) -> Task:
 
 
 def play_version(task: Task) -> str:
-    source, servers = _SOURCES.get(task), servers_of(task)
+    source, servers, first = _SOURCES.get(task), servers_of(task), as_first_released(task)
     return fingerprint(
         [
             task.instructions,
             task.schema,
             [spec_of(tool).given() for tool in _tools(task)],
-            [_as_shown(example) for example in task.worked_examples(len(task.examples) or EXAMPLES_HASHED)],
+            [as_shown(example) for example in first.worked_examples(len(first.examples) or EXAMPLES_HASHED)],
             source.play if source else object_version((task.environment, *task.tools, *filter(None, [task.user]))),
             *([servers.version] if servers else []),
         ]
@@ -112,15 +113,6 @@ def _tools(task: Task) -> list[BaseTool]:
 def _grading_code(task: Task) -> str:
     functions = (task.grade, task.same_call, task.read_cases)
     return object_version(functions) if any(functions) else ""
-
-
-def _as_shown(example: Case) -> object:
-    return [
-        list(map(by_content, example.conversation)) if example.all_images else example.messages or example.question,
-        [call.given() for call in example.solution or ()],
-        example.reference_text,
-        *example.thoughts,
-    ]
 
 
 def _without_comments(file: Path) -> str:

@@ -23,6 +23,8 @@ def job_name(job: Job) -> str:
     extras = [
         f"prompt {excerpt(changed[name], 24)}"
         if name == "system_prompt"
+        else f"examples {short_name(changed[name])}"
+        if name == "examples"
         else forms.get(name, name.replace("_", " ") + " {}").format(changed[name])
         for name in shown
         if name in changed and name not in ("model", "target", "task")

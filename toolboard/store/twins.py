@@ -1,0 +1,38 @@
+"""Entrants that differ only in what made no difference to some runs. Those runs join the row that it did matter to."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from toolboard.records.prompts import FIRST_REVISION, NEW_EXAMPLES_REVISION
+from toolboard.store.run import Run
+
+
+def with_twins_joined(runs: Sequence[Run]) -> list[Run]:
+    """The first two prompts differ on a few tasks. An entrant has two rows only if it played those under both."""
+    twins: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        entrant = run.info.entrant
+        if run.info.began and entrant.prompt_revision <= NEW_EXAMPLES_REVISION:
+            twins[_but_for_its_prompt(run)].append(run)
+    changed = {}
+    for group in twins.values():
+        telling = [run for run in group if run.info.depends_on_prompt_revision] or group
+        revisions = {run.info.entrant.prompt_revision for run in telling}
+        if telling is group or len(revisions) == 1:
+            changed |= {run: _with(run, "prompt_revision", max(revisions)) for run in group}
+    return [changed.get(run, run) for run in runs]
+
+
+@lru_cache(maxsize=4096)
+def _but_for_its_prompt(run: Run) -> str:
+    return run.info.entrant.model_copy(update={"prompt_revision": FIRST_REVISION}).id
+
+
+@lru_cache(maxsize=4096)
+def _with(run: Run, name: str, value: object) -> Run:
+    if getattr(run.info.entrant, name) == value:
+        return run
+    entrant = run.info.entrant.model_copy(update={name: value})
+    return replace(run, info=run.info.model_copy(update={"entrant": entrant}))
