@@ -56,3 +56,16 @@ def test_a_sweep_is_spread_and_a_killed_worker_s_run_goes_on_with_nothing_lost_o
     )
     wait_for(job.done.is_set, 180)
     assert (job.status, Run.open(job.folder).summary.timed_alone) == ("complete", 2)
+
+
+def test_one_worker_chooses_the_strategy_and_the_others_keep_it(queue, server):
+    server.script = in_turn(action("pi"), "Final Answer: 1")
+    tasks = ["multiverse-math", "typewriter-1"]
+    jobs = queue.submit(
+        plan_sweep({"model": "a", "endpoint": server.url, "task": tasks, "strategy": "auto", "limit": 1})
+    )
+    wait_for(lambda: all(job.done.is_set() for job in jobs), 180)
+    first, second = (Run.open(job.folder).info for job in jobs)
+    assert [(info.choice.basis, info.choice.kept) for info in (first, second)] == [("probe", False), ("probe", True)]
+    assert first.entrant == second.entrant
+    assert first.settings.strategy == second.settings.strategy == first.entrant.strategy != "auto"

@@ -48,7 +48,7 @@ class Query:
     precisions: Collection[str] = _option(
         (), "several", "Precision", "Only this precision or quantisation.", "--precision")
     strategies: Collection[str] = _option(
-        (), "several", "Strategy", "Only this strategy.", "--strategy", choices=get_args(Strategy))
+        (), "several", "Strategy", "Only this strategy.", "--strategy", choices=get_args(Strategy)[1:])
     reference: bool = _option(True, "switch", "Show reference runs", "Show the reference runs.", "--reference")
     runs: Collection[str] = _option((), "several", "Runs", "Only this run.", "--run", metavar="RUN")
     margin: float = _option(

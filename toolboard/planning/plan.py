@@ -17,6 +17,7 @@ from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
 from toolboard.records import Entrant, Retrieval, RunInfo, Settings
 from toolboard.records.fields import names_in
+from toolboard.records.runs import StrategyChoice
 from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
 from toolboard.targets.replies import READING_REVISION
@@ -55,6 +56,8 @@ class Plan:
     """The model that plays the user."""
     chat: Chat | None = None
     """The playground's conversation, of which this is one turn."""
+    choice: StrategyChoice | None = None
+    """How its strategy was chosen, if that was left to `auto`."""
 
     @property
     def task(self) -> Task:
@@ -86,6 +89,11 @@ class Plan:
         return variant_of(self.settings) if self.corpus and not self.settings.target else None
 
     @property
+    def has_tools(self) -> bool:
+        searches = self.variant is not None and self.variant.mode == "agentic"
+        return self.task.family == "tool use" or searches or any(case.tools for case in self.cases.cases)
+
+    @property
     def title(self) -> str:
         title = self.task.name + (f" ({self.variant.label})" if self.variant and self.variant.given() else "")
         return title + (" · trial" if self.is_trial else " · held out" if self.held_out else "")
@@ -115,6 +123,7 @@ class Plan:
             by_visitor=self.by_visitor,
             is_rematch=self.is_rematch,
             held_out=self.held_out,
+            choice=self.choice,
             settings=self.settings,
             user=self.user and Entrant(model=self.user.model),
             entrant=entrant_of(self.settings, self.entrant, info),

@@ -153,6 +153,7 @@ def plan_again(run: Run, passed: InCode) -> Plan:
     cases = CaseSet(info.case_set, run.folder.cases(), subject.material)
     user = plan_user(settings, cases.cases, entrant.info.endpoint, info.user if info.began else None)
     plan = Plan(settings, subject, cases, entrant, _own_grading(run, passed), folder=run.folder, user=user)
+    plan = replace(plan, choice=info.choice)
     if info.began and settings.target and info.entrant != plan.describe().entrant:
         raise InputError(f"The target has changed since run {run.id} began; start a new run.")
     if info.began and info.entrant.examples != plan.describe().entrant.examples:

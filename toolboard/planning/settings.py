@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from toolboard.errors import InputError
 from toolboard.llm.gguf.names import is_file_name
 from toolboard.llm.presets import check_url
-from toolboard.records import Retrieval, Settings
+from toolboard.records import LOG, Retrieval, Settings
 from toolboard.records.fields import SETTINGS, names_in
 from toolboard.targets.service import check_service, is_url
 from toolboard.usercode.references import IN_CODE, Reference, in_code, name_of
@@ -32,6 +32,9 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
             values[name] = items if setting.is_list else items[0]
     if in_code(values.get("output_schema")):
         raise InputError("Give a schema that is made in code to a task, as in Task(output_schema=...).")
+    has_no_choice = values.get("agent") or values.get("target") or str(values.get("model")).startswith(LOG)
+    if values.get("strategy") == "auto" and has_no_choice:
+        del values["strategy"]
     if values.get("agent"):
         if values.setdefault("strategy", "langchain") != "langchain":
             raise InputError("An agent of your own runs under the langchain strategy; leave the strategy out.")

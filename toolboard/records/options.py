@@ -12,7 +12,8 @@ from pydantic import ConfigDict, Field
 from toolboard.records.base import Record
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"]
-Strategy = Literal["react", "native", "langchain"]
+Strategy = Literal["auto", "react", "native", "langchain"]
+"""An entrant has `auto` only until its run begins."""
 Tiles = Literal["auto", "on", "off"]
 Grader = Literal["auto", "rules"]
 Split = Literal["classic", "generated"]
@@ -38,6 +39,8 @@ class Option:
     """Whether a visitor to a public app may set it. A number is the most that they may give, or the longest text."""
     in_form: bool = True
     """False where the app has a control for it elsewhere."""
+    in_app: str | None = None
+    """What its control starts at, where that is not the default."""
     zero: str | None = None
     """A word that stands for 0."""
     neutral: float | None = None
@@ -104,7 +107,8 @@ class Settings(Sampling):
     )] = False
 
     strategy: Annotated[Strategy, Option(
-        "Agent", "Strategies", "How the model is asked to use tools.", repeats=True, visitors=True,
+        "Agent", "Strategies", "How the model is asked to use tools. auto chooses react or native by a short probe.",
+        repeats=True, visitors=True, in_app="auto",
     )] = "react"
     agent: Annotated[str | None, Option(
         "Agent", "Your agent", "Your own LangChain agent.", metavar="FILE.py:FACTORY", is_path=True,

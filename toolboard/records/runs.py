@@ -114,6 +114,21 @@ class StoredScorer(Record):
     output_schema: dict[str, Any] | None = None
 
 
+class StrategyChoice(Record):
+    """What `--strategy auto` chose, and why."""
+
+    strategy: Strategy
+    basis: Literal["probe", "template", "no tools", "failed probe"]
+    why: str
+    kept: bool = False
+    """It was made for an earlier run of the entrant."""
+
+    @property
+    def note(self) -> str:
+        did = f"kept {self.strategy}, as in this entrant's earlier runs" if self.kept else f"chose {self.strategy}"
+        return f"Strategy auto {did}: {self.why}."
+
+
 class RunInfo(Record):
     """The contents of `run.json`."""
 
@@ -171,6 +186,8 @@ class RunInfo(Record):
     """The model that played the user. Only runs that met the same one are compared."""
     held_out: bool = False
     """Its cases are those that a tuning kept back to test its winner, so they must never be trained on."""
+    choice: StrategyChoice | None = None
+    """Where the strategy was left to `auto`. Its settings then hold the one that was chosen."""
 
     @property
     def is_log(self) -> bool:

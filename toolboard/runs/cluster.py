@@ -7,11 +7,13 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from toolboard.errors import Cancelled, InputError, ToolboardError, describe
 from toolboard.planning.plan import Plan
 from toolboard.records import Episode, Timing
+from toolboard.runs.choosing import is_undecided, with_strategy
 from toolboard.runs.jobs import Job
 from toolboard.runs.playing import store
 from toolboard.runs.queue import RunQueue
@@ -58,10 +60,16 @@ class ClusterQueue(RunQueue):
             job.notes.append("It was played here and not on the cluster, as its MCP servers and their keys are here.")
             return super()._run(job)
         job.message = "Waiting for a worker"
-        while not self._places.acquire(timeout=0.2):
-            if job.cancel.is_set():
+        while self._awaits_a_choice(job) or not self._places.acquire(timeout=0.2):
+            if job.cancel.wait(0.1):
                 return self._end_early(job)
         return threading.Thread(target=remotely, daemon=True).start()
+
+    def _awaits_a_choice(self, job: Job) -> bool:
+        """Another worker may be choosing a strategy for its model, which it is to keep."""
+        return is_undecided(job.plan) and any(
+            other is not job and other.status == "loading" and other.preset == job.preset for other in self.jobs
+        )
 
     def _play(self, job: Job, plan: Plan) -> None:
         if not (plan.scored and plan.preset) or servers_of(plan.task):
@@ -82,7 +90,10 @@ class ClusterQueue(RunQueue):
         stored = job.folder.info()
         job.progress.mark_played(summarise(job.folder))
         waiting = [key for key, cell in job.progress.cells.items() if cell in ("waiting", "running", "unscored")]
-        self._ask(job, worker.start.remote(Order.of(plan, waiting, stored.entrant if stored.began else None)))
+        if stored.began and stored.choice:  # as when a worker has died since
+            plan = with_strategy(plan, stored.choice.strategy)
+        order = Order.of(plan, waiting, stored.entrant if stored.began else None)
+        self._ask(job, worker.start.remote(replace(order, earlier=self._earlier_choices(plan))))
         latest: list[Update] = []
 
         def poll() -> Update:
@@ -106,6 +117,8 @@ class ClusterQueue(RunQueue):
                 raise latest[0].error
             job.report(latest[0].message)
         job.notes = list(dict.fromkeys(job.notes + info.notes))
+        if info.choice:
+            job.plan = plan = replace(with_strategy(plan, info.choice.strategy), choice=info.choice)
         described = info.model_copy(update={"settings": plan.settings, "awaits_grading": bool(plan.grading)})
         store(job, described, episodes(), lambda: latest[0].peak_memory)
 

@@ -78,8 +78,7 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     if plan.shows_images:
         check_sight(model, Viewing.of(entrant))
     briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of, plan.examples)
-    has_tools = task.family == "tool use" or (variant is not None and variant.mode == "agentic")
-    has_tools = has_tools or any(case.tools for case in plan.cases.cases)
+    has_tools = plan.has_tools
     job.notes += model.prepare(uses_tools=has_tools and entrant.strategy != "react")
     if (has_tools or plan.examples) and len(briefing.examples) < entrant.shots:
         source = plan.examples.name if plan.examples else task.name
@@ -146,7 +145,7 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
     def play(key: Key) -> tuple[Episode, BaseException | None, timing.Stopwatch]:
         case, trial, stopwatch = cases[key[0]], key[1], timing.Stopwatch()
         episode, fault = player.play(case, trial, stopwatch.around(job.progress.watch(case, trial)))
-        return (_score(plan.subject.scorer, case, episode) if plan.scored else episode), fault, stopwatch
+        return (scored(plan.subject.scorer, case, episode) if plan.scored else episode), fault, stopwatch
 
     job.report("", status="running")
     started, faults = time.perf_counter(), 0
@@ -188,7 +187,7 @@ def _reasoned_greedily(info: RunInfo, episode: Episode) -> bool:
     return is_greedy_model and any(step.reasoning or step.reasoning_tokens for step in episode.steps)
 
 
-def _score(scorer: TaskScorer, case: Case, episode: Episode) -> Episode:
+def scored(scorer: TaskScorer, case: Case, episode: Episode) -> Episode:
     if episode.outcome != "error":
         try:
             return graded(scorer, case, episode)

@@ -13,6 +13,8 @@ from toolboard.llm.holder import ModelHolder
 from toolboard.llm.presets import Preset
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
+from toolboard.records import RunInfo
+from toolboard.runs.choosing import decided, earlier_choices, is_undecided, turn_to_choose
 from toolboard.runs.enrolment import enrol
 from toolboard.runs.jobs import Job
 from toolboard.runs.playing import carry_out
@@ -109,7 +111,12 @@ class RunQueue:
             # Someone is watching a playground question, so it goes first.
             job = min(
                 waiting,
-                key=lambda job: (job.plan.scored, not self._models.holds(job.preset), job.judging),
+                key=lambda job: (
+                    job.plan.scored,
+                    not self._models.holds(job.preset),
+                    job.judging,
+                    turn_to_choose(job.plan),
+                ),
                 default=None,
             )
             if job:
@@ -173,9 +180,12 @@ class RunQueue:
 
     def _play(self, job: Job, plan: Plan) -> None:
         try:
-            carry_out(job, plan, self._models)
+            carry_out(job, decided(job, plan, self._models, self._earlier_choices(plan)), self._models)
         finally:
             self._end_use()
+
+    def _earlier_choices(self, plan: Plan) -> list[RunInfo]:
+        return earlier_choices(self.results.scan()[0], plan) if is_undecided(plan) else []
 
     def _judge(self, job: Job) -> None:
         grading = job.plan.grading

@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from toolboard.planning.plan import Plan
 from toolboard.planning.resuming import subject_again
 from toolboard.planning.settings import several
 from toolboard.records import Entrant, Episode, RunInfo, Settings, Timing
+from toolboard.runs.choosing import decided
 from toolboard.runs.jobs import Job
 from toolboard.runs.playing import describe_run, play_all, prepare
 from toolboard.runs.progress import Key, Live
@@ -37,6 +38,8 @@ class Order:
     no_examples_of: Collection[str] | None
     user: Preset | None
     prompt_revision: int
+    earlier: Sequence[RunInfo] = ()
+    """Runs whose choice of strategy it may keep."""
 
     @classmethod
     def of(cls, plan: Plan, waiting: list[Key], entrant: Entrant | None) -> "Order":
@@ -110,7 +113,8 @@ class Worker:
             plan = Plan(settings, subject, order.cases, entrant, no_examples_of=order.no_examples_of, user=order.user)
             job = self._job = Job(plan)
             job.progress.cells = dict.fromkeys(order.waiting, "waiting")
-            player = prepare(job, plan, ModelHolder())
+            plan = decided(job, plan, models := ModelHolder(), order.earlier)
+            player = prepare(job, plan, models)
             self._info = describe_run(job, plan, player)
             for episode in play_all(job, plan, player):
                 self._peak = player.target.peak_memory()

@@ -10,12 +10,30 @@ from toolboard.store.run import Run
 
 
 def with_twins_joined(runs: Sequence[Run]) -> list[Run]:
+    return _across_prompts(_across_strategies(runs))
+
+
+def _across_strategies(runs: Sequence[Run]) -> list[Run]:
+    """`auto` has nothing to choose by on a task with no tools, so such a run follows the choice that is made later."""
+    choices = {run: run.info.choice for run in sorted(runs, key=lambda run: run.info.created) if run.info.choice}
+    made: dict[str, str] = {}
+    for run in (run for run, choice in choices.items() if choice.basis != "no tools"):
+        made.setdefault(_with(run, "strategy", "auto").entrant_id, run.info.entrant.strategy)
+    changed = {
+        run: _with(run, "strategy", made.get(_with(run, "strategy", "auto").entrant_id, choice.strategy))
+        for run, choice in choices.items()
+        if choice.basis == "no tools"
+    }
+    return [changed.get(run, run) for run in runs]
+
+
+def _across_prompts(runs: Sequence[Run]) -> list[Run]:
     """The first two prompts differ on a few tasks. An entrant has two rows only if it played those under both."""
     twins: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         entrant = run.info.entrant
         if run.info.began and entrant.prompt_revision <= NEW_EXAMPLES_REVISION:
-            twins[_but_for_its_prompt(run)].append(run)
+            twins[_with(run, "prompt_revision", FIRST_REVISION).entrant_id].append(run)
     changed = {}
     for group in twins.values():
         telling = [run for run in group if run.info.depends_on_prompt_revision] or group
@@ -23,11 +41,6 @@ def with_twins_joined(runs: Sequence[Run]) -> list[Run]:
         if telling is group or len(revisions) == 1:
             changed |= {run: _with(run, "prompt_revision", max(revisions)) for run in group}
     return [changed.get(run, run) for run in runs]
-
-
-@lru_cache(maxsize=4096)
-def _but_for_its_prompt(run: Run) -> str:
-    return run.info.entrant.model_copy(update={"prompt_revision": FIRST_REVISION}).id
 
 
 @lru_cache(maxsize=4096)

@@ -16,7 +16,7 @@ def control_for(setting: Setting, visible: bool = True, place: str = "option") -
     if setting.kind is bool:
         return gr.Checkbox(**shared)
     if setting.choices and option.repeats:
-        return gr.CheckboxGroup(setting.choices, value=[_first_choice(setting)], **shared)
+        return gr.CheckboxGroup(setting.choices, value=[option.in_app or _first_choice(setting)], **shared)
     if setting.choices:
         return gr.Radio(setting.choices, value=_first_choice(setting), info=option.help, **shared)
     if setting.name == _PROMPT:

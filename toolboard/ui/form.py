@@ -95,7 +95,8 @@ def describe_options(options: dict[str, Any]) -> str:
         values = (excerpt(each, 40) if setting.kind is str else setting.write(each) for each in several(options[name]))
         return setting.option.label if setting.kind is bool else f"{setting.option.label} {' and '.join(values)}"
 
-    return "; ".join(described(name) for name in options if name != "model")
+    changed = (name for name in options if name != "model" and options[name] != [SETTINGS[name].option.in_app])
+    return "; ".join(map(described, changed))
 
 
 def options_in(shown: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,66 @@
+"""Runs under the first prompts, beside runs under today's."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.support import finish, in_turn, scripted_queue
+from toolboard import registry
+from toolboard.analysis.entrants import badges
+from toolboard.planning.resuming import plan_extension
+from toolboard.planning.sweeps import plan_sweep
+from toolboard.records.prompts import NEW_EXAMPLES
+from toolboard.tasks.released import examples_hash
+from toolboard.tasks.versions import play_version
+
+CHANGED, SAME = "typewriter-1", "guardrails"
+
+
+@pytest.fixture
+def queue(tmp_path):
+    return scripted_queue(tmp_path, m=in_turn("Final Answer: 1"))
+
+
+def run(queue, tasks, began_with=None, **options):
+    plans = plan_sweep({"model": "org/m", "task": tasks, "limit": 1, **options}) if tasks else []
+    jobs = finish(queue, [replace(plan, entrant=replace(plan.entrant, began_with=began_with)) for plan in plans])
+    return [job.folder.id for job in jobs]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "labels"),
+    [
+        ([SAME], [SAME], ["m", "m"]),
+        ([SAME], [SAME, CHANGED], ["m", "m", "m"]),
+        ([SAME, CHANGED], [SAME], ["m", "m", "m"]),
+        ([SAME, CHANGED], [SAME, CHANGED], ["m · earlier prompt", "m · earlier prompt", "m", "m"]),
+    ],
+)
+def test_an_entrant_has_two_rows_only_if_it_was_shown_two_prompts(queue, old, new, labels):
+    runs = [*map(queue.results.find, run(queue, old, 1) + run(queue, new))]
+    named = badges(runs)
+    assert [named[each.entrant_id].label for each in runs] == labels
+    assert len({(each.column, each.version, each.summary.cases) for each in runs}) == len({*old, *new})
+    assert [job.status for job in finish(queue, [plan_extension(each, 2) for each in runs])] == ["complete"] * len(runs)
+
+
+def test_with_no_examples_the_entrant_is_the_released_one():
+    [plan] = plan_sweep({"model": "org/m", "task": CHANGED, "shots": 0})
+    assert plan.describe().entrant.given() == {"model": "org/m", "shots": 0}
+
+
+@pytest.mark.parametrize("name", NEW_EXAMPLES)
+def test_a_run_goes_on_under_the_prompt_that_it_began_with(queue, name):
+    runs = [*map(queue.results.find, run(queue, [name], 1, max_steps=1) + run(queue, [name], max_steps=1))]
+    finish(queue, [plan_extension(each, 2) for each in runs])
+    thought = registry[name].examples[0].thoughts[0]
+    shown = [[thought in episode.prompts[0] for episode in each.episodes()] for each in runs]
+    assert shown == [[False, False], [True, True]]
+
+
+@pytest.mark.parametrize("name", NEW_EXAMPLES)
+def test_only_these_very_examples_are_left_out_of_the_play_version(name):
+    task = replace(registry[name])
+    assert examples_hash(task) == NEW_EXAMPLES[name]
+    edited = task.examples[0].model_copy(update={"thoughts": ["Hm.", *task.examples[0].thoughts[1:]]})
+    assert play_version(replace(task, examples=[edited, *task.examples[1:]])) != play_version(task)
