@@ -12,7 +12,7 @@ from typing import Any
 
 from toolboard import registry
 from toolboard.planning.commands import command_line
-from toolboard.records.prompts import NEW_EXAMPLES_REVISION, PROMPT_REVISION
+from toolboard.records.prompts import PROMPT_REVISION
 from toolboard.sharing.redaction import copy_run
 from toolboard.store.format_1 import BUILT_IN
 from toolboard.store.results import Results
@@ -42,10 +42,7 @@ def has_current_task(run: Run) -> bool:
 
 def is_current(run: Run) -> bool:
     """A run that the new examples make no difference to need not be made again for them."""
-    revision = run.info.entrant.prompt_revision
-    if not run.info.depends_on_prompt_revision:
-        revision = max(revision, NEW_EXAMPLES_REVISION)
-    return has_current_task(run) and revision == PROMPT_REVISION
+    return has_current_task(run) and run.info.newest_prompt_revision == PROMPT_REVISION
 
 
 def find(folder: Path, settings: dict[str, Any]) -> Run | None:

@@ -11,7 +11,8 @@ from .universe import Universe
 
 UNIVERSE = -1
 """No case is set there."""
-FIRST = ("subtract(74, 19)", "add(divide(36, 4), multiply(7, 5))", "multiply(23, subtract(41, 9))")
+FIRST = ("subtract(74, 19)", "add(divide(36, 4), pi())", "multiply(23, cos(14))")
+"""They vary in their tools too: shown only `a` and `b`, a small model gives every tool those."""
 COUNT = 51
 """The most that can be shown, and one to spare."""
 

@@ -21,6 +21,7 @@ from toolboard.sharing.redaction import copy_run
 from toolboard.store import folder, summarising, summary
 from toolboard.store.format_1 import version_of
 from toolboard.store.results import Results
+from toolboard.tasks.released import as_first_released
 
 TASK = """from toolboard import *
 def look() -> int:
@@ -246,7 +247,7 @@ def test_a_run_in_format_1_pairs_with_a_new_one_that_saw_the_same(tmp_path, monk
 def test_a_run_in_format_1_whose_examples_depended_on_its_cases_pairs_only_with_its_like(tmp_path):
     task = registry["typewriter-1"]
     run = play(tmp_path, in_turn("Final Answer: 0"), task.name, split="generated", limit=2)
-    shown = task.worked_examples(1)[0].model_copy(update={"id": "x"})
+    shown = as_first_released(task).worked_examples(1)[0].model_copy(update={"id": "x"})
     versions = []
     for cases in (run.folder.cases(), [*run.folder.cases(), shown]):
         changes = {"material": None, "task_version": "7d2c1d0814e8", "cases_hash": set_hash(run.info.material, cases)}

@@ -6,7 +6,9 @@ import pytest
 
 from tests.support import finish, in_turn, scripted_queue
 from toolboard import registry
+from toolboard.analysis.changes import only_difference
 from toolboard.analysis.entrants import badges
+from toolboard.planning.follow_ups import plan_follow_up
 from toolboard.planning.resuming import plan_extension
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records.prompts import NEW_EXAMPLES
@@ -47,6 +49,14 @@ def test_an_entrant_has_two_rows_only_if_it_was_shown_two_prompts(queue, old, ne
 def test_with_no_examples_the_entrant_is_the_released_one():
     [plan] = plan_sweep({"model": "org/m", "task": CHANGED, "shots": 0})
     assert plan.describe().entrant.given() == {"model": "org/m", "shots": 0}
+
+
+def test_examples_that_are_added_to_a_run_with_none_are_today_s_and_the_only_difference(queue):
+    [bare] = map(queue.results.find, run(queue, [CHANGED], shots=0))
+    [job] = finish(queue, [plan_follow_up(bare, {"shots": 3})])
+    [today], [earlier] = (map(queue.results.find, run(queue, [CHANGED], each)) for each in (None, 1))
+    assert queue.results.find(job.folder.id).entrant_id == today.entrant_id
+    assert [only_difference(today, other) for other in (bare, earlier)] == ["shots", None]
 
 
 @pytest.mark.parametrize("name", NEW_EXAMPLES)

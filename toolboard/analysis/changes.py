@@ -18,6 +18,7 @@ from toolboard.analysis.metrics import Metric
 from toolboard.analysis.paired import Difference, difference
 from toolboard.analysis.verdict import weights_size
 from toolboard.records import Entrant
+from toolboard.records.prompts import NEW_EXAMPLES_REVISION
 from toolboard.store.run import Run
 from toolboard.text import excerpt, gigabytes
 
@@ -60,6 +61,10 @@ def only_difference(first: Run, second: Run) -> str | None:
     else:
         same = (a.model, a.revision) == (b.model, b.revision)
     ours, theirs = _settings(a), _settings(b)
+    if not (first.info.depends_on_prompt_revision and second.info.depends_on_prompt_revision):
+        ours["prompt_revision"], theirs["prompt_revision"] = (
+            max(each.prompt_revision, NEW_EXAMPLES_REVISION) for each in (a, b)
+        )
     differing = [name for name in ours if ours[name] != theirs[name]]
     return differing[0] if same and len(differing) == 1 and differing[0] not in _NO_CHOICE else None
 
@@ -98,12 +103,13 @@ def _timed_cases(runs: Sequence[Run]) -> set[frozenset[str]]:
 
 def _pairs(board: Board) -> Iterator[tuple[int, int, str]]:
     rows, kin = board.ranked, defaultdict(list)
+    telling = [max(row.runs, key=lambda run: run.info.depends_on_prompt_revision) for row in rows]
     for place, row in enumerate(rows):
         kin[row.badge.entrant.lineage].append(place)
     for place, row in enumerate(rows):
         twins = defaultdict(list)
         for other in kin[row.badge.entrant.lineage]:
-            if other != place and (setting := only_difference(row.runs[0], rows[other].runs[0])):
+            if other != place and (setting := only_difference(telling[place], telling[other])):
                 twins[setting].append(other)
         for setting, others in twins.items():
             if setting == _WEIGHTS:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from toolboard.records.base import Record, fingerprint
 from toolboard.records.options import Mode, Precision, Sampling, Settings, Strategy, Tiles
-from toolboard.records.prompts import NEW_EXAMPLES
+from toolboard.records.prompts import NEW_EXAMPLES, NEW_EXAMPLES_REVISION
 
 FORMAT_VERSION = 2
 FORMAT_WITH_IMAGES = 3
@@ -201,11 +201,14 @@ class RunInfo(Record):
     @property
     def depends_on_prompt_revision(self) -> bool:
         """Whether the first two revisions would show it different prompts."""
-        return self.task in NEW_EXAMPLES and bool(self.entrant.shots and not self.entrant.examples) and self.has_prompt
+        is_ours = not (self.entrant.target or self.is_log)
+        return self.task in NEW_EXAMPLES and bool(self.entrant.shots and not self.entrant.examples) and is_ours
 
     @property
-    def has_prompt(self) -> bool:
-        return not (self.entrant.target or self.is_log)
+    def newest_prompt_revision(self) -> int:
+        """The last that would show it what it was shown."""
+        revision = self.entrant.prompt_revision
+        return revision if self.depends_on_prompt_revision else max(revision, NEW_EXAMPLES_REVISION)
 
     @property
     def column(self) -> str:

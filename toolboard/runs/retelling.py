@@ -13,9 +13,10 @@ from toolboard.llm.adaptation import Adaptations
 from toolboard.llm.chat import Completion, Message, ModelInfo, Request, call_messages
 from toolboard.rag.retriever import Retriever
 from toolboard.records import Case, Entrant, Episode, PlayedCall, Record, RunInfo, Step, ToolCall
+from toolboard.records.prompts import PROMPT_REVISION
 from toolboard.runs.player import Player
 from toolboard.targets.agent import Agent, AgentSession
-from toolboard.targets.briefing import PROMPT_REVISION, brief
+from toolboard.targets.briefing import brief
 from toolboard.targets.session import Stage, Watcher
 from toolboard.targets.strategies import strategy_of
 from toolboard.tasks.mcp.servers import servers_of
