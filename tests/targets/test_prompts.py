@@ -88,6 +88,7 @@ def scenarios(folder):
         ),
         "multiverse-math": ({"task": "multiverse-math", "limit": 1}, in_turn("Final Answer: 1")),
         "typewriter-1": ({"task": "typewriter-1", "limit": 1}, in_turn("Final Answer: Done.")),
+        "support-desk": ({"task": "support-desk", "limit": 1}, in_turn("Final Answer: Goodbye.")),
         "relational-data": ({"task": "relational-data", "limit": 1}, in_turn("Final Answer: 1")),
     }
 
