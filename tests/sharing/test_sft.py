@@ -1,13 +1,14 @@
+import base64
 import json
 from itertools import islice
 
 import pytest
 
+from tests.pictures import colour_of, colours_in
 from tests.support import action, finish, in_turn, play, position, scripted_queue, solver, tool_call
 from toolboard import InputError, registry
 from toolboard.analysis.query import Query
 from toolboard.planning.sweeps import plan_sweep
-from toolboard.records import Passage
 from toolboard.records.images import Image
 from toolboard.sharing.sft import CLASSIC, HELD_OUT, REPEATED, export_sft
 from toolboard.store.results import Results
@@ -136,9 +137,28 @@ def test_extraction_has_its_schema_and_an_answer_from_documents_its_passages(tmp
     [episode] = run.episodes()
     run.folder.append(episode.model_copy(update={"scores": {"correct": 1, "recall": 0}}))
     assert "source not retrieved" in reason(exported(tmp_path, runs=[run.id])[1])
-    page = Passage(text="", source="a.pdf", image=Image(id="0" * 24))
-    run.folder.append(episode.model_copy(update={"context": [page]}))
-    assert exported(tmp_path, runs=[run.id])[1].left_out == {"they hold images": 1}
+
+
+@pytest.mark.parametrize("strategy", ["react", "native"])
+def test_images_are_written_in_their_places_and_every_line_then_has_the_key(tmp_path, strategy):
+    (tmp_path / "eyes.py").write_text(
+        "import PIL.Image\nfrom toolboard import Case, Task\n"
+        "def look():\n    return PIL.Image.new('RGB', (2048, 16), 'blue')\n"
+        "cases = [Case(question='Next?', images=[PIL.Image.new('RGB', (9, 9), 'red')], reference='blue')]\n"
+        "task = Task(name='eyes', tools=[look], cases=cases)"
+    )
+    replies = (action("look"), "Final Answer: blue") if strategy == "react" else (tool_call("look"), "blue")
+
+    def script(messages):
+        return replies[len(colours_in(messages)) - 1]
+
+    play(tmp_path / "results", script, str(tmp_path / "eyes.py"), strategy=strategy, grader="rules")
+    math(tmp_path, limit=1)
+    (plain, line), report = exported(tmp_path, classic=True)
+    pictures = [Image.of(base64.b64decode(url.partition(",")[2])).pixels() for url in line["images"]]
+    assert [(colour_of(each), each.width) for each in pictures] == [("red", 9), ("blue", 1024)]
+    holders = [turn["role"] for turn in line["messages"] for part in turn["content"] if part == {"type": "image"}]
+    assert (holders, plain["images"], report.with_images) == (["user", "user"], [], 1)
 
 
 def test_classic_cases_stay_out_even_from_a_file_and_held_out_ones_from_every_run(tmp_path):

@@ -11,8 +11,9 @@ from threading import Event
 
 from toolboard.llm.adaptation import Adaptations
 from toolboard.llm.chat import Completion, Message, ModelInfo, Request, call_messages
+from toolboard.llm.vision.parts import images_in, parts_of, with_images_as
 from toolboard.rag.retriever import Retriever
-from toolboard.records import Case, Entrant, Episode, PlayedCall, Record, RunInfo, Step, ToolCall
+from toolboard.records import Case, Entrant, Episode, Image, PlayedCall, Record, RunInfo, Step, ToolCall
 from toolboard.records.prompts import PROMPT_REVISION
 from toolboard.runs.player import Player
 from toolboard.targets.agent import Agent, AgentSession
@@ -23,7 +24,6 @@ from toolboard.tasks.mcp.servers import servers_of
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import tools_of
 
-IMAGES = "they hold images"
 NOT_RETOLD = "their replies cannot be written as a clean conversation"
 _INFO = ModelInfo("stored replies", "log", "none", concurrency=1)
 
@@ -32,6 +32,8 @@ class Conversation(Record):
     messages: list[Message]
     tools: list[Message]
     """Empty where the prompt itself lists them."""
+    images: list[Image] = []
+    """One for each part of the messages that is `{"type": "image"}`. With any, every content is a list of parts."""
 
 
 class Unfit(Exception):
@@ -61,8 +63,6 @@ class Reteller:
 
     def retell(self, case: Case, episode: Episode) -> Conversation:
         """Replies that could not be used are dropped, with the errors that they drew. Raises `Unfit`."""
-        if case.images or any(each.image for each in episode.context) or any(each.images for each in episode.calls):
-            raise Unfit(IMAGES)
         said = [step.user for step in episode.steps if step.user is not None]
         if said and self._variant and self._variant.mode not in ("agentic", "closed-book", "long-context"):
             raise Unfit("it is not stored which passages came with which turn")
@@ -77,8 +77,12 @@ class Reteller:
         first, last = script.requests[0], script.requests[-1]
         if any((each.tools, each.messages[0]) != (first.tools, first.messages[0]) for each in script.requests):
             raise Unfit("their tools changed during the conversation")
-        messages, tools = Adaptations().apply([*last.messages, script.last_reply()], last.tools)
-        return Conversation(messages=messages, tools=[tool.as_function() for tool in tools])
+        # Trainers look for images in the user's turns only.
+        messages, tools = Adaptations(images_as_user=True).apply([*last.messages, script.last_reply()], last.tools)
+        if images := images_in(messages):
+            in_parts = ({**turn, "content": parts_of(turn)} for turn in messages)
+            messages = [with_images_as(lambda image: {"type": "image"}, turn) for turn in in_parts]
+        return Conversation(messages=messages, tools=[tool.as_function() for tool in tools], images=images)
 
     def open(self, stage: Stage) -> AgentSession:
         self._script.is_react = self.strategy == "react" and bool(stage.toolbox.specs)

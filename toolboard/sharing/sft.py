@@ -8,15 +8,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from toolboard.analysis.decision import decide
 from toolboard.analysis.metrics import metric_of
 from toolboard.analysis.query import Query
 from toolboard.errors import InputError, ToolboardError
 from toolboard.files import write_output
+from toolboard.llm.vision.viewing import Viewing
 from toolboard.planning.resuming import subject_again
-from toolboard.records import Case, Episode, fingerprint
+from toolboard.records import Case, Episode, Image, fingerprint
 from toolboard.records.identity import case_hashes
+from toolboard.records.images import images_in
 from toolboard.runs.retelling import Conversation, Reteller, Unfit
 from toolboard.sharing.redaction import Redactor, has_own_cases
 from toolboard.store.run import Run
@@ -35,6 +38,7 @@ class Report:
     left_out: Counter[str] = field(default_factory=Counter)
     """Of the right episodes, by the reason."""
     mended: int = 0
+    with_images: int = 0
     strategies: set[str] = field(default_factory=set)
     """Of the lines that have tools."""
     has_own_prompt: bool = False
@@ -62,6 +66,8 @@ class Report:
             lines.append(f"Test the student with no worked examples{strategy}{prompt} and cases that it has not seen.")
         if "native" in self.strategies:
             lines.append("Lines with `tools` need a student whose chat template writes tools and calls.")
+        if self.with_images:
+            lines.append(f"Images are in {self.with_images:,} of the lines, so the student must be a vision model.")
         if self.has_own_cases:
             lines.append("The file holds your own cases.")
         return lines
@@ -96,17 +102,30 @@ def export_sft(runs: Sequence[Run], path: Path, query: Query, classic: bool = Fa
                 report.left_out[REPEATED] += 1
             best[key] = min(best.get(key, lesson), lesson, key=lambda each: each.flaws)
     redactors = {run: Redactor(run.folder.info()) for run in chosen}
-    lines = [redactors[each.run].record(each.conversation).model_dump() for each in best.values()]
+    with_images = sum(bool(each.conversation.images) for each in best.values())
+    lines = [_line(each.conversation, redactors[each.run], bool(with_images)) for each in best.values()]
     if lines:
         write_output(path, "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
     return replace(
         report,
         written=len(lines),
+        with_images=with_images,
         mended=sum(each.is_mended for each in best.values()),
         strategies={each.strategy for each in best.values() if each.strategy},
         has_own_prompt=any(each.run.info.entrant.system_prompt for each in best.values()),
         has_own_cases=any(has_own_cases(each.run) for each in best.values()),
     )
+
+
+def _line(conversation: Conversation, redactor: Redactor, is_vision: bool) -> dict[str, Any]:
+    """TRL decides by the first line whether a file has images, so either every line has that key or none does."""
+    line = redactor.record(conversation.model_copy(update={"images": []})).model_dump(exclude={"images"})
+    return line | {"images": list(map(_data_url, conversation.images))} if is_vision else line
+
+
+def _data_url(image: Image) -> str:
+    """At the size at which a model sees it by default, and with no metadata."""
+    return Image.of(Viewing().picture(image)).data_url()
 
 
 def _chosen(runs: Sequence[Run], query: Query) -> list[Run]:
@@ -198,6 +217,8 @@ def _check(run: Run, case: Case, episode: Episode) -> None:
         hidden = case.metadata.get("context") and not case.question.startswith("Context:")
         if episode.context or hidden or (has_world and case.tools is None):
             raise Unfit("a function, a service or a log gave them, with tools or passages that a student would lack")
+    if run.info.variant and run.info.variant.mode == "closed-book" and any(images_in(case)):
+        raise Unfit("they guessed the answer, with its image withheld")
     if episode.mark:
         return
     if run.summary.outdated:
