@@ -26,9 +26,9 @@ SIGNATURES = {
     "Environment": "tools read_state close",
     "Draw": "rng difficulty seed index",
     "Task": "name instructions description aliases tools environment cases generate levels examples grade same_call "
-    "read_cases output_schema documents tool_timeout max_observation user",
+    "read_cases output_schema documents tool_timeout max_observation user retrieval",
     "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
-    "evidence output metadata answers messages turns user_goal user_facts images thoughts",
+    "evidence output metadata answers messages turns user_goal user_facts images thoughts pages",
     "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
     "mark context steps started seconds close_call outputs traceback graded_by has_user",
     "Score": "value explanation failure close",
@@ -38,7 +38,7 @@ SIGNATURES = {
 SETTINGS = (
     "model task endpoint precision trust_remote_code strategy agent trace system_prompt shots constrained thinking "
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
-    "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder lists columns grader "
+    "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder summariser lists columns grader "
     "mcp mcp_tools mcp_files mcp_state user user_endpoint user_key_env "
     "image_size image_tiles "
     "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling example_seed examples"
@@ -54,7 +54,7 @@ FLAGS = {
     "run": "-m --model --endpoint --precision --strategy --agent --shots --system-prompt --system-text --constrained "
     "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
-    "--mcp --mcp-tool --mcp-files --mcp-state --user --user-endpoint --user-key-env "
+    "--summariser --mcp --mcp-tool --mcp-files --mcp-state --user --user-endpoint --user-key-env "
     "--image-size --image-tiles "
     "--lists --column --target --name --sample-seed --top-p --top-k --min-p --recommended-sampling "
     "--example-seed --examples "
@@ -77,6 +77,8 @@ FLAGS = {
     "publish langsmith": "--results",
 }
 VERSIONS = {
+    "chart-qa": "e5ec475faeb7",
+    "slides-qa": "c5f164aecf21",
     "chat-extraction": "a08fdd55da85",
     "docs-qa": "04cdf28407f1",
     "email-extraction": "73613eb005d8",

@@ -36,12 +36,12 @@ def test_the_preview_refuses_a_blank_answer_unless_a_judge_would_grade_it(option
     assert preview_run(options(text, judge="org/judge")).graded[1] == "by the judge or the evaluators"
 
 
-def test_the_preview_refuses_a_scanned_pdf(tmp_path, options):
+def test_the_preview_refuses_to_search_the_text_of_a_scanned_pdf(tmp_path, options):
     canvas = Canvas(str(tmp_path / "scan.pdf"))
     canvas.rect(10, 10, 100, 100, fill=1)
     canvas.save()
     with pytest.raises(InputError, match=r"scan\.pdf"):
-        preview_run(options("question,answer\na,1", documents=[tmp_path / "scan.pdf"]))
+        preview_run(options("question,answer\na,1", documents=[tmp_path / "scan.pdf"], retrieval="chunks"))
 
 
 def test_evidence_that_is_in_no_document_is_named_and_the_file_s_own_passage_is_not_shown(tmp_path, options):

@@ -11,8 +11,6 @@ from toolboard.store.run import Run
 
 Cases = frozenset[str]
 
-_DEFAULT = Retrieval()
-
 
 @dataclass(frozen=True)
 class CaseGroup:
@@ -32,23 +30,36 @@ class CaseGroup:
         return self._counted.get(entrant_id)
 
     @cached_property
-    def variant(self) -> Retrieval:
+    def variant(self) -> Retrieval | None:
         """The retrieval settings that it ranks on: the default, unless others have all its entrants of the user's and
-        more. Then those that the most entrants have, and of equals the first that was run, never the best."""
+        more. Then those that the most entrants have, and of equals the first that was run, never the best.
+
+        It is never the ceiling, nor the control of a task whose answers are in pictures."""
+        if not (default := self._default):
+            return None
         played = [run for run in reversed(self.holders) if run.info.variant and run.played]
         own = [run for run in played if not run.is_reference] or played
         entrants = {
             run.info.variant: {each.entrant_id for each in own if each.info.variant == run.info.variant} for run in own
         }
-        usual = {run.entrant_id for run in played if run.info.variant == _DEFAULT}
+        usual = {run.entrant_id for run in played if run.info.variant == default}
         if usual >= {run.entrant_id for run in own}:
-            return _DEFAULT
-        fuller = [variant for variant, them in entrants.items() if them > entrants.get(_DEFAULT, set())]
-        return max(fuller, key=lambda variant: len(entrants[variant]), default=None) or _DEFAULT
+            return default
+        fuller = [
+            variant
+            for variant, them in entrants.items()
+            if variant and variant.mode != "right-page" and (variant.shows_pages or not default.shows_pages)
+            if them > entrants.get(default, set())
+        ]
+        return max(fuller, key=lambda variant: len(entrants[variant]), default=None) or default
+
+    @property
+    def _default(self) -> Retrieval | None:
+        return self.holders[0].info.default_variant
 
     @property
     def description(self) -> str:
-        return f"{self.label} ({self.variant.label})" if self.variant.given() else self.label
+        return f"{self.label} ({self.variant.label})" if self.variant and self.variant != self._default else self.label
 
     def has_its_variant(self, run: Run) -> bool:
         return run.info.variant is None or run.info.variant == self.variant

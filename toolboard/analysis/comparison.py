@@ -197,7 +197,7 @@ def compare(first: Run, second: Run, metric: str = "correct", among: Sequence[Ru
     names = badges([*among, first, second])
     labels = [names[run.entrant_id].label for run in (first, second)]
     if labels[0] == labels[1]:
-        variants = [run.info.variant and run.info.variant.label for run in (first, second)]
+        variants = [run.info.variant_label for run in (first, second)]
         labels = [
             f"{labels[0]} ({each})" for each in (variants if variants[0] != variants[1] else (first.id, second.id))
         ]

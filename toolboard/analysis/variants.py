@@ -14,7 +14,7 @@ def variant_rows(board: Board) -> list[tuple[str, Row, Run]]:
             for run in reversed(group.runs)
             if run.played and run.entrant_id in rows
         }
-        if any(variant and variant.given() for _, variant in newest):
+        if any(run.info.has_other_variant for run in newest.values()):
             ordered = sorted(newest.values(), key=lambda run: -run.metrics.get(board.metric, 0))
             found += [(column, rows[run.entrant_id], run) for run in ordered]
     return found

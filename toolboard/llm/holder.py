@@ -1,6 +1,7 @@
 """Keeps one model in memory at a time, and for the length of a run a second, which plays the user."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Event
 
 from toolboard.llm.chat import ChatModel
@@ -57,6 +58,17 @@ class ModelHolder:
             return self.get(preset, trust_remote_code, report, cancel)
         self._beside = self._beside or ModelHolder(self._loader)
         return self._beside.get(preset, trust_remote_code, report, cancel)
+
+    @contextmanager
+    def borrowed(
+        self, preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event
+    ) -> Iterator[ChatModel]:
+        """For a short job, after which it is unloaded, unless it is the very model that is held."""
+        brief = ModelHolder(self._loader)
+        try:
+            yield (self if self.holds(preset) else brief).get(preset, trust_remote_code, report, cancel)
+        finally:
+            brief.unload()
 
     def end_use(self) -> None:
         """A llama-server ends with its run. So the next run meets no dead server, and no file that has changed."""

@@ -9,10 +9,10 @@ from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset
 from toolboard.planning.chats import Chat
 from toolboard.planning.conversations import conversation_notes
+from toolboard.planning.documents import check_documents, summariser_of, variant_of
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.grading import Grading
 from toolboard.planning.mcp import notes_on_servers
-from toolboard.planning.settings import variant_of
 from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
 from toolboard.records import Entrant, Retrieval, RunInfo, Settings
@@ -77,6 +77,12 @@ class Plan:
     @property
     def shows_images(self) -> bool:
         """As far as is known before it is played: a tool may yet return one."""
+        if (variant := self.variant) and (variant.shows_pages or variant.mode == "closed-book"):
+            return variant.shows_pages
+        return self._asks_with_images
+
+    @property
+    def _asks_with_images(self) -> bool:
         return any(turn.get("images") for case in self.cases.cases for turn in case.conversation)
 
     @property
@@ -85,8 +91,18 @@ class Plan:
 
     @property
     def variant(self) -> Retrieval | None:
-        """A user's own target does its own retrieval."""
-        return variant_of(self.settings) if self.corpus and not self.settings.target else None
+        """A user's own target does its own retrieval. With no documents, the only variant is the one with no images."""
+        is_control = self.settings.retrieval == "closed-book" and self._asks_with_images
+        has_one = (self.corpus or is_control) and not self.settings.target
+        return variant_of(self.settings, self.subject.default_mode) if has_one else None
+
+    @property
+    def summariser(self) -> Preset | None:
+        return summariser_of(self.variant, self.settings)
+
+    def check_documents(self) -> list[str]:
+        """Raises `InputError` if its variant cannot be played on them. Returns what the user should know."""
+        return check_documents(self.corpus, self.variant, self.cases.cases) if self.corpus and self.variant else []
 
     @property
     def has_tools(self) -> bool:
@@ -95,7 +111,8 @@ class Plan:
 
     @property
     def title(self) -> str:
-        title = self.task.name + (f" ({self.variant.label})" if self.variant and self.variant.given() else "")
+        is_default = self.variant in (None, Retrieval(mode=self.subject.default_mode))
+        title = self.task.name + (f" ({self.variant.label})" if self.variant and not is_default else "")
         return title + (" · trial" if self.is_trial else " · held out" if self.held_out else "")
 
     @property
@@ -136,6 +153,7 @@ class Plan:
             reading_revision=READING_REVISION,
             family=self.task.family,
             variant=self.variant,
+            default_mode=subject.default_mode,
             awaits_grading=bool(self.grading),
             case_set=self.cases.label,
             cases_hash=self.cases.hash,

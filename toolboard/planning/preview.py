@@ -12,11 +12,13 @@ from toolboard.planning.plan import Plan
 from toolboard.planning.settings import make_settings
 from toolboard.planning.subjects import Subject, cases_of
 from toolboard.planning.sweeps import plan_sweep
+from toolboard.rag.pages import list_pages
 from toolboard.records import Case, ToolCall, as_text
 from toolboard.scoring.episodes import how_graded
 from toolboard.scoring.failures import show_call
 from toolboard.targets.briefing import brief
 from toolboard.targets.native import conversation
+from toolboard.targets.passages import opening
 from toolboard.tasks.task import Task
 from toolboard.text import excerpt, words
 
@@ -31,6 +33,8 @@ _ROLES = {
     "variable": "shown under its name",
     "field": "a field to extract",
     "rivals": "wrong answers",
+    "pages": "right page",
+    "document": "right page's file",
 }
 
 
@@ -59,9 +63,8 @@ def preview_run(options: Mapping[str, Any]) -> Preview:
     plan = plan_sweep(options)[0]
     cases, reading = plan.cases.cases, plan.cases.reading
     notes = notes_on_servers(plan.task, cases, plan.settings.concurrency)
-    text = None
-    if plan.corpus and plan.variant and plan.variant.mode != "closed-book":
-        text = _read_documents(plan, notes)
+    notes += plan.check_documents()
+    text = _read_documents(plan, notes) if _reads_text(plan) else None
     is_log = not options.get("model") and not options.get("target")
     return Preview(
         label=plan.cases.label,
@@ -93,7 +96,7 @@ def case_warnings(plan: Plan, documents: str | None = None) -> list[str]:
             f"A reference of over {LONG_REFERENCE} words ({_which(long)}) is one good answer of many, so others may "
             "be marked wrong. A judge suits such cases better."
         )
-    if plan.corpus and plan.variant and plan.variant.mode != "closed-book" and any(case.evidence for case in cases):
+    if _reads_text(plan) and any(case.evidence for case in cases):
         text = _read_documents(plan, []) if documents is None else documents
         quotes = {quote for case in cases for quote in case.evidence}
         lost = {quote for quote in quotes if words(quote) and f" {words(quote)} " not in text}
@@ -124,6 +127,7 @@ def case_columns(cases: Sequence[Case], graded: Sequence[str] = ()) -> dict[str,
         "State": ["" if case.state is None else as_text(case.state) for case in cases],
         "Rules": ["; ".join(f"{name}: {value}" for name, value in case.rules.given().items()) for case in cases],
         "Evidence": [" | ".join(case.evidence) for case in cases],
+        "Right page": [" | ".join(case.pages) for case in cases],
         "Logged output": [case.output or "" for case in cases],
         "Graded": list(graded[: len(cases)]),
     }
@@ -144,6 +148,10 @@ def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length // 3]} … {text[-2 * length // 3 :]}"
 
 
+def _reads_text(plan: Plan) -> bool:
+    return bool(plan.corpus and plan.variant and plan.variant.mode != "closed-book" and not plan.variant.shows_pages)
+
+
 def _read_documents(plan: Plan, notes: list[str]) -> str:
     """Their words, with each block on a line. Refuses a document that the run would."""
     from toolboard.rag.chunks import whole_text
@@ -158,12 +166,16 @@ def _first_prompt(plan: Plan) -> list[Message]:
     cases = plan.cases.cases
     briefing = brief(plan.task, plan.describe().entrant, plan.variant, Event(), file=plan.examples).for_case(cases[0])
     system = [{"role": "system", "content": briefing.instructions}] if briefing.instructions else []
-    return system + conversation(briefing, cases[0].conversation)
+    return system + conversation(briefing, opening(cases[0], plan.variant))
 
 
 def _added(plan: Plan) -> str:
     if tools := plan.cases.cases[0].tools:
         return f"Its tools are offered too: {', '.join(tool.name for tool in tools)}."
+    if plan.corpus and (variant := plan.variant) and variant.shows_pages:
+        count = len(list_pages(plan.corpus))
+        which = f"The {min(variant.k, count)} nearest of {count:,} pages" if variant.searches else "Its right pages"
+        return f"{which} are added as images ({variant.label}), so the model must be able to see."
     if plan.variant and plan.variant.mode != "closed-book":
         return "Passages from the documents are added as it runs."
     return "The task's tools are offered too." if plan.task.family == "tool use" else ""

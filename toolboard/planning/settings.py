@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from toolboard.errors import InputError
 from toolboard.llm.gguf.names import is_file_name
 from toolboard.llm.presets import check_url
-from toolboard.records import LOG, Retrieval, Settings
+from toolboard.records import LOG, Settings
 from toolboard.records.fields import SETTINGS, names_in
 from toolboard.targets.service import check_service, is_url
 from toolboard.usercode.references import IN_CODE, Reference, in_code, name_of
@@ -46,6 +46,8 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
             values[name] = _reference(values[name])
         elif is_file_name(str(values.get(name))) and not values[endpoint]:
             values[name] = str(Path(values[name]).expanduser().absolute())
+    if str(values.get("summariser")).lower().endswith(".toml") or is_file_name(str(values.get("summariser"))):
+        values["summariser"] = str(Path(values["summariser"]).expanduser().absolute())
     prompt = str(values.get("system_prompt", "")).strip()
     values["system_prompt"] = None if prompt in ("", "{instructions}") else prompt  # both are the task's own
     values["name"] = " ".join(str(values.get("name", "")).split()) or None
@@ -64,15 +66,6 @@ def options_of(settings: Settings) -> dict[str, Any]:
         options.pop("strategy", None)
         options |= {"shots": settings.shots} if settings.shots else {}
     return options
-
-
-def variant_of(settings: Settings) -> Retrieval:
-    chosen = settings.model_dump(include=set(RETRIEVAL), exclude_none=True)
-    variant = Retrieval(mode=chosen.pop("retrieval", "chunks"), **chosen)
-    if variant.chunk_overlap >= variant.chunk_size:
-        title = SETTINGS["chunk_overlap"].title
-        raise InputError(f"{title} is {variant.chunk_overlap}, which fills the whole chunk; lower it.")
-    return variant if variant.searches else Retrieval(mode=variant.mode)
 
 
 def _reference(value: object) -> str:

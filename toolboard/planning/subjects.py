@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolboard.errors import InputError, describe
+from toolboard.planning.documents import corpus_of
 from toolboard.planning.mcp import check_cases, with_servers
 from toolboard.rag.documents import Corpus
-from toolboard.records import Case, Settings, fingerprint
+from toolboard.records import Case, Mode, Settings, fingerprint
 from toolboard.records.identity import case_hashes, label_name, material_hash
 from toolboard.scoring.episodes import is_gradable
 from toolboard.scoring.grading import scorer_of
@@ -31,6 +32,7 @@ class Subject:
     former_version: str
     corpus: Corpus | None
     scorer: TaskScorer
+    default_mode: Mode = "chunks"
 
     @classmethod
     def of(cls, task: Task, settings: Settings) -> "Subject":
@@ -58,8 +60,8 @@ class Subject:
             raise InputError("A task takes documents or a schema, not both.")
         if (served := with_servers(task, settings)) is not task:
             task, version = served, fingerprint([version, play_version(served)])
-        corpus = Corpus.find(task.documents) if task.documents else None
-        return cls(task, version, former, corpus, scorer_of(task, grader_of(settings)))
+        corpus, default_mode = corpus_of(task, settings)
+        return cls(task, version, former, corpus, scorer_of(task, grader_of(settings)), default_mode)
 
     @property
     def material(self) -> str:

@@ -10,6 +10,7 @@ from toolboard.errors import InputError
 from toolboard.llm.presets import find_preset
 from toolboard.planning.chats import Chat
 from toolboard.planning.conversations import check_conversations, plan_user
+from toolboard.planning.documents import summariser_of
 from toolboard.planning.entrants import AgentPlan, plan_entrant
 from toolboard.planning.grading import plan_grading, with_judge_s_key
 from toolboard.planning.plan import Plan
@@ -36,7 +37,7 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
     rows = given["cases"] if isinstance(given.get("cases"), list) else None
     axes = {name: several(given[name]) for name, each in SETTINGS.items() if each.option.repeats and name in given}
     plans: dict[object, Plan] = {}
-    prepared: dict[str, tuple[Subject, CaseSet]] = {}
+    prepared: dict[object, tuple[Subject, CaseSet]] = {}
     entrants: dict[Settings, AgentPlan | Target] = {}
     grading = None
     for *values, reference in itertools.product(*axes.values(), tasks):
@@ -48,17 +49,21 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
             settings = settings.model_copy(update={"examples": None, "example_seed": 0})
         if grading is None:
             grading = plan_grading(given.get("evaluators"), settings.judge, settings.judge_endpoint, settings.criteria)
-        if reference not in prepared:
+        about = reference, settings.retrieval  # which decides whether image files are among the documents
+        if is_new := about not in prepared:
             subject = Subject.of(tasks[reference], settings)
-            prepared[reference] = subject, subject.check(cases_of(subject.task, settings, rows), bool(grading))
-            check_conversations(subject.task, settings, prepared[reference][1].cases)
+            prepared[about] = subject, subject.check(cases_of(subject.task, settings, rows), bool(grading))
+            check_conversations(subject.task, settings, prepared[about][1].cases)
         # Without what only a task sees, so that a user's file is run once for all tasks.
         key = settings.model_copy(update={"task": "", **dict.fromkeys(() if settings.target else RETRIEVAL)})
         if key not in entrants:
             entrants[key] = plan_entrant(settings, *(_object(chosen.get(name)) for name in ("agent", "target")))
         entrant = entrants[key]
-        plan = Plan(settings, *prepared[reference], entrant, with_judge_s_key(grading, settings, entrant.info.endpoint))
+        plan = Plan(settings, *prepared[about], entrant, with_judge_s_key(grading, settings, entrant.info.endpoint))
         plan = replace(plan, user=plan_user(settings, plan.cases.cases, entrant.info.endpoint))
+        if is_new:
+            plan.check_documents()
+        summariser_of(plan.variant, settings)  # which refuses a name that is no model's
         # Settings that make no difference to a task would only repeat its run.
         plans[without_idle_values(key), reference, plan.variant] = plan
         if len(plans) > MOST_PLANS:

@@ -23,8 +23,7 @@ class Chunk:
 def cut(blocks: Sequence[Block], settings: Retrieval) -> Iterator[Chunk]:
     splitter, small = _splitter(settings.chunk_size, settings.chunk_overlap), _splitter(PIECE_SIZE, 0)
     for block in blocks:
-        # A file's name often says what its pages leave unsaid, such as the year.
-        title = PurePosixPath(block.source).stem.replace("-", " ").replace("_", " ")
+        title = title_of(block.source)
         if block.rows:
             parts = [
                 (whole_text(block, rows), _table_pieces(block, rows))
@@ -37,6 +36,11 @@ def cut(blocks: Sequence[Block], settings: Retrieval) -> Iterator[Chunk]:
         for text, pieces in parts:
             keys = (pieces or small.split_text(text)) if settings.mode == "multi-vector" else [text]
             yield Chunk(Passage(text=text, source=block.source, page=block.page), [f"{title}: {key}" for key in keys])
+
+
+def title_of(source: str) -> str:
+    """A file's name often says what its pages leave unsaid, such as the year."""
+    return PurePosixPath(source).stem.replace("-", " ").replace("_", " ")
 
 
 def whole_text(block: Block, rows: Sequence[str] | None = None) -> str:

@@ -1,18 +1,22 @@
-"""Reads PDF, Markdown, HTML and text into blocks of prose and tables, each with its file and page."""
+"""Finds documents, and reads PDF, Markdown, HTML and text into blocks of prose and tables, with their pages."""
 
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from toolboard.errors import InputError
-from toolboard.files import MAX_FILE_BYTES, read_text
+from toolboard.files import MAX_FILE_BYTES, read_bytes, read_text
 from toolboard.records import fingerprint
 from toolboard.text import table_row
 
-SUFFIXES = (".pdf", ".md", ".markdown", ".html", ".htm", ".txt")
+_IMAGES = (".png", ".jpg", ".jpeg", ".webp")
+_WITH_PAGES = (".pdf", *_IMAGES)
+SUFFIXES = (".pdf", ".md", ".markdown", ".html", ".htm", ".txt", *_IMAGES)
 MAX_FILES = 10_000
+SHOW_PAGES = "set Retrieval to page-images or page-summaries, which show the model the pages themselves"
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,16 @@ class Block:
 class Corpus:
     files: dict[str, Path]
     """By the name that passages show."""
-    hash: str
-    notes: tuple[str, ...] = ()
+    images: dict[str, Path] = field(default_factory=dict)
+    """Image files that lie among them, and are left out."""
+    others: tuple[str, ...] = ()
+    """Files of kinds that are never read."""
 
     @classmethod
     def find(cls, paths: Sequence[str | Path]) -> "Corpus":
         files: dict[str, Path] = {}
-        skipped = []
+        images: dict[str, Path] = {}
+        others = []
         for path in map(Path, paths):
             if not path.exists():
                 raise InputError(f"There are no documents at {path}; check the path.")
@@ -48,20 +55,46 @@ class Corpus:
                 if not file.is_file() or re.search(r"(^|/)(\.|__)", name):
                     continue
                 if file.suffix.lower() not in SUFFIXES:
-                    skipped.append(name)
+                    others.append(name)
+                elif file.suffix.lower() in _IMAGES:
+                    while images.setdefault(name, file) != file:  # no refusal, as a search of text never reads them
+                        name = f"{path.parent.name if path.is_file() else path.name}/{name}"
                 elif file.stat().st_size > MAX_FILE_BYTES:
                     raise InputError(f"{name} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it.")
                 elif files.setdefault(name, file) != file:
                     raise InputError(f"Two documents are called {name}; rename one.")
-        if not 0 < len(files) <= MAX_FILES:
-            raise InputError(
-                f"Found {len(files):,} documents; give between 1 and {MAX_FILES:,} of {', '.join(SUFFIXES)}."
-            )
-        files = dict(sorted(files.items()))
-        digest = fingerprint({name: hashlib.sha256(_content(file)).hexdigest() for name, file in files.items()})
-        return cls(
-            files, digest, (f"Not read, as they are of other kinds: {', '.join(skipped[:10])}.",) * bool(skipped)
-        )
+        if not 0 < (count := len(files or images)) <= MAX_FILES:
+            raise InputError(f"Found {count:,} documents; give between 1 and {MAX_FILES:,} of {', '.join(SUFFIXES)}.")
+        return cls(dict(sorted(files.items())), images, tuple(others))
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(_content(file)).hexdigest() for name, file in self.files.items()}
+
+    @property
+    def hash(self) -> str:
+        return fingerprint(self.digests)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"Not read, as they are of other kinds: {_some(self.others)}."] if self.others else []
+        if self.images:
+            notes.append(f"Not read, as they are images: {_some(list(self.images))}. To use them, {SHOW_PAGES}.")
+        return notes
+
+    @property
+    def with_pages(self) -> dict[str, Path]:
+        return {name: file for name, file in self.files.items() if file.suffix.lower() in _WITH_PAGES}
+
+    @property
+    def image_files(self) -> list[str]:
+        return [name for name, file in self.files.items() if file.suffix.lower() in _IMAGES]
+
+    def with_images(self) -> "Corpus":
+        return replace(self, files=dict(sorted((self.files | self.images).items())), images={})
+
+    def without_pages(self) -> "Corpus":
+        return Corpus({name: file for name, file in self.files.items() if file.suffix.lower() not in _WITH_PAGES})
 
     def read(self, report: Callable[[str], None]) -> tuple[list[Block], list[str]]:
         """The blocks, and notes on pages that had no text. Names every file that cannot be read."""
@@ -88,7 +121,11 @@ class Corpus:
 
 def _content(file: Path) -> bytes:
     """Line ends are left out of a text file's hash, because a checkout on Windows may change them."""
-    return file.read_bytes() if file.suffix.lower() == ".pdf" else file.read_bytes().replace(b"\r\n", b"\n")
+    return read_bytes(file) if file.suffix.lower() in _WITH_PAGES else read_bytes(file).replace(b"\r\n", b"\n")
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if names[10:] else "")
 
 
 def _blocks(text: str, source: str, page: int | None) -> Iterator[Block]:

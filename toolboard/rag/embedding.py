@@ -1,5 +1,6 @@
-"""Any sentence-transformers model, by its Hub id or folder."""
+"""Embeds text with any sentence-transformers model, by its Hub id or folder; and pages with their questions."""
 
+import string
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from toolboard.llm.hub import LOADING, open_checkpoint
 from toolboard.threads import on_brief_thread
 
 _BATCH = 128
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class Embedder:
@@ -49,3 +51,40 @@ class Embedder:
         return sum(
             len(self._model.tokenizer.tokenize(text, verbose=False)) > limit for text in texts if len(text) > limit
         )
+
+
+class JointEmbedder:
+    """SigLIP, which puts pictures and texts into one space. Each method gives unit vectors, a row for each item."""
+
+    NAME, REVISION = "google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        import transformers
+
+        transformers.logging.disable_progress_bar()
+        checkpoint = open_checkpoint(self.NAME, self.REVISION, report)
+        checkpoint.fetch_weights(report)
+        folder = checkpoint.folder
+        with LOADING:
+            report(f"Loading {self.NAME}")
+            self._model = transformers.SiglipModel.from_pretrained(folder).eval()
+            self._processor = transformers.SiglipImageProcessorPil.from_pretrained(folder)
+            # Its own tokenizer class needs sentencepiece. This file holds the same pieces.
+            self._tokenizer = transformers.PreTrainedTokenizerFast(
+                tokenizer_file=str(folder / "tokenizer.json"), pad_token="</s>"
+            )
+
+    def images(self, pictures: Sequence[Any]) -> Any:
+        return self._unit(self._model.get_image_features, self._processor(images=pictures, return_tensors="pt"))
+
+    def texts(self, texts: Sequence[str]) -> Any:
+        """It was trained on lower-case text with no punctuation, padded to 64 tokens. It reads no further."""
+        plain = [" ".join(text.lower().translate(_NO_PUNCTUATION).split()) for text in texts]
+        tokens = self._tokenizer(plain, padding="max_length", max_length=64, truncation=True, return_tensors="pt")
+        return self._unit(self._model.get_text_features, {"input_ids": tokens["input_ids"]})
+
+    def _unit(self, features: Callable[..., Any], inputs: Any) -> Any:
+        import torch
+
+        with torch.inference_mode():
+            return torch.nn.functional.normalize(features(**inputs).pooler_output.float()).numpy()

@@ -8,6 +8,7 @@ import pdfplumber
 from pdfminer.pdfdocument import PDFEncryptionError
 
 from toolboard.errors import InputError, describe
+from toolboard.rag.documents import SHOW_PAGES
 from toolboard.text import table_row
 
 MAX_PAGES = 20_000
@@ -34,9 +35,10 @@ def pdf_pages(path: Path, name: str, report: Callable[[str], None], notes: list[
             raise InputError(f"{name} is encrypted; save a copy with no password.") from error
         raise InputError(f"{name} is a broken PDF ({describe(error)[:80]}); export it again.") from error
     if len(empty) == pages:
-        raise InputError(f"{name} has no text, so it is probably scanned; run OCR on it first.")
+        raise InputError(f"{name} has no text, so it is probably scanned; {SHOW_PAGES}.")
     if empty:
-        notes.append(f"{name} has no text on page {', '.join(map(str, empty[:20]))}: blank, or scanned.")
+        which = ", ".join(map(str, empty[:20])) + (f" and {len(empty) - 20:,} more" if empty[20:] else "")
+        notes.append(f"{name} has no text on page {which}: blank, or scanned. To use those, {SHOW_PAGES}.")
 
 
 def _text(page: Any) -> str:

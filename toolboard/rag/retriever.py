@@ -14,7 +14,7 @@ import numpy as np
 
 from toolboard.files import cache_folder
 from toolboard.rag.documents import Corpus
-from toolboard.records import Passage, Retrieval, fingerprint
+from toolboard.records import Case, Passage, Retrieval, fingerprint
 from toolboard.threads import Report, abandonable
 
 _INDEX_REVISION = 1
@@ -27,9 +27,14 @@ class Retriever:
     settings: Retrieval
     search: Callable[[str], list[Passage]]
     notes: list[str]
+    for_case: Callable[[Case], list[Passage]] | None = None
+    """In place of a search: the pages that the case itself names."""
 
 
-def open_retriever(corpus: Corpus, settings: Retrieval, report: Callable[[str], None]) -> Retriever:
+def open_retriever(corpus: Corpus | None, settings: Retrieval, report: Callable[[str], None]) -> Retriever:
+    if corpus is None or settings.mode == "closed-book":
+        return Retriever(settings, lambda question: [], [])
+
     def work(relay: Report) -> Retriever:
         relay("Reading the documents")
         return _open(corpus, settings, relay)
@@ -38,8 +43,6 @@ def open_retriever(corpus: Corpus, settings: Retrieval, report: Callable[[str], 
 
 
 def _open(corpus: Corpus, settings: Retrieval, report: Report) -> Retriever:
-    if settings.mode == "closed-book":
-        return Retriever(settings, lambda question: [], [])
     from toolboard.rag.chunks import whole_text
 
     if settings.mode == "long-context":

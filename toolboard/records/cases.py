@@ -18,6 +18,7 @@ from pydantic import (
 from toolboard.records.base import Record
 from toolboard.records.images import Image, images_in, read_image
 from toolboard.records.messages import listed, read_messages
+from toolboard.records.pages import read_pages
 
 _Text = Annotated[str, StringConstraints(pattern=r"\S")]
 _Texts = Annotated[list[_Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
@@ -153,6 +154,8 @@ class Case(Record):
 
     Where `messages` hold earlier replies, a thought for each of those may come first.
     """
+    pages: Annotated[list[str], BeforeValidator(lambda given: list(map(str, read_pages(given))))] = []
+    """Of the documents, each that the answer needs: `3`, `deck.pdf, page 3` or `scan.png`."""
 
     @property
     def user_side(self) -> list[Any]:

@@ -17,7 +17,9 @@ Strategy = Literal["auto", "react", "native", "langchain"]
 Tiles = Literal["auto", "on", "off"]
 Grader = Literal["auto", "rules"]
 Split = Literal["classic", "generated"]
-Mode = Literal["chunks", "multi-vector", "long-context", "agentic", "closed-book"]
+Mode = Literal[
+    "chunks", "multi-vector", "long-context", "agentic", "closed-book", "page-images", "page-summaries", "right-page"
+]
 Group = Literal["Entrant", "Agent", "Sampling", "Images", "Cases", "User", "MCP", "Retrieval", "Grading", "Process"]
 
 
@@ -219,7 +221,8 @@ class Settings(Sampling):
         "Retrieval", "Documents", "Your own documents.", metavar="PATH", is_path=True, visitors=True, in_form=False,
     )] = ()
     retrieval: Annotated[Mode | None, Option(
-        "Retrieval", "Retrieval", "How documents reach the model. Default: chunks.", repeats=True, visitors=True,
+        "Retrieval", "Retrieval", "How documents reach the model. Default: chunks, or page-images for slides and "
+        "scans. closed-book also withholds a case's images.", repeats=True, visitors=True,
     )] = None
     chunk_size: Annotated[int | None, Field(ge=50, le=20_000), Option(
         "Retrieval", "Chunk size", "In characters. Default: 500.", hint="500, or 250 500", repeats=True, visitors=True,
@@ -228,11 +231,15 @@ class Settings(Sampling):
         "Retrieval", "Chunk overlap", "In characters. Default: 50.", hint="50", repeats=True, visitors=200,
     )] = None
     k: Annotated[int | None, Field(ge=1, le=100), Option(
-        "Retrieval", "Passages", "Passages to retrieve. Default: 3.", ("--k", "-k"), hint="3", repeats=True,
+        "Retrieval", "Passages", "Passages or pages to retrieve. Default: 3.", ("--k", "-k"), hint="3", repeats=True,
         visitors=10,
     )] = None
     embedder: Annotated[str | None, Option(
         "Retrieval", "Embedder", "A sentence-transformers model.", hint="all-MiniLM-L6-v2", repeats=True,
+    )] = None
+    summariser: Annotated[str | None, Option(
+        "Retrieval", "Summariser", "The vision model that writes page-summaries. Default: smolvlm-256m.",
+        metavar="MODEL", hint="smolvlm-256m", repeats=True,
     )] = None
 
     grader: Annotated[Grader, Option(

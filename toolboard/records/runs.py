@@ -18,17 +18,22 @@ LOG = "log: "
 
 
 class Retrieval(Record):
-    """A variant of a task that has documents. Sizes are in characters."""
+    """A variant of a task that has documents, or the control of one that has images. Sizes are in characters."""
 
     mode: Mode = "chunks"
     chunk_size: int = 500
     chunk_overlap: int = 50
     k: int = 3
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    summariser: str = "smolvlm-256m"
 
     @property
     def searches(self) -> bool:
-        return self.mode not in ("long-context", "closed-book")
+        return self.mode not in ("long-context", "closed-book", "right-page")
+
+    @property
+    def shows_pages(self) -> bool:
+        return self.mode in ("page-images", "page-summaries", "right-page")
 
     @property
     def label(self) -> str:
@@ -141,6 +146,8 @@ class RunInfo(Record):
     """Of what the model is shown and can do. In a run that began in format 1, it covers the scoring too."""
     family: str = "tool use"
     variant: Retrieval | None = None
+    default_mode: Mode = "chunks"
+    """For its task and its documents."""
     case_set: str
     """Where the cases came from, in words."""
     cases_hash: str
@@ -192,6 +199,18 @@ class RunInfo(Record):
     @property
     def is_log(self) -> bool:
         return self.entrant.model.startswith(LOG)
+
+    @property
+    def default_variant(self) -> Retrieval | None:
+        return Retrieval(mode=self.default_mode) if self.family == "RAG" else None
+
+    @property
+    def has_other_variant(self) -> bool:
+        return self.variant not in (None, self.default_variant)
+
+    @property
+    def variant_label(self) -> str:
+        return self.variant.label if self.variant else "its own retrieval" if self.family == "RAG" else "with images"
 
     @property
     def is_built_in(self) -> bool:

@@ -13,7 +13,7 @@ from toolboard.rag.retriever import Retriever
 from toolboard.records import Case, Episode
 from toolboard.runs.user_model import UserModel
 from toolboard.runs.users import User, user_for
-from toolboard.targets.passages import Reading, with_passages
+from toolboard.targets.passages import Reading, opening, with_found
 from toolboard.targets.session import Ended, Session, Stage, Target, Watcher
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import Toolbox
@@ -51,7 +51,7 @@ class Player:
             case_id=case.id,
             trial=trial,
             question=case.question,
-            images=case.images,
+            images=[] if self.retriever and self.retriever.settings.mode == "closed-book" else case.images,
             context=reading.passages if reading else session.context if session else [],
             steps=session.steps if session else [],
             outputs=session.outputs if session else {},
@@ -66,12 +66,11 @@ class Player:
 
     def _converse(self, session: Session, user: User | None, reading: Reading | None) -> str | None:
         """The target and the user take turns until the user is silent. Returns the last answer."""
-        messages = list(session.case.conversation)
+        messages = opening(session.case, self.retriever.settings if self.retriever else None)
         while True:
             if reading and not self._searches:  # passages come before the user's last words
                 last = max(place for place, turn in enumerate(messages) if turn["role"] == "user")
-                asked = messages[last]["content"]
-                messages[last] = {**messages[last], "content": with_passages(asked, reading.retrieve(asked))}
+                messages[last] = with_found(messages[last], reading.retrieve(messages[last]["content"]))
             answer = session.respond(messages)
             if user is None or (said := user.reply_to(answer)) is None:
                 return answer

@@ -14,7 +14,8 @@ from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
 from toolboard.planning.preview import case_warnings
 from toolboard.planning.sampling import check_sampling
-from toolboard.rag.retriever import open_retriever
+from toolboard.rag.page_retriever import open_pages
+from toolboard.rag.retriever import Retriever, open_retriever
 from toolboard.records import Case, Episode, RunInfo, Timing
 from toolboard.runs import timing
 from toolboard.runs.jobs import Job
@@ -60,12 +61,15 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     if plan.scored:  # first, so that a grader which cannot be had costs no wait for a model
         plan.subject.scorer.prepare(plan.cases.cases, job.report)
         job.notes += abandonable(lambda report: case_warnings(plan), job.report, job.cancel)
+        job.notes += abandonable(lambda report: plan.check_documents(), job.report, job.cancel)
     loading = (settings.trust_remote_code, job.report, job.cancel)
     model = (models.get_beside if plan.beside else models.get)(plan.preset, *loading) if plan.preset else None
     user = UserModel(models.get_beside(plan.user, *loading)) if plan.user else None
     if user and user.model is not model:
         job.notes += [f"The user's model: {note}" for note in user.model.prepare(uses_tools=False)]
-    retriever = open_retriever(plan.corpus, variant, job.report) if plan.corpus and variant else None
+    if model and plan.shows_images:
+        check_sight(model, Viewing.of(settings))
+    retriever = _retriever(job, plan, models)
     job.notes += retriever.notes if retriever else []
     if not isinstance(planned, AgentPlan):
         return Player(planned, task, seed, job.cancel, retriever, user)
@@ -75,8 +79,6 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     entrant = entrant_of(settings, planned, model.info)
     if check := getattr(model, "check", None):  # a server's
         check(entrant)
-    if plan.shows_images:
-        check_sight(model, Viewing.of(entrant))
     briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of, plan.examples)
     has_tools = plan.has_tools
     job.notes += model.prepare(uses_tools=has_tools and entrant.strategy != "react")
@@ -86,6 +88,19 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     if settings.trials > 1 and not entrant.temperature:
         job.notes.append("At temperature 0 the trials of a case are all alike.")
     return Player(Agent(model, entrant, planned.strategy, briefing), task, seed, job.cancel, retriever, user, plan.chat)
+
+
+def _retriever(job: Job, plan: Plan, models: ModelHolder) -> Retriever | None:
+    corpus, variant = plan.corpus, plan.variant
+    if not (corpus and variant and variant.shows_pages):
+        return open_retriever(corpus, variant, job.report) if variant else None
+    questions = [text for case in plan.cases.cases for text in (case.question, *case.turns)]
+    if not (summariser := plan.summariser):
+        return open_pages(corpus, variant, questions, None, job.report)
+    with models.borrowed(summariser, plan.settings.trust_remote_code, job.report, job.cancel) as writer:
+        version = ", ".join(filter(None, [writer.info.precision, (writer.info.revision or "")[:8]]))
+        job.notes.append(f"The summaries are by {writer.info.name}{f' ({version})' if version else ''}.")
+        return open_pages(corpus, variant, questions, writer, job.report)
 
 
 def store(

@@ -70,6 +70,8 @@ def material_of(case: Case, episode: Episode) -> dict[str, str]:
     """What a judge may be shown. For an agent, the context is what its tools returned."""
     context = [passage.text for passage in episode.context] or [call.observation for call in episode.calls]
     context = context or [as_text(case.metadata.get("context") or "")]  # a column of a log
+    if any(passage.image for passage in episode.context):  # which a judge is not shown
+        context = []
     reference = case.reference_text or ("The question should be declined." if case.rules.must_refuse else "")
     said = episode.dialogue if episode.output is None else episode.dialogue[:-1]
     chat = "\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in said)

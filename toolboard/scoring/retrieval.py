@@ -1,6 +1,9 @@
 """Scores an answer from documents, and puts a wrong one down to the retrieval or to the model."""
 
+from itertools import compress
+
 from toolboard.records import Case, Episode, Failure, Score
+from toolboard.records.pages import PageName, read_pages
 from toolboard.scoring.citations import without_citations
 from toolboard.scoring.numbers import numbers_in
 from toolboard.scoring.refusals import declines
@@ -14,19 +17,37 @@ SPARE_NUMBERS = 3
 
 
 def score_retrieval(case: Case, episode: Episode, meaning: Meaning | None = None) -> dict[str, Score]:
-    found = [any(mentions(passage.text, quote) for passage in episode.context) for quote in case.evidence]
+    context, names = episode.context, _pages_wanted(case, episode)
+    if names:
+        found = [any(name.fits(each.source, each.page) for each in context) for name in names]
+        sources = [any(name.fits(each.source, each.page) for name in names) for each in context]
+    else:  # a quote cannot be looked for in a picture
+        quotes = [] if any(each.image for each in context) else case.evidence
+        found = [any(mentions(each.text, quote) for each in context) for quote in quotes]
+        sources = [each.holds_answer for each in context]
+    retrieved = all(found) if found else None
+    if names and retrieved and not any(each.image or each.holds_answer for each in compress(context, sources)):
+        retrieved = None  # some of the right page's text, but not its answer
     scores = {}
     if case.reference is not None or case.rules.must_refuse:
-        scores["correct"] = _grade(case, episode, retrieved=all(found) if found else None, meaning=meaning)
-    if found and (episode.context or episode.calls):
-        rank = next((rank for rank, passage in enumerate(episode.context, 1) if passage.holds_answer), None)
-        scores["recall"] = Score(
-            value=sum(found) / len(found), explanation=f"{sum(found)} of {len(found)} source passages"
-        )
+        scores["correct"] = _grade(case, episode, retrieved, meaning)
+    if found and (context or episode.calls):
+        rank = next((rank for rank, is_source in enumerate(sources, 1) if is_source), None)
+        what = "right pages" if names else "source passages"
+        scores["recall"] = Score(value=sum(found) / len(found), explanation=f"{sum(found)} of {len(found)} {what}")
         scores["reciprocal_rank"] = Score(
             value=1 / rank if rank else 0, explanation=f"first at rank {rank}" if rank else "none"
         )
     return scores
+
+
+def _pages_wanted(case: Case, episode: Episode) -> list[PageName]:
+    """None where text is held against quotes, which is finer, or where a target's own passages name no page."""
+    if any(each.image for each in episode.context):
+        return read_pages(case.pages)
+    names = [] if case.evidence else read_pages(case.pages)
+    has_numbers = not episode.context or any(each.page for each in episode.context)
+    return names if has_numbers else []
 
 
 def _grade(case: Case, episode: Episode, retrieved: bool | None, meaning: Meaning | None) -> Score:

@@ -47,7 +47,11 @@ class Redactor:
         # The entrant comes first, so that a server's alias follows from its URL in the checked form.
         found = list(_strings([info.entrant.model_dump(), info.model_dump()])) if info else []
         keys = [text for field, text in found if field.endswith("key_env")]
-        for preset in (text for field, text in found if field in ("model", "judge", "user") and text.endswith(".toml")):
+        for preset in (
+            text
+            for field, text in found
+            if field in ("model", "judge", "user", "summariser") and text.endswith(".toml")
+        ):
             with contextlib.suppress(InputError):
                 keys.append(read_preset(Path(preset).expanduser()).api_key_env or "")
         self.text = Secrets([text for _, text in found], keys).remove

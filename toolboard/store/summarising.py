@@ -91,7 +91,7 @@ def _read(folder: RunFolder, info: RunInfo, index: _Index, scorer: TaskScorer | 
         version=version_of(info, folder.stored_cases()),
         case_list=" ".join(index.hashes.values()),
         key_list=" ".join(index.keys.values()),
-        sourced=" ".join(index.hashes[name] for name, case in index.cases.items() if case.evidence),
+        sourced=" ".join(index.hashes[name] for name, case in index.cases.items() if case.evidence or case.pages),
         keys_as_of=max(regraded.keys_as_of, info.created.timestamp()),
         hash_list=" ".join(index.hashes[episode.case_id] for episode in scored),
         case_ids=[episode.case_id for episode in scored],

@@ -70,6 +70,7 @@ def brief(
     file: ExampleFile | None = None,
 ) -> Briefing:
     """A user's system prompt replaces the instructions, which it may quote as `{instructions}`."""
+    variant = variant if task.documents else None  # the control of a task with images changes nothing but those
     instructions = f"{task.instructions} {instructions_for(variant.mode)}" if variant else task.instructions
     instructions = (entrant.system_prompt or "{instructions}").replace("{instructions}", instructions.strip())
     if task.schema:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from toolboard.llm.chat import Message
 from toolboard.rag.retriever import Retriever
-from toolboard.records import Case, Mode, Passage, PlayedCall
+from toolboard.records import Case, Mode, Passage, PlayedCall, Retrieval
+from toolboard.records.pages import read_pages
 from toolboard.text import mentions
 
 _RULE = 'Give the answer alone, in a few words. If the documents do not say, answer "I don\'t know."'
@@ -11,6 +13,8 @@ INSTRUCTIONS: dict[Mode, str] = {
     "agentic": f"Search the documents, and answer from what you find. {_RULE}",
     "closed-book": 'Give the answer alone, in a few words. If you do not know it, answer "I don\'t know."',
 }
+
+_FOR_PAGES = "Answer the question from the pages that come with it. Give the answer alone, in a few words."
 
 # Invented, and from no task's documents, so that they serve a user's own as well.
 _EXAMPLES = (
@@ -33,19 +37,35 @@ _EXAMPLES = (
 
 
 def instructions_for(mode: Mode) -> str:
+    if Retrieval(mode=mode).shows_pages:
+        return f'{_FOR_PAGES} If the pages do not say, answer "I don\'t know."'
     return INSTRUCTIONS.get(mode, f"Answer from the documents that come with the question. {_RULE}")
 
 
 def examples_for(mode: Mode) -> list[tuple[str, list[PlayedCall], str]]:
     """Each as a question, calls and an answer."""
     examples: list[tuple[str, list[PlayedCall], str]] = []
-    for question, answer, text in () if mode == "closed-book" else _EXAMPLES:
+    for question, answer, text in () if mode == "closed-book" or Retrieval(mode=mode).shows_pages else _EXAMPLES:
         passages = [Passage(text=text, source="example.md")]
         search = PlayedCall(name="search", arguments={"query": question}, observation=show(passages))
         examples.append(
             (question, [search], answer) if mode == "agentic" else (with_passages(question, passages), [], answer)
         )
     return examples
+
+
+def opening(case: Case, variant: Retrieval | None) -> list[Message]:
+    """With a closed book, it has no images either."""
+    if variant and variant.mode == "closed-book":
+        return [{key: value for key, value in turn.items() if key != "images"} for turn in case.conversation]
+    return list(case.conversation)
+
+
+def with_found(turn: Message, passages: Sequence[Passage]) -> Message:
+    """Pages come before the turn's own images, and passages of text before its question."""
+    pages = [each.image for each in passages if each.image]
+    content = with_passages(turn["content"], [each for each in passages if not each.image])
+    return {**turn, "content": content, **({"images": [*pages, *turn.get("images", ())]} if pages else {})}
 
 
 def with_passages(question: str, passages: Sequence[Passage]) -> str:
@@ -59,10 +79,14 @@ def show(passages: Sequence[Passage]) -> str:
 
 def marked(passages: Sequence[Passage], case: Case) -> list[Passage]:
     quotes = case.evidence or ([case.reference_text] if case.reference is not None else [])
-    return [
-        each.model_copy(update={"holds_answer": any(mentions(each.text, quote) for quote in quotes)})
-        for each in passages
-    ]
+    names = read_pages(case.pages)
+
+    def holds_answer(passage: Passage) -> bool:
+        if passage.image:
+            return any(name.fits(passage.source, passage.page) for name in names)
+        return any(mentions(passage.text, quote) for quote in quotes)
+
+    return [each.model_copy(update={"holds_answer": holds_answer(each)}) for each in passages]
 
 
 class Reading:
@@ -73,7 +97,8 @@ class Reading:
         self._retriever, self._case, self._on_context = retriever, case, on_context
 
     def retrieve(self, query: str) -> list[Passage]:
-        found = marked(self._retriever.search(query), self._case)
+        for_case = self._retriever.for_case
+        found = marked(for_case(self._case) if for_case else self._retriever.search(query), self._case)
         self.passages = list(dict.fromkeys([*self.passages, *found]))
         self._on_context(self.passages)
         return found

@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel
 
 from toolboard.errors import InputError
-from toolboard.records import Case, Episode, Score, ToolCall
+from toolboard.records import Case, Episode, Mode, Score, ToolCall
 from toolboard.tasks.environment import Environment, Tool
 from toolboard.tasks.schemas import plain_schema
 
@@ -76,12 +76,15 @@ class Task:
     tool_timeout: float = 30
     max_observation: int = 4000
     user: Callable[[Case, list[dict[str, Any]]], str | None] | None = None
+    retrieval: Mode | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w .()-]{0,79}", self.name):
             raise InputError(f"{self.name!r} cannot name a task; use up to 80 letters, digits, spaces and dashes.")
         if self.tools and self.environment:
             raise InputError(f"{self.name} has both tools and an environment; put the tools in the environment.")
+        if self.retrieval not in (None, *get_args(Mode)):
+            raise InputError(f"{self.name} has no retrieval {self.retrieval!r}; use {', '.join(get_args(Mode))}.")
         if isinstance(self.documents, str | Path):
             object.__setattr__(self, "documents", [self.documents])
         object.__setattr__(self, "cases", with_ids([Case.model_validate(case) for case in self.cases]))
@@ -150,7 +153,12 @@ class Task:
             yield from self.generated_cases(EXAMPLE_SEED - seed, min(self.levels, _EXAMPLE_LEVELS) if varied else 1)
 
     def _can_show(self, case: Case) -> bool:
-        """A conversation must be written out: its solution alone would teach an agent to act without asking."""
+        """A conversation must be written out: its solution alone would teach an agent to act without asking.
+
+        Pictures are dear, and a model takes an example's for the case's. So only examples that were chosen have them.
+        """
+        if case.images and not self.examples:
+            return False
         return bool(case.messages) or not (case.user_side or (self.user and not self.examples))
 
 

@@ -15,6 +15,8 @@ def control_for(setting: Setting, visible: bool = True, place: str = "option") -
     shared = {"label": option.label, "visible": visible, "elem_id": f"{place}-{setting.name}"}
     if setting.kind is bool:
         return gr.Checkbox(**shared)
+    if setting.choices and option.repeats and setting.default is None:  # its default depends on the task
+        return gr.CheckboxGroup(setting.choices, value=[], info=option.help, **shared)
     if setting.choices and option.repeats:
         return gr.CheckboxGroup(setting.choices, value=[option.in_app or _first_choice(setting)], **shared)
     if setting.choices:
@@ -48,4 +50,4 @@ def value_of(setting: Setting, shown: Any) -> Any:
 
 
 def _first_choice(setting: Setting) -> Any:
-    return setting.default or next(iter(setting.choices), None)
+    return setting.default or (None if setting.option.repeats else next(iter(setting.choices), None))

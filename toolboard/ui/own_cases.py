@@ -31,6 +31,7 @@ _ROLES = {
     "system": "System message",
     "output": "Logged output",
     "ignore": "Ignore",
+    "pages": "Right page",
 }
 _LISTS = [("As the file has it", ""), ("Any one is enough", "any"), ("All are needed", "all")]
 
@@ -40,7 +41,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
     with gr.Row():
         cases = gr.File(label="Cases: CSV, Excel, JSON, YAML or Parquet", height=130, elem_id="own-cases")
         documents = gr.File(
-            label="Documents, for RAG (optional)",
+            label="Documents or scans, for RAG (optional)",
             file_count="multiple",
             file_types=list(SUFFIXES),
             height=130,

@@ -32,7 +32,7 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
             tag(
                 "td",
                 run.info.task,
-                run.info.variant and run.info.variant.given() and f" ({run.info.variant.label})",
+                run.info.has_other_variant and f" ({run.info.variant_label})",
             ),
             tag("td", f"{run.info.case_set}, {len(run.summary.case_ids)}/{run.total}"),
             tag("td", status_of(run), run.is_reference and tag("span.tb-tag", "reference")),

@@ -10,6 +10,7 @@ From a row to a case:
     conventions.py  what only the whole file can tell
     prompts.py   what the model is shown, with chats.py and choices.py
     answers.py   what is right, with assertions.py
+    pages.py     on which page of the documents that is
 """
 
 import re
@@ -28,6 +29,7 @@ from toolboard.tasks.case_files.conventions import Player, conventions_of
 from toolboard.tasks.case_files.decimals import settle_numbers
 from toolboard.tasks.case_files.formats import read_table
 from toolboard.tasks.case_files.layouts import lay_out
+from toolboard.tasks.case_files.pages import page_columns
 from toolboard.tasks.case_files.rows import NoQuestion, Row, Table, as_json, limited
 
 __all__ = ["Player", "Reading", "headers_of", "read_case_file", "read_file", "read_rows"]
@@ -104,6 +106,8 @@ def _read(
         raise InputError(f"{name} has no column {min(missing)!r}; it has {', '.join(map(repr, headers[:30]))}.")
     if counts := [header for header in headers if _counts_turns(table, header, columns)]:
         columns = Columns([*(f"{role}={key}" for key, role in columns.named.items()), f"ignore={counts[0]}"])
+    if player == "rag" and (paged := page_columns(table, headers, columns)):
+        columns = Columns([*(f"{role}={key}" for key, role in columns.named.items()), *paged])
     settle_numbers(table, name, schema, columns)
     drafts = []
     for row in table.rows:

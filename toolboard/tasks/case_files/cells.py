@@ -21,6 +21,7 @@ from toolboard.tasks.case_files.columns import Assignment, Columns, bare, squeez
 from toolboard.tasks.case_files.conventions import CONTEXTS, Conventions
 from toolboard.tasks.case_files.draft import Draft
 from toolboard.tasks.case_files.lists import as_text, parsed, split
+from toolboard.tasks.case_files.pages import take_pages
 from toolboard.tasks.case_files.prompts import compose, take_reply
 from toolboard.tasks.case_files.rows import Row
 from toolboard.tasks.patterns import compile_pattern
@@ -51,7 +52,8 @@ def sort_cells(row: Row, columns: Columns, schema: dict[str, Any] | None) -> Dra
     if is_chat(chat := parsed(fields.get("question"))):
         del fields["question"]
         fields["messages"], headers["messages"] = read_chat(chat), headers.pop("question")
-    taken = {key for role, keys in headers.items() for key in keys if role not in (*CONTEXTS, "variable", "system")}
+    also_metadata = (*CONTEXTS, "variable", "system", "pages", "document")
+    taken = {key for role, keys in headers.items() for key in keys if role not in also_metadata}
     rest = {bare(key): value for key, value in row.cells.items() if key not in taken and key not in own}
     draft = Draft(fields, headers, rest | row.kept, {name: row.cells[key] for key, name in own.items()})
     if own:
@@ -92,6 +94,7 @@ def to_case(draft: Draft, schema: dict[str, Any] | None, conventions: Convention
     if asserted is not None:
         fields["reference"] = asserted
     take_reply(draft)
+    take_pages(fields)
     if fields.get("turns") and not draft.headers.keys() & {"question", "messages"}:  # as MT-Bench has it
         fields["question"], *fields["turns"] = fields["turns"]
     if "messages" in fields and not fields.get("tools"):

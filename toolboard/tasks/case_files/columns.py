@@ -60,8 +60,8 @@ NAMES = {
 }
 # fmt: on
 
-ROLES = (*NAMES, "instruction", "variable", "assertions", "ignore")
-"""The last four go by where a column stands, or by `--column`. A variable is shown to the model under its name."""
+ROLES = (*NAMES, "instruction", "variable", "assertions", "pages", "document", "ignore")
+"""The last six go by where a column stands, by what it holds, or by `--column`. A variable is shown under its name."""
 
 Assignment = dict[str, list[str]]
 """For each role, the headers that have it."""
