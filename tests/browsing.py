@@ -53,6 +53,16 @@ def upload(page, box, *files):
     expect(page.locator(f"#{box}")).to_contain_text(files[0].stem)
 
 
+def press(page, button):
+    page.get_by_role("button", name=button, exact=True).click()
+
+
+def download(page, button):
+    with page.expect_download() as started:
+        press(page, button)
+    return started.value
+
+
 def sort_by(page, column):
     page.locator(f'table[data-table="board"] th[data-column="{column}"]').click()
 

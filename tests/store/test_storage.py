@@ -112,6 +112,23 @@ def test_a_run_that_is_in_use_can_be_neither_resumed_nor_deleted(tmp_path):
     assert resumed(run).status == "complete"
 
 
+def test_a_deleted_run_is_restored_whole_until_its_days_are_over(tmp_path):
+    run, results = typed(tmp_path), Results(tmp_path)
+    episodes = run.episodes()
+    os.utime(run.folder.path, (0, 0))  # the days count from the deletion
+    results.delete(run.id)
+    assert results.scan() == ([], [])
+    results.restore(run.id)
+    assert (results.find(run.id).episodes(), results.deleted()) == (episodes, [])
+    results.delete(run.id)
+    [folder] = results.deleted()
+    os.utime(folder.path, (0, 0))
+    for name in (run.id, ".."):
+        with pytest.raises(InputError, match="is kept for 7 days"):
+            results.restore(name)
+    assert not folder.path.exists()
+
+
 def test_a_folder_that_cannot_be_written_is_refused_at_once(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"Cannot write results to .* --results"):

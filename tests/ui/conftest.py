@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import free_port, scripted_queue
+from tests.support import free_port, play, scripted_queue, solver
+from toolboard import registry
 from toolboard.ui.context import Context
 from toolboard.ui.launch import Launch, open_page
 
@@ -12,11 +13,12 @@ def app(tmp_path, monkeypatch):
     """Opens the app on loopback, with one script for both of the smallest presets."""
     opened = []
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
+    monkeypatch.setattr("toolboard.ui.uploaded_tasks.cache_folder", lambda: tmp_path / "cache")
 
-    def open_app(script=None, access=None, **options):
+    def open_app(script=None, access=None, queue=None, **options):
         scripts = dict.fromkeys(("SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"), script)
-        launch = Launch(port=free_port(), **options)
-        context = Context(scripted_queue(tmp_path / "results", **scripts), access or launch.access, {})
+        launch = Launch(**{"port": free_port(), **options})
+        context = Context(queue or scripted_queue(tmp_path / "results", **scripts), access or launch.access, {})
         page, url = open_page(launch, context)
         opened.append(SimpleNamespace(page=page, url=url, context=context, queue=context.queue))
         return opened[-1]
@@ -25,3 +27,14 @@ def app(tmp_path, monkeypatch):
     for each in opened:
         each.queue.close(timeout=5)
         each.page.close(verbose=False)
+
+
+@pytest.fixture
+def add(tmp_path):
+    """Stores a run on multiverse-math that has its first cases right."""
+
+    def add(name, right, folder="results", **settings):
+        script = solver(registry["multiverse-math"].cases, fails=lambda case: int(case.id) > right)
+        return play(tmp_path / folder, script, "multiverse-math", name, **settings)
+
+    return add

@@ -4,25 +4,15 @@ import csv
 import threading
 import zipfile
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.browsing import choose, names, open_tab, sort_by, upload
-from tests.support import ROOT, action, in_turn, play, position, solver
+from tests.browsing import choose, download, names, open_tab, sort_by, upload
+from tests.support import ROOT, action, in_turn, position, solver
 from toolboard import registry
 from toolboard.ui.access import Access
 
 MATH = registry["multiverse-math"].cases
 MARKUP = "<img src=//127.0.0.1:1/x onerror=\"document.title='ran'\"> ${7*7} {{value}} <think>"
-
-
-@pytest.fixture
-def add(tmp_path):
-    def add(name, right, **settings):
-        script = solver(MATH, fails=lambda case: int(case.id) > right)
-        return play(tmp_path / "results", script, "multiverse-math", name, **settings)
-
-    return add
 
 
 def test_an_empty_app_says_what_to_do_next(page, app):
@@ -97,10 +87,7 @@ def test_a_run_is_resumed_rescored_marked_downloaded_and_deleted(page, app, add,
     expect(page.locator("#run-details .tb-tile", has_text="polite")).to_contain_text("25%")
     page.get_by_role("button", name="Mark wrong").click()
     expect(page.locator("#run-details")).to_contain_text("Your marks agree with the rules on 0 of 1")
-    page.get_by_role("button", name="Download", exact=True).click()
-    with page.expect_download() as download:
-        page.locator("#archive a").first.click()
-    assert f"{run.id}/episodes.jsonl" in zipfile.ZipFile(download.value.path()).namelist()
+    assert f"{run.id}/episodes.jsonl" in zipfile.ZipFile(download(page, "Download").path()).namelist()
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Delete").click()
     expect(page.locator("#runs")).to_contain_text("No runs")
@@ -200,8 +187,5 @@ def test_an_uploaded_task_is_run_with_two_prompts_and_exported(page, app, tmp_pa
     open_tab(page, "Leaderboard")
     expect(names(page)).to_have_count(2)
     page.get_by_role("button", name="Share").click()
-    page.get_by_role("button", name="Export CSV").click()
-    with page.expect_download() as download:
-        page.locator("#exported a").first.click()
-    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    rows = csv.DictReader(download(page, "Export CSV").path().read_text("utf-8-sig").splitlines())
     assert [row["entrant"].startswith("SmolLM2-360M · prompt") for row in rows] == [True, True]

@@ -50,6 +50,16 @@ class Comparison:
             if a == b and self.measure.merit(a) == 0 and self.measure.is_share
         ]
 
+    def telling_trial(self, case: str, who: int, trials: Sequence[Episode]) -> Episode:
+        """Of entrant 0 or 1: its best trial where it did better, its worst where it did worse, or else its median."""
+        name = self.metric if any(self.metric in each.scores for each in trials) else "correct"
+        graded = [each for each in trials if each.scores.get(name) is not None] or trials
+        ranked = sorted(graded, key=lambda each: self.measure.merit(each.scores.get(name) or 0))
+        merits = [self.measure.merit(value) for value in self.values.get(case, (0, 0))]
+        if merits[0] == merits[1]:
+            return ranked[len(ranked) // 2]
+        return ranked[-1 if merits[who] > merits[1 - who] else 0]
+
     @property
     def first_leads(self) -> bool:
         return self.gap.value > 0 if self.measure.better == "higher" else self.gap.value < 0

@@ -5,6 +5,7 @@ import difflib
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from toolboard.errors import InputError
@@ -16,6 +17,8 @@ from toolboard.store.run import Run
 from toolboard.store.summary import stamp_of
 
 _SIGNS_OF_A_RUN = ("run.json", "episodes.jsonl")
+DELETED_DAYS = 7
+"""How long a deleted run can be restored."""
 
 
 class Results:
@@ -24,6 +27,7 @@ class Results:
     def __init__(self, path: str | Path | None = None) -> None:
         chosen = path or os.environ.get("TOOLBOARD_RESULTS")
         self.path = Path(chosen or "results").expanduser().resolve()
+        self._bin = self.path / ".deleted"
         self._shipped = builtin_folder("results/reference").resolve()
         self._places = [self.path, self.path / "reference", *([] if chosen else [self._shipped])]
         self._opened: dict[Path, Run] = {}
@@ -62,11 +66,35 @@ class Results:
         self.find(run_id).changeable().append(Mark(case_id=case_id, trial=trial, right=right))
 
     def delete(self, run_id: str) -> None:
+        """It can be restored for `DELETED_DAYS`."""
         folder = self.find(run_id).changeable()
-        with folder.locked():
-            for name in _SIGNS_OF_A_RUN[::-1]:
-                (folder.path / name).unlink(missing_ok=True)
-        shutil.rmtree(folder.path)
+        with folder.locked():  # which refuses a run that is in use, and is let go first, or Windows could not move it
+            shutil.rmtree(self._bin / run_id, ignore_errors=True)
+        try:
+            self._bin.mkdir(exist_ok=True)
+            os.utime(folder.path)
+            folder.path.rename(self._bin / run_id)
+        except OSError as error:
+            raise InputError(f"Cannot delete run {run_id} ({error.strerror}); check its folder.") from error
+
+    def deleted(self) -> list[RunFolder]:
+        """The latest first. Those that can no longer be restored are cleared."""
+        kept = {}
+        for path in self._bin.glob("*/"):
+            with contextlib.suppress(OSError):
+                if (age := time.time() - path.stat().st_mtime) > DELETED_DAYS * 86400:
+                    shutil.rmtree(path)
+                else:
+                    kept[RunFolder(path)] = age
+        return sorted(kept, key=kept.__getitem__)
+
+    def restore(self, run_id: str) -> None:
+        if run_id not in [folder.id for folder in self.deleted()]:
+            raise InputError(f"There is no deleted run {run_id!r}; one is kept for {DELETED_DAYS} days.")
+        try:
+            (self._bin / run_id).rename(self.path / run_id)
+        except OSError as error:
+            raise InputError(f"Cannot restore run {run_id} ({error.strerror}); check {self.path / run_id}.") from error
 
     def _folders(self) -> list[RunFolder]:
         """With those that have lost their `run.json`, so that they are named rather than missed."""

@@ -17,7 +17,7 @@ from toolboard.sharing.export import FORMATS, export
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
 from toolboard.ui.sft import TrainingData
-from toolboard.ui.widgets import QUIET, friendly, view, visitor
+from toolboard.ui.widgets import AS_SENT, download_on_click, view, visitor
 from toolboard.views.leaderboard import EXTRAS, board_table, variants_table
 from toolboard.views.markup import join, notices, tag
 from toolboard.views.plots import plots
@@ -65,7 +65,6 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
         view(_SHARING)
         with gr.Row():
             buttons = [gr.Button(f"Export {form.upper()}", size="sm") for form in FORMATS]
-        exported = gr.File(visible=False, label="Export", elem_id="exported")
     training = TrainingData(context)
     with gr.Row(elem_id="plots"):
         figures = [gr.Plot(show_label=False, visible=False, elem_id=f"plot-{name}", min_width=340) for name in _PLOTS]
@@ -79,13 +78,15 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
 
     def draw(request: gr.Request, shown: list[str], *values: Any) -> list[Any]:
         try:
-            decision = decide(*asked(request, values))
+            decision, refusal = decide(*asked(request, values)), None
         except InputError as error:
-            return [notices([str(error)], "warning"), *(gr.skip() for _ in (table, *figures))]
+            decision = decide(context.board_runs(visitor(request), values[-1]))
+            refusal = notices([f"{error} Until that is put right, no filter or limit applies."], "warning")
         board, drawn = decision.board, plots(decision.board)
         return [
             join(
-                notices(context.scan()[1], "warning"), verdict_panel(decision) if board.rows or board.absent else None
+                notices(context.scan()[1], "warning"),
+                refusal or (verdict_panel(decision) if board.rows or board.absent else None),
             ),
             join(board_table(board, shown), variants_table(board)),
             *(
@@ -97,25 +98,32 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
             ),
         ]
 
-    def refresh(request: gr.Request, before: object, *values: Any) -> Any:
+    def refresh(request: gr.Request, before: Any, shown: list[str], *values: Any) -> Any:
         """New choices and new results. The controls and the table's order stay as the user left them."""
-        if (now := (context.marker(), values[-1])) == before:
+        now, (then, old) = (context.marker(), values[-1]), before or (None, offered)
+        if now == then:
             return gr.skip()
         choices = _choices(context.board_runs(visitor(request), values[-1]))
-        return [now, *(gr.update(choices=choices[name]) for name in _GROWING), *draw(request, *values)]
+        chosen = dict(zip(names, values, strict=False))
+        kept = chosen | {name: _without_gone(chosen[name], old[name], choices[name]) for name in _GROWING}
+        lists = [
+            gr.update(choices=choices[name], **({} if kept[name] == chosen[name] else {"value": kept[name]}))
+            for name in _GROWING
+        ]
+        return [(now, choices), *lists, *draw(request, shown, *kept.values(), values[-1])]
 
-    def save(request: gr.Request, form: str, *values: Any) -> Any:
+    def save(request: gr.Request, form: str, *values: Any) -> str:
         runs, query = asked(request, values)
         path = Path(tempfile.mkdtemp(dir=context.scratch.name), f"toolboard.{form}")
         export(runs, form, path, query)
-        return gr.update(value=str(path), visible=True)
+        return str(path)
 
     outputs = [verdict, table, *figures]
     growing = [controls[name] for name in _GROWING]
-    gr.on([timer.tick, *opened], refresh, [marker, *settings], [marker, *growing, *outputs], **QUIET)
-    gr.on([each.change for each in settings], draw, settings, outputs, trigger_mode="always_last", **QUIET)
+    gr.on([timer.tick, *opened], refresh, [marker, *settings], [marker, *growing, *outputs], **AS_SENT)
+    gr.on([each.change for each in settings], draw, settings, outputs, trigger_mode="always_last", **AS_SENT)
     for form, button in zip(FORMATS, buttons, strict=True):
-        button.click(friendly(save), [gr.State(form), *options, everyone], exported, api_name=f"export_{form}")
+        download_on_click(button, save, [gr.State(form), *options, everyone], f"export_{form}")
     training.follow([*options, everyone], asked)
     return table, timer
 
@@ -130,6 +138,18 @@ def _choices(runs: list[Run]) -> dict[str, list[Any]]:
         ],
         "precisions": available_weights(runs),
     }
+
+
+def _without_gone(value: Any, before: list[Any], now: list[Any]) -> Any:
+    """A choice goes when its runs are deleted."""
+
+    def keys(choices: list[Any]) -> set[str]:
+        return {each[1] if isinstance(each, tuple) else each for each in choices}
+
+    gone = keys(before) - keys(now)
+    if isinstance(value, list):
+        return [each for each in value if each not in gone]
+    return Query.metric if value in gone else value
 
 
 def _control(name: str, value: Any, choices: list[Any] | None, **layout: Any) -> Any:

@@ -14,8 +14,8 @@ from toolboard.records import Episode
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
 from toolboard.ui.rematches import rematch_of, start_rematch
-from toolboard.ui.widgets import QUIET, friendly, view, visitor
-from toolboard.views.comparison import differences, rematch_view, side_by_side, verdict_of
+from toolboard.ui.widgets import AS_SENT, REVEAL, friendly, view, visitor, wanting
+from toolboard.views.comparison import Side, differences, rematch_view, side_by_side, verdict_of
 from toolboard.views.markup import empty, join, notices
 
 _BUTTONS = ("settle", "settle-2", "settle-3")
@@ -53,21 +53,24 @@ def build(context: Context, opened: list[Any]) -> Any:
         case_id = run.summary.case_ids[run.summary.hashes.index(shown)]
         return [episode for episode in context.contents(run)[1] if episode.case_id == case_id]
 
-    def offer_entrants(request: gr.Request, ids: list[str] | None) -> Any:
+    def offer_entrants(request: gr.Request, ids: list[str] | None, name: str) -> Any:
         runs, _ = context.scan(fresh=True)
         names = badges([run for run in runs if run.info.began])
         # To begin with, the latest two that can be compared.
         groups = shared([], context.board_runs(visitor(request))).values()
         pairs = (list(dict.fromkeys(run.entrant_id for run in group.runs if run.played)) for group in groups)
         ids = [each for each in ids or () if each in names] or next((each[:2] for each in pairs if len(each) > 1), [])
-        return gr.update(choices=[(badge.label, key) for key, badge in names.items()], value=ids), gr.update(
-            choices=available_metrics(runs)
+        metrics = available_metrics(runs) or ["correct"]
+        return (
+            gr.update(choices=[(badge.label, key) for key, badge in names.items()], value=ids),
+            gr.update(choices=metrics, value=name if name in metrics else "correct"),
         )
 
-    def offer_cases(request: gr.Request, ids: list[str]) -> Any:
+    def offer_cases(request: gr.Request, ids: list[str], before: str | None) -> Any:
+        """The task stays for as long as the entrants share it."""
         groups = shared(ids or [], context.board_runs(visitor(request))) | shared(ids or [])
         choices = [(f"{group.holders[0].info.task}: {group.label}", key) for key, group in groups.items()]
-        return gr.update(choices=choices, value=choices[0][1] if choices else None), None
+        return gr.update(choices=choices, value=before if before in groups else next(iter(groups), None))
 
     def findings(found: list[Comparison]) -> list[Any]:
         """The verdict on each pair with its rematch, and the buttons that start one."""
@@ -91,10 +94,10 @@ def build(context: Context, opened: list[Any]) -> Any:
             if now != before:
                 context.scan(fresh=context.access.is_owner)  # or a rematch that has just ended would look unfinished
                 found = comparisons(ids, key, name)
-                return [now, *findings(found)] if found else gr.skip()
+                return [now, *findings(found), gr.skip()] if found else [now, *draw(ids, key, name, None)]
         return gr.skip()
 
-    def draw(ids: list[str], key: str, name: str, case: str | None) -> Any:
+    def draw(ids: list[str], key: str, name: str, choice: dict[str, Any] | None) -> Any:
         try:
             found = comparisons(ids, key, name)
         except InputError as error:
@@ -102,23 +105,24 @@ def build(context: Context, opened: list[Any]) -> Any:
         if not found:
             advice = "Choose two or more entrants that have run the same task on the same cases."
             return empty("Nothing to compare yet", advice), *findings([])[1:], ""
-        first = found[0]
+        first, choice = found[0], choice if choice and choice["of"] == key else {}
         by_id, _ = context.contents(first.runs[0])
-        case = (
-            case
-            if case in first.values
-            else next(iter(first.only_first + first.only_second + first.neither), next(iter(first.values)))
-        )
-        sides = [(first.labels[0], first.runs[0]), *((each.labels[1], each.runs[1]) for each in found)]
+        case = choice.get("case", "")
+        if not any(case in each.values for each in found):
+            case, choice = next(iter(first.only_first + first.only_second + first.neither + list(first.values))), {}
         shown = first.runs[0].summary.hashes[first.runs[0].summary.case_ids.index(case)]
-        episodes = [(label, _typical(trials_of(run, shown), name)) for label, run in sides]
-        return (
-            *findings(found),
-            join((differences(each, by_id, case) for each in found), side_by_side(by_id[case or ""], episodes)),
-        )
+        # The first entrant's trial is chosen against the rival under whom the case was clicked.
+        against = found[min(choice.get("rival", 0), len(found) - 1)]
+        sides = []
+        for place, (pair, who) in enumerate([(against, 0), *((each, 1) for each in found)]):
+            trials = trials_of(pair.runs[who], shown)
+            asked = [each for each in trials if [each.trial] == choice.get("trials", [])[place : place + 1]]
+            sides.append(Side(pair.labels[who], trials, asked[0] if asked else pair.telling_trial(case, who, trials)))
+        lists = (differences(each, by_id, case, rival) for rival, each in enumerate(found))
+        return *findings(found), join(lists, side_by_side(by_id[case], sides))
 
-    def pick(event: gr.EventData) -> str:
-        return str(event.choice["case"])
+    def pick(event: gr.EventData, key: str) -> dict[str, Any]:
+        return {**event.choice, "of": key}
 
     def rematch(request: gr.Request, place: int, ids: list[str], key: str, name: str) -> None:
         context.access.require_owner()
@@ -126,20 +130,15 @@ def build(context: Context, opened: list[Any]) -> Any:
             start_rematch(context, each, visitor(request))
 
     inputs, outputs = [entrants, cases, metric, chosen], [sentence, *buttons, details]
-    offered = gr.on(opened, offer_entrants, entrants, [entrants, metric], **QUIET)
+    drawing = {"fn": draw, "inputs": inputs, "outputs": outputs, "trigger_mode": "always_last", **AS_SENT}
+    offered = gr.on(opened, offer_entrants, [entrants, metric], [entrants, metric], **AS_SENT)
     for changed in (offered.then, entrants.input):
-        changed(offer_cases, entrants, [cases, chosen], **QUIET).then(draw, inputs, outputs, **QUIET)
-    gr.on([cases.input, metric.input], draw, inputs, outputs, **QUIET)
-    details.select(pick, None, chosen, **QUIET).then(draw, inputs, outputs, **QUIET)
-    timer.tick(follow, [marker, *inputs[:3]], [marker, sentence, *buttons], **QUIET)
+        changed(offer_cases, [entrants, cases], cases, trigger_mode="always_last", **AS_SENT).then(**drawing)
+    gr.on([cases.input, metric.input], **drawing)
+    details.select(None, js=wanting("#sides"))
+    details.select(pick, cases, chosen, trigger_mode="multiple", **AS_SENT).then(**drawing).then(None, js=REVEAL)
+    timer.tick(follow, [marker, *inputs[:3]], [marker, *outputs], **AS_SENT)
     for place, button in enumerate(buttons):
         route = f"rematch_{place + 1}" if place else "rematch"
-        button.click(friendly(rematch), [gr.State(place), *inputs[:3]], api_name=route).then(
-            draw, inputs, outputs, **QUIET
-        )
+        button.click(friendly(rematch), [gr.State(place), *inputs[:3]], api_name=route).then(**drawing)
     return timer
-
-
-def _typical(trials: list[Episode], metric: str) -> Episode:
-    """The trial with the median score."""
-    return sorted(trials, key=lambda episode: episode.scores.get(metric) or 0)[len(trials) // 2]

@@ -32,6 +32,7 @@ from toolboard.tasks.registry import registry
 from toolboard.tasks.task import Task
 from toolboard.ui.access import Access
 from toolboard.ui.quota import RUNS
+from toolboard.ui.uploaded_tasks import UploadedTasks
 from toolboard.views.markup import Html
 
 _FRESH_SECONDS = 1.5
@@ -44,9 +45,11 @@ class Context:
     def __init__(self, queue: RunQueue, access: Access, tasks: Mapping[str, Task]) -> None:
         self.queue, self.results, self.access = queue, queue.results, access
         queue.keeps_unbegun_runs = access.is_owner  # a visitor cannot resume one, and could fill the disk with them
-        offered = {key: task for key, task in tasks.items() if access.is_owner or not servers_of(task)}
-        self.tasks: dict[str, Task] = {**offered, **registry}
-        """By reference. A task with MCP servers is the owner's alone."""
+        self._given = {key: task for key, task in tasks.items() if access.is_owner or not servers_of(task)}
+        """A task with MCP servers is the owner's alone."""
+        self.uploads = UploadedTasks(self.results.path)
+        if access.is_owner:
+            self.uploads.load(taken=[task.name for task in (*tasks.values(), *registry.values())])
         self.scratch = tempfile.TemporaryDirectory(prefix="toolboard-")
         """For downloads, and for visitors' runs on their own cases."""
         self.opening = read_view(self.results.path)
@@ -56,6 +59,13 @@ class Context:
         self._chats: list[Chat] = []
         self.has_private_runs = False
         """As of the last scan."""
+
+    @property
+    def tasks(self) -> dict[str, Task]:
+        """By reference."""
+        replaced = {task.name for task in self.uploads.tasks.values()}
+        given = {key: task for key, task in self._given.items() if task.name not in replaced}
+        return {**self.uploads.tasks, **given, **registry}
 
     @cached_property
     def models(self) -> list[tuple[str, str]]:
@@ -120,7 +130,7 @@ class Context:
     def marker(self, visitor: str | None = None) -> int:
         """Changes whenever any run does."""
         runs, problems = self.runs_for(visitor)
-        return hash((*((run.id, *run.summary.stamp, run.complete, run.info.peak_memory) for run in runs), *problems))
+        return hash((*((run.id, *run.summary.stamp, run.status, run.info.peak_memory) for run in runs), *problems))
 
     def find(self, run_id: str | None, visitor: str | None = None) -> Run:
         for run in self.runs_for(visitor)[0]:
@@ -133,7 +143,9 @@ class Context:
 
     def jobs(self, visitor: str) -> list[Job]:
         """Playground questions are in no list, and a visitor's own cases are theirs alone."""
-        shared = [job for job in self.queue.jobs if job.plan.scored]
+        scored = [job for job in self.queue.jobs if job.plan.scored]
+        latest = {job.folder: job for job in scored}
+        shared = [job for job in scored if not _is_outdated(job, latest[job.folder])]
         return [
             job
             for job in shared
@@ -202,15 +214,30 @@ class Context:
         """A job's notes and errors may hold this machine's paths."""
         return html if self.access.is_owner else Html(Redactor().text(html))
 
-    def keep(self, upload: str) -> str:
-        """An owner's upload is copied beside the results, so that a run which uses it can be resumed on another day."""
+    def keep(self, upload: str, companions: Sequence[str] = ()) -> str:
+        """An owner's upload is copied beside the results, so that a run which uses it can be resumed on another day.
+
+        Its `companions` go into the same folder.
+        """
         if not self.access.is_owner:
             return upload
         self.results.check_writable()
-        source = Path(upload)
-        target = self.results.path / ".uploads" / hashlib.sha256(source.read_bytes()).hexdigest()[:12] / source.name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        return str(shutil.copyfile(source, target))
+        source, others = Path(upload), sorted(map(Path, companions), key=lambda path: path.name)
+        digest = hashlib.sha256(source.read_bytes())
+        for other in others:
+            digest.update(other.name.encode() + hashlib.sha256(other.read_bytes()).digest())
+        folder = self.results.path / ".uploads" / digest.hexdigest()[:12]
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in (*others, source):
+            shutil.copyfile(file, folder / file.name)
+        return str(folder / source.name)
+
+
+def _is_outdated(job: Job, latest: Job) -> bool:
+    """Its run has been deleted, or it ended early and the `latest` job on that run has taken over."""
+    if not (job.folder and job.done.is_set()):
+        return False
+    return not job.folder.path.exists() or (job.status != "complete" and job is not latest)
 
 
 @lru_cache(maxsize=8)

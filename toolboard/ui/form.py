@@ -31,6 +31,8 @@ _ABOUT_TARGETS = (
 class Form:
     def __init__(self, context: Context) -> None:
         self._context, self.controls = context, dict[str, Any]()
+        self.sections: dict[Any, list[str]] = {}
+        """Each one that can be closed, and the names of its controls."""
         owner = context.access.is_owner
         self.controls["model"] = model_picker(
             context.models,
@@ -49,11 +51,15 @@ class Form:
         return [task.name for task in self._context.tasks.values() if task.cases or task.generate]
 
     def add_advanced(self) -> None:
-        with gr.Accordion("Test your own function or service", open=False, visible=self._context.access.is_owner):
+        with gr.Accordion(
+            "Test your own function or service", open=False, visible=self._context.access.is_owner
+        ) as own:
             view(tag("p.tb-caption", _ABOUT_TARGETS))
             self.controls |= {name: control_for(SETTINGS[name]) for name in _OWN_TARGET}
-        with gr.Accordion("Advanced", open=False):
-            self.controls |= add_controls([name for name in SETTINGS if name not in _OWN_TARGET], self._context)
+        with gr.Accordion("Advanced", open=False) as advanced:
+            others = add_controls([name for name in SETTINGS if name not in _OWN_TARGET], self._context)
+        self.controls |= others
+        self.sections = {own: list(_OWN_TARGET), advanced: list(others)}
         self.controls = {name: self.controls[name] for name in (*_FIRST_INPUTS.split(), *self.controls)}
 
     @property

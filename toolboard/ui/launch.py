@@ -39,6 +39,10 @@ _LAYOUT = """
 .tb .tb-columns.narrow { grid-template-columns: repeat(auto-fit, minmax(min(260px, 100%), 1fr)); }
 .tb .tb-columns.narrow .tb-line { grid-template-columns: minmax(0, 1fr); gap: 0; }
 .tb .pending { opacity: 1 !important; }
+#lost { background: var(--tb-warn); border-radius: 0; inset: 0 0 auto; position: fixed; z-index: 2000; }
+#lost p { color: var(--tb-page); font-weight: 600; padding: 6px 16px; text-align: center; }
+body:not(.tb-lost) #lost, .tb-lost #live > * { display: none; }
+.tb-lost .tabs { opacity: 0.5; }
 """
 
 
@@ -131,7 +135,7 @@ def open_page(launch: Launch, context: Context) -> tuple[Any, str]:
             block_info_text_color="*neutral_500",
         ),
         css=asset("style.css") + _LAYOUT,
-        head=f"<script>{asset('sorting.js')}{_VISITOR}</script>",
+        head=f"<script>{asset('sorting.js')}{asset('page.js')}{_VISITOR}</script>",
         max_file_size=MAX_FILE_BYTES if context.access.is_owner else MOST_UPLOAD_BYTES,
         blocked_paths=[str(context.results.path)],
         app_kwargs={"middleware": _guards(launch, context)},

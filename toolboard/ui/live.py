@@ -13,12 +13,14 @@ from typing import Any
 import gradio as gr
 from pydantic import BaseModel, ValidationError
 
+from toolboard.planning.plan import Plan
+from toolboard.planning.resuming import plan_resume
 from toolboard.records import Episode
 from toolboard.runs.jobs import Job
 from toolboard.runs.progress import Key
 from toolboard.ui.context import Context
 from toolboard.ui.suggestions import under_job
-from toolboard.ui.widgets import QUIET, visitor
+from toolboard.ui.widgets import PRESSING, QUIET, friendly, visitor
 from toolboard.views.markup import Html, empty, join, notices, tag
 from toolboard.views.progress import progress, queue_list
 from toolboard.views.transcript import live_log, transcript
@@ -33,13 +35,9 @@ _IDLE = empty(
 )
 _ASK = """
 let picked = {}, seen = null;
-// On the press, as a redraw may replace the button before a click is complete.
-for (const kind of ['pointerdown', 'click']) element.addEventListener(kind, (event) => {
-  const button = event.target.closest('[data-pick]');
-  const stop = event.target.closest('[data-stop]');
-  if (stop) server.stop({ job: Number(stop.dataset.stop), visitor: window.toolboardVisitor });
-  if (button) picked = JSON.parse(button.dataset.pick);
-});
+onPress('[data-pick]', (data) => { picked = JSON.parse(data.pick); });
+onPress('[data-stop]', (data) => server.stop({ job: Number(data.stop), visitor: window.toolboardVisitor }));
+onPress('[data-resume]', (data) => trigger('select', { job: Number(data.resume) }));
 addEventListener('toolboard-started', () => { picked = {}; });
 (async function ask() {
   if (element.offsetParent && !document.hidden) {
@@ -81,7 +79,7 @@ def build(context: Context, page: Any) -> None:
         except ValidationError:
             return None
         jobs, key = tuple(context.jobs(asked.visitor)), None if asked.case is None else (asked.case, asked.trial)
-        if not jobs or asked.seen == _marker(jobs, asked.job, key):
+        if not (jobs or asked.seen) or asked.seen == _marker(jobs, asked.job, key):
             return None
         own = tuple(context.stoppable(asked.visitor))
         return await asyncio.shield(drawing(jobs, own, asked.job, key, time.monotonic() // PAUSE_SECONDS))
@@ -91,15 +89,22 @@ def build(context: Context, page: Any) -> None:
             asked = Asking.model_validate(data)
             context.queue.stop(job for job in context.stoppable(asked.visitor) if job.id == asked.job)
 
-    gr.HTML(
+    def resume(request: gr.Request, event: gr.EventData) -> None:
+        context.access.require_owner()
+        for job in context.queue.jobs:
+            if job.id == event.job and job.folder:
+                context.submit([plan_resume(context.results.find(job.folder.id))], visitor(request))
+
+    shown: Any = gr.HTML(
         tag("div", _IDLE, id="status"),
         elem_id="live",
         elem_classes="tb",
-        js_on_load=_ASK,
+        js_on_load=PRESSING + _ASK,
         server_functions=[news, stop],
         apply_default_css=False,
         pause=PAUSE_SECONDS,
     )
+    shown.select(friendly(resume), api_visibility="private").success(None, js=FOLLOW_THE_NEWEST)
     who = gr.Textbox(visible=False)
     page.load(visitor, None, who, **QUIET).then(None, who, js="(who) => { window.toolboardVisitor = who; }")
 
@@ -116,10 +121,17 @@ def episode_log(job: Job, key: Key | None) -> Html:
 
 
 def _marker(jobs: Jobs, picked: int | None, key: Key | None) -> str:
-    return str(hash((picked, key, *((job.id, job.progress.version) for job in jobs))))
+    return str(hash((picked, key, *((job.id, job.progress.version, job.done.is_set()) for job in jobs))))
+
+
+def _can_go_on(job: Job) -> bool:
+    return job.done.is_set() and job.status != "complete" and bool(job.folder) and isinstance(job.plan, Plan)
 
 
 def _draw(context: Context, jobs: Jobs, own: Jobs, picked: int | None, key: Key | None) -> Html:
+    if not jobs:
+        return tag("div", _IDLE, id="status")
+    resumable = [job for job in jobs if context.access.is_owner and _can_go_on(job)]
     waiting, over = ([job for job in jobs if job.done.is_set() == done] for done in (False, True))
     active = [job for job in waiting if job.status != "queued"]
     job = next((job for job in jobs if job.id == picked), active[0] if active else jobs[-1])
@@ -127,7 +139,11 @@ def _draw(context: Context, jobs: Jobs, own: Jobs, picked: int | None, key: Key 
         key = next(iter(list(job.progress.live) or list(job.progress.recent)[::-1]), None)
     return join(
         tag(
-            "div", queue_list(waiting + over[::-1], job, own), progress(job, key), under_job(context, job), id="status"
+            "div",
+            queue_list(waiting + over[::-1], job, own, resumable),
+            progress(job, key),
+            under_job(context, job),
+            id="status",
         ),
         tag("div", episode_log(job, key), id="log"),
     )

@@ -5,8 +5,9 @@ from typing import Any
 import gradio as gr
 
 from toolboard.ui import board_tab, compare_tab, live, run_tab, runs_tab, suggestions, tasks_tab
+from toolboard.ui.connection import add_connection_watch
 from toolboard.ui.context import Context
-from toolboard.ui.widgets import QUIET, view
+from toolboard.ui.widgets import QUIET, REVEAL, view, wanting
 from toolboard.views.markup import join, tag
 
 _NOTES = {"public": "Public mode: preset models only.", "owner": ""}
@@ -23,9 +24,10 @@ def build_page(context: Context) -> Any:
                 note and tag("span.tb-tag", note),
             )
         )
+        add_connection_watch()
         with gr.Tabs(selected="board" if read_only else "run") as tabs:
             with gr.Tab("Run", id="run", visible=not read_only) as running:
-                form = run_tab.build(context, page)
+                form = run_tab.build(context, page, [running.select])
             with gr.Tab("Leaderboard", id="board") as board:
                 table, board_timer = board_tab.build(context, [board.select, *[page.load] * read_only])
             with gr.Tab("Compare", id="compare") as compare:
@@ -41,13 +43,16 @@ def build_page(context: Context) -> Any:
             return [gr.Timer(active=each == name) for each in timers]
 
         def open_run(event: gr.EventData) -> list[Any]:
-            return [gr.Tabs(selected="runs"), str(event.choice["run"]), *ticking("runs")]
+            """With nothing left over from the last visit that could hide the run, or some of its episodes."""
+            return [gr.Tabs(selected="runs"), str(event.choice["run"]), "", runs_tab.ALL, *ticking("runs")]
 
         for tab in (running, board, compare, listing, tasks):
             tab.select(ticking, gr.State(tab.id), list(timers.values()), **QUIET)
         if read_only:
             page.load(ticking, gr.State("board"), list(timers.values()), **QUIET)
-        table.select(open_run, None, [tabs, runs.run_id, *timers.values()], **QUIET)
+        table.select(None, js=wanting("#episode-filter", "#run-details"))
+        showing = [tabs, runs.wanted, runs.search, runs.filter, *timers.values()]
+        table.select(open_run, None, showing, **QUIET).then(**runs.drawing).then(None, js=REVEAL)
         for queued in (started, *runs.queued, suggestions.build(context)):
             queued.success(lambda: [gr.Tabs(selected="run"), *ticking("run")], None, [tabs, *timers.values()], **QUIET)
             queued.success(None, js=live.FOLLOW_THE_NEWEST)

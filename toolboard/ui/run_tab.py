@@ -10,11 +10,14 @@ from toolboard.ui import live
 from toolboard.ui.context import Context
 from toolboard.ui.device_line import add_device_line
 from toolboard.ui.form import Form
-from toolboard.ui.widgets import QUIET, friendly, view, visitor
+from toolboard.ui.remembering import remember
+from toolboard.ui.widgets import AS_SENT, friendly, view, visitor
 from toolboard.views.markup import Html, escape, join, notices, tag
+from toolboard.views.screen_words import in_screen_words
 
 
-def build(context: Context, page: Any) -> Form:
+def build(context: Context, page: Any, opened: list[Any]) -> Form:
+    """`opened` are the events that show this tab."""
     with gr.Row():
         with gr.Column(scale=2, min_width=320):
             form = Form(context)
@@ -38,25 +41,26 @@ def build(context: Context, page: Any) -> Form:
 
     def go_on(request: gr.Request) -> None:
         for refusal in context.resume_all(visitor(request)):
-            gr.Warning(str(escape(refusal)), title="Not resumed", duration=20)
+            gr.Warning(str(escape(in_screen_words(refusal))), title="Not resumed", duration=20)
 
     def show_command(*values: Any) -> Html:
         try:
             sweeps = form.sweeps(values)
         except InputError as error:
-            return notices([str(error)])
+            return notices([in_screen_words(str(error))])
         if not context.access.is_owner:
             sweeps = [{**sweep, "task": [context.tasks[each].name for each in sweep["task"]]} for sweep in sweeps]
         return join(tag("p.tb-caption", "The same from a terminal"), tag("pre", "\n".join(map(command_line, sweeps))))
 
     gr.on(
-        [page.load, *(control.change for control in form.inputs)],
+        [*opened, *(control.change for control in form.inputs)],
         show_command,
         form.inputs,
         command,
         trigger_mode="always_last",
-        **QUIET,
+        **AS_SENT,
     )
+    remember(form, page).then(show_command, form.inputs, command, **AS_SENT)
     started = start.click(friendly(begin), form.inputs, api_name="start", show_progress="hidden")
     for queued in (started, resume.click(friendly(go_on), api_name="resume_all", show_progress="hidden")):
         queued.success(None, js=live.FOLLOW_THE_NEWEST)

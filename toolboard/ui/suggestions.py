@@ -16,20 +16,13 @@ from toolboard.runs.jobs import Job
 from toolboard.sharing.redaction import has_own_files
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
-from toolboard.ui.widgets import friendly, visitor
+from toolboard.ui.widgets import PRESSING, friendly, visitor
 from toolboard.views.markup import Html
 from toolboard.views.suggestions import suggestion_list
 
 _starting = threading.Lock()
-# On the whole page, so that any tab can show the list. Enter and Space click with no press before.
-_LISTEN = """
-for (const kind of ['pointerdown', 'click']) document.addEventListener(kind, (event) => {
-  const button = event.target.closest?.('[data-try]');
-  if (button && !event.button && (kind === 'pointerdown' || !event.detail)) {
-    trigger('select', { choice: JSON.parse(button.dataset.try) });
-  }
-});
-"""
+# On the whole page, so that any tab can show the list.
+_LISTEN = PRESSING + "onPress('[data-try]', (data) => trigger('select', { choice: JSON.parse(data.try) }), document);"
 
 
 def build(context: Context) -> Any:

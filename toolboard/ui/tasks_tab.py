@@ -4,13 +4,12 @@ from typing import Any
 
 import gradio as gr
 
-from toolboard.errors import InputError
-from toolboard.tasks.registry import find_tasks, registry
-from toolboard.ui import own_cases, playground
+from toolboard.errors import ToolboardError
+from toolboard.ui import own_cases, own_tools, playground
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
-from toolboard.ui.widgets import QUIET, friendly, view
-from toolboard.views.markup import Html, join, notices
+from toolboard.ui.widgets import AS_SENT, view
+from toolboard.views.markup import Html, notices
 from toolboard.views.tasks import task_details
 
 
@@ -26,38 +25,30 @@ def build(context: Context, form: Form, page: Any, opened: list[Any]) -> Any:
                 playground.build(context, form, task)
         with gr.Tab("Your own cases", visible=runs) as own:
             own_task, queued = own_cases.build(context, form, [*opened, own.select], _names(context))
-        with gr.Tab("Your own tools", visible=context.access.is_owner):
-            view(
-                notices(
-                    ["Upload a Python file that defines a Task, as docs/own-tasks.md shows. It runs on this machine."]
-                )
-            )
-            upload, added = gr.File(label="Task file", file_types=[".py"], elem_id="task-file"), view(name="task-added")
+        with gr.Tab("Your own tools", visible=context.access.is_owner) as tools:
+            changes = own_tools.build(context, [tools.select])
+    lists = [task, own_task, form.controls["task"]]
 
-    def add_task(file: str) -> Html:
-        context.access.require_owner()
-        found = find_tasks(context.keep(file))
-        names = {each.name for each in found.values()}
-        if taken := names & set(registry):
-            raise InputError(f"A built-in task is already called {taken.pop()}; give yours another name.")
-        shown = join(
-            notices([f"Added {', '.join(names)}. Choose it on the Run tab."]), map(task_details, found.values())
-        )
-        context.tasks = found | {key: each for key, each in context.tasks.items() if each.name not in names}
-        return shown
+    def describe(name: str) -> Html:
+        try:
+            return task_details(context.tasks[context.reference_of(name)])
+        except ToolboardError as error:
+            return notices([str(error)], "warning")
 
-    def offer_tasks() -> list[Any]:
-        return [gr.update(choices=choices) for choices in (_names(context), _names(context), form.task_choices())]
+    def offer_tasks(browsed: str, own: str, chosen: list[str]) -> list[Any]:
+        """A task that has been removed is chosen no longer."""
+        names = _names(context)
+        kept = [name for name in chosen if name in names]
+        return [
+            gr.update(choices=names, **({} if browsed in names else {"value": task.value})),
+            gr.update(choices=names, **({} if own in names else {"value": own_task.value})),
+            gr.update(choices=form.task_choices(), **({} if kept == chosen else {"value": kept})),
+        ]
 
-    gr.on(
-        [page.load, task.change],
-        friendly(lambda name: task_details(context.tasks[context.reference_of(name)])),
-        task,
-        details,
-        **QUIET,
-    )
-    for event in (page.load, upload.upload(friendly(add_task), upload, added, api_name="add_task").then):
-        event(offer_tasks, None, [task, own_task, form.controls["task"]], **QUIET)
+    gr.on([page.load, task.change], describe, task, details, trigger_mode="always_last", **AS_SENT)
+    page.load(offer_tasks, lists, lists, **AS_SENT)
+    for change in changes:
+        change.then(offer_tasks, lists, lists, **AS_SENT).then(describe, task, details, **AS_SENT)
     return queued
 
 

@@ -1,13 +1,14 @@
 """The few pieces of Gradio that every tab uses."""
 
 import functools
+import json
 from collections.abc import Callable
 from typing import Any
 
 import gradio as gr
 
 from toolboard.errors import ToolboardError
-from toolboard.views.markup import escape
+from toolboard.views.markup import asset, escape
 from toolboard.views.screen_words import in_screen_words
 
 # Events that only read skip Gradio's queue, so that no tab waits for another.
@@ -16,12 +17,10 @@ AS_SENT: dict[str, Any] = {**QUIET, "preprocess": False}
 """For lists whose choices change. Gradio would answer a choice that has just gone with an HTTP 500."""
 
 _SAVE = "(file) => Object.assign(document.createElement('a'), { href: file.url, download: file.orig_name }).click()"
-_PICK = """
-element.addEventListener('click', (event) => {
-  const picked = event.target.closest('[data-pick]');
-  if (picked) trigger('select', { choice: JSON.parse(picked.dataset.pick) });
-});
-"""
+PRESSING = asset("pressing.js")
+_PICK = PRESSING + "onPress('[data-pick]', (data) => trigger('select', { choice: JSON.parse(data.pick) }));"
+REVEAL = "() => { toolboardReveal(); }"
+"""After a drawing, scrolls to what `wanting` asked for."""
 
 
 def view(value: str = "", name: str | None = None) -> Any:
@@ -29,8 +28,13 @@ def view(value: str = "", name: str | None = None) -> Any:
     return gr.HTML(value, elem_id=name, elem_classes="tb", js_on_load=_PICK, apply_default_css=False)
 
 
+def wanting(on_phone: str, otherwise: str | None = None) -> str:
+    """A script for a click, which says by their selectors what should then come into sight."""
+    return f"() => {{ toolboardWants({json.dumps(on_phone)}, {json.dumps(otherwise)}); }}"
+
+
 def friendly(callback: Callable[..., Any]) -> Callable[..., Any]:
-    """Shows a mistake as a message, with no traceback."""
+    """Shows a mistake as a message, with no traceback. Not for a `QUIET` event, where that is an HTTP 500."""
 
     @functools.wraps(callback)
     def wrapped(*arguments: Any) -> Any:

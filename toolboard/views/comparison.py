@@ -1,16 +1,27 @@
 """Entrants side by side: the verdict, the cases where they differ, and two transcripts."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from toolboard.analysis.comparison import Comparison, first_difference
+from toolboard.analysis.figures import number
 from toolboard.records import Case, Episode
 from toolboard.runs.jobs import Job
 from toolboard.text import excerpt
 from toolboard.views.markup import Html, join, pick, tag
 from toolboard.views.progress import job_name, progress_bar, status_line
-from toolboard.views.transcript import transcript
+from toolboard.views.transcript import result_of, transcript
 
 _MOST_LISTED = 100
+
+
+@dataclass(frozen=True)
+class Side:
+    """One entrant on one case."""
+
+    label: str
+    trials: Sequence[Episode]
+    shown: Episode
 
 
 def verdict_of(comparison: Comparison, is_one_of_several: bool, rematch: Html) -> Html:
@@ -45,25 +56,30 @@ def _finding(comparison: Comparison, is_corrected: bool = False) -> Html:
     )
 
 
-def differences(comparison: Comparison, cases: dict[str, Case], chosen: str | None) -> Html:
+def differences(comparison: Comparison, cases: dict[str, Case], chosen: str | None, rival: int = 0) -> Html:
+    """`rival` is its place among several comparisons."""
     first, second = comparison.labels
+    is_share = comparison.measure.is_share
+    all_or_nothing = is_share and all(value in (0, 1) for pair in comparison.values.values() for value in pair)
+    better = "Only {}" if all_or_nothing and comparison.measure.better == "higher" else "{} did better"
     groups = {
-        f"Only {first}": comparison.only_first,
-        f"Only {second}": comparison.only_second,
+        better.format(first): comparison.only_first,
+        better.format(second): comparison.only_second,
         "Neither": comparison.neither,
     }
-    lists = (
-        tag(
-            "div",
-            tag("h4", f"{title} ({len(ids)})"),
-            tag(
-                "div.tb-list.short",
-                (
-                    pick("tb-item" + ".chosen" * (case == chosen), excerpt(cases[case].question, 70)[1:-1], case=case)
-                    for case in ids[:_MOST_LISTED]
-                ),
-            ),
+
+    def item(case: str) -> Html:
+        scores = " against ".join(number(value, is_share) for value in comparison.values[case])
+        return pick(
+            "tb-item.chosen" if case == chosen else "tb-item",
+            excerpt(cases[case].question, 70)[1:-1],
+            not all_or_nothing and tag("em", scores),
+            case=case,
+            rival=rival,
         )
+
+    lists = (
+        tag("div", tag("h4", f"{title} ({len(ids)})"), tag("div.tb-list.short", map(item, ids[:_MOST_LISTED])))
         for title, ids in groups.items()
     )
     settings = (
@@ -76,13 +92,26 @@ def differences(comparison: Comparison, cases: dict[str, Case], chosen: str | No
     )
 
 
-def side_by_side(case: Case, episodes: Sequence[tuple[str, Episode]]) -> Html:
+def side_by_side(case: Case, sides: Sequence[Side]) -> Html:
     """Each is marked where it first parts from the first, and the first where it parts from the second."""
-    against = [episodes[1][1], *[episodes[0][1]] * (len(episodes) - 1)]
-    return tag(
-        "div.tb-columns",
-        (
-            tag("div", tag("h4", label), transcript(episode, case, marked=first_difference(episode, other)))
-            for (label, episode), other in zip(episodes, against, strict=True)
-        ),
-    )
+
+    def trial_button(place: int, episode: Episode) -> Html:
+        kind, words = result_of(episode)
+        return pick(
+            f"tb-action.{kind}.chosen" if episode is sides[place].shown else f"tb-action.{kind}",
+            f"Trial {episode.trial + 1} ",
+            tag("b", words),
+            case=case.id,
+            trials=[episode.trial if other == place else side.shown.trial for other, side in enumerate(sides)],
+        )
+
+    def column(place: int, side: Side) -> Html:
+        other = sides[0 if place else 1].shown
+        return tag(
+            "div",
+            tag("h4", side.label),
+            len(side.trials) > 1 and tag("div.tb-trials", (trial_button(place, each) for each in side.trials)),
+            transcript(side.shown, case, marked=first_difference(side.shown, other)),
+        )
+
+    return tag("div.tb-columns", (column(place, side) for place, side in enumerate(sides)), id="sides")

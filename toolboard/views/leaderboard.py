@@ -99,8 +99,8 @@ def variants_table(board: Board) -> Html:
         rows.append(
             tag(
                 "tr",
-                tag("td", column),
-                tag("td", entrant(row.badge)),
+                tag("td.long", column),
+                tag("td.name", entrant(row.badge)),
                 tag("td", run.info.variant_label),
                 _cell(Cell(run, estimate(values, board.is_share) if values else None), board.is_share),
                 tag("td.number", "–" if recall is None else number(recall), data_sort=recall),

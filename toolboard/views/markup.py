@@ -14,6 +14,8 @@ from toolboard.text import printable
 # Gradio passes HTML through two template languages, so their marks are escaped as well.
 _TEMPLATE_MARKS = {ord(mark): f"&#{ord(mark)};" for mark in "{}$`@"}
 _HARMLESS = re.compile(r"[\w .,%–-]*")  # most text, and far quicker to recognise than to escape
+_LONG_WORD = 18
+"""A heading may break inside a longer one, which would otherwise push the next columns out of sight."""
 
 
 class Html(str):
@@ -64,7 +66,10 @@ def table(name: str, heads: Iterable[Html], rows: Iterable[Html]) -> Html:
 def head(label: str, meaning: str | None = None, kind: str = "number", below: str | None = None) -> Html:
     """A heading that sorts its column, by each cell's `data-sort`."""
     button = tag("button", label, below and tag("small", below), type="button")
-    return tag(f"th.{kind}", button, title=meaning, data_column=label, scope="col")
+    has_long_word = any(len(word) > _LONG_WORD for word in f"{label} {below or ''}".split())
+    return tag(
+        f"th.{kind}.long" if has_long_word else f"th.{kind}", button, title=meaning, data_column=label, scope="col"
+    )
 
 
 def empty(title: str, advice: str) -> Html:

@@ -1,6 +1,7 @@
 """The leaderboard's plots. Their backgrounds are clear and their text is a mid-grey, so they suit light and dark."""
 
 import html
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ Figure = dict[str, Any]
 
 MOST_ENTRANTS = 30
 _MOST_LINES = 8
+_MOST_LEGEND_LINES = 10
 _INK, _GRID = "#7d8594", "rgba(125,133,148,.22)"
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
 _PATTERNS = ("", "/", ".", "-", "\\")  # five, against the palette's twelve, so that no pair comes twice
@@ -54,18 +56,29 @@ def _figure(
         "ticks": "",
         "ticklabelstandoff": 5,
     }
+    # The legend is below, where on a phone each entry takes a line.
+    entries = min(len(data), _MOST_LEGEND_LINES) if layout.get("showlegend", len(data) > 1) else 0
     return {
         "data": data,
         "layout": {
             "template": {},
             "title": {"text": title, "x": 0.01, "font": {"size": 14}},
-            "height": max(300, 130 + 24 * rows),
+            "height": max(300, 130 + 32 * rows) + 19 * entries,
             "margin": {"l": 10, "r": 16, "t": 44, "b": 10},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
             "font": {"color": _INK, "size": 12, "family": "system-ui, sans-serif"},
             "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": _INK, "remove": ["lasso", "select"]},
-            "legend": {"font": {"size": 11}},
+            "legend": {
+                "font": {"size": 11},
+                "traceorder": "normal",
+                "orientation": "h",
+                "xref": "container",
+                "x": 0,
+                "yref": "container",
+                "y": 0,
+                "yanchor": "bottom",
+            },
             "xaxis": axis | x,
             "yaxis": axis | y,
             **layout,
@@ -79,13 +92,20 @@ def _text(text: str, length: int = 200) -> str:
     return html.escape(short, quote=False).replace("%{", "% {")
 
 
+def _on_two_lines(name: str, width: int = 18) -> str:
+    """So that a phone has room left for the plot."""
+    first = next(iter(textwrap.wrap(name, width)), "")
+    rest = name.removeprefix(first).strip()
+    return "<br>".join(_text(line, width) for line in (first, rest) if line)
+
+
 def _score_axis(board: Board | None) -> dict[str, Any]:
     return {"tickformat": ".0%", "range": [-0.04, 1.04]} if board is None or board.is_share else {}
 
 
 def _named_axis(rows: Sequence[Row]) -> dict[str, Any]:
     """By position, because two shortened names may be alike."""
-    labels = [_text(row.badge.label, 34) for row in rows]
+    labels = [_on_two_lines(row.badge.label) for row in rows]
     return {"tickvals": list(range(len(rows))), "ticktext": labels, "range": [len(rows) - 0.5, -0.5], "showgrid": False}
 
 
@@ -234,10 +254,9 @@ def _failures(rows: Sequence[Row]) -> Figure:
         data,
         x,
         _named_axis(rows),
-        max(len(rows), len(data) - 2),
+        len(rows),
         barmode="stack",
         showlegend=True,
-        legend={"traceorder": "normal", "font": {"size": 11}},
     )
 
 

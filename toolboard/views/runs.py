@@ -1,17 +1,21 @@
 """The list of runs, one run's details, and the list of its episodes."""
 
+import contextlib
 from collections.abc import Sequence
 
 from toolboard.analysis.costs import cost_of, describe_cost
-from toolboard.analysis.entrants import Badge
+from toolboard.analysis.entrants import Badge, short_name
 from toolboard.analysis.figures import number
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
 from toolboard.analysis.metrics import case_values, meaning, metric_of, metrics_of
 from toolboard.records import Episode
+from toolboard.store.folder import DamagedRun, RunFolder
+from toolboard.store.results import DELETED_DAYS
 from toolboard.store.run import Run
 from toolboard.text import duration, excerpt
 from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, pick, score, table, tag
+from toolboard.views.screen_words import in_screen_words
 from toolboard.views.transcript import result_of
 
 MOST_LISTED = 200
@@ -28,14 +32,14 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
     rows = (
         tag(
             "tr" + ".chosen" * (run.id == chosen),
-            tag("td", pick("tb-link", entrant(names[run.entrant_id]), run=run.id)),
+            tag("td.name", pick("tb-link", entrant(names[run.entrant_id]), run=run.id)),
             tag(
-                "td",
+                "td.long",
                 run.info.task,
                 run.info.has_other_variant and f" ({run.info.variant_label})",
             ),
-            tag("td", f"{run.info.case_set}, {len(run.summary.case_ids)}/{run.total}"),
-            tag("td", status_of(run), run.is_reference and tag("span.tb-tag", "reference")),
+            tag("td.long", f"{run.info.case_set}, {len(run.summary.case_ids)}/{run.total}"),
+            tag("td", status_of(run), (tag("span.tb-tag", each) for each in _tags(run))),
             tag(
                 "td.number",
                 number(run.metrics["correct"]) if "correct" in run.metrics else "–",
@@ -49,6 +53,27 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
         "p.tb-caption", f"The newest {MOST_LISTED} of {len(runs):,}. Search for the others."
     )
     return join(tag("div.tb-short", table("runs", heads, rows)), more)
+
+
+def searched_text(run: Run, names: dict[str, Badge]) -> str:
+    return " ".join([names[run.entrant_id].label, run.column, run.id, status_of(run), *_tags(run)]).lower()
+
+
+def _tags(run: Run) -> list[str]:
+    marked = sum(mark is not None for mark in run.summary.marks)
+    return [each for each in (run.is_reference and "reference", marked and f"{marked} marked") if isinstance(each, str)]
+
+
+def deleted_runs(folders: Sequence[RunFolder]) -> Html:
+    """The first is in sight, and the others are folded away."""
+    rows = []
+    for folder in folders[:MOST_LISTED]:
+        with contextlib.suppress(DamagedRun):
+            info = folder.info()
+            name = f"{info.entrant.name or short_name(info.entrant.model)} on {info.column}"
+            said = tag("div", f"Deleted {name} ", tag("small", f"{folder.id} · kept for {DELETED_DAYS} days"))
+            rows.append(tag("div.tb-row", said, pick("tb-action", "Undo", run=folder.id)))
+    return join(rows[:1], len(rows) > 1 and fold(f"{len(rows) - 1} more that can be restored", rows[1:]))
 
 
 def status_of(run: Run) -> str:
@@ -91,14 +116,14 @@ def run_details(run: Run, badge: Badge) -> Html:
             f"{run.id} · {status_of(run)} · {len(run.summary.case_ids)} of {run.total} episodes · "
             f"{duration(run.summary.seconds)}",
         ),
-        notices([run.error, *run.warnings], "warning"),
+        notices(map(in_screen_words, [run.error or "", *run.warnings]), "warning"),
         tag("div.tb-tiles", tiles),
         tag("p.tb-caption", describe_cost(cost_of([run]))),
         (
             notices([describe_judge(name, report)], "note" if report.beats_chance else "warning")
             for name, report in info.judges.items()
         ),
-        notices([describe_agreement(run), *info.notes]),
+        notices([describe_agreement(run), *map(in_screen_words, info.notes)]),
         fold(
             "Settings and versions",
             tag("table.tb-facts", (tag("tr", tag("th", key), tag("td", str(value))) for key, value in facts.items())),
@@ -114,7 +139,12 @@ def episode_list(episodes: Sequence[Episode], chosen: Episode | None) -> Html:
     items = (
         pick(
             f"tb-item.{result_of(episode)[0]}" + ".chosen" * (episode is chosen),
-            tag("b", result_of(episode)[1], episode.close_call and " ?"),
+            tag(
+                "b",
+                result_of(episode)[1],
+                episode.close_call and " ?",
+                episode.mark is not None and tag("span.tb-tag", f"marked {'right' if episode.mark else 'wrong'}"),
+            ),
             tag("span", excerpt(episode.question, 70)[1:-1], episode.trial > 0 and f" (trial {episode.trial + 1})"),
             case=episode.case_id,
             trial=episode.trial,
