@@ -16,3 +16,10 @@ def test_the_routes_take_their_first_values_in_the_released_order(app):
         ("endpoint", "Judge's endpoint"),
         ("criteria", "Criteria"),
     ]
+
+
+def test_no_private_event_takes_a_route_s_name(app):
+    """Gradio names an event after its function, and would then number the route."""
+    routes = app().page.get_api_info()["named_endpoints"]
+    assert {"/start", "/stop", "/resume", "/delete", "/download", "/add_task", "/ask", "/rematch"} <= routes.keys()
+    assert [each["parameter_has_default"] for each in routes["/add_task"]["parameters"]] == [False, True]

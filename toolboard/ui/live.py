@@ -89,7 +89,7 @@ def build(context: Context, page: Any) -> None:
             asked = Asking.model_validate(data)
             context.queue.stop(job for job in context.stoppable(asked.visitor) if job.id == asked.job)
 
-    def resume(request: gr.Request, event: gr.EventData) -> None:
+    def resume_job(request: gr.Request, event: gr.EventData) -> None:
         context.access.require_owner()
         for job in context.queue.jobs:
             if job.id == event.job and job.folder:
@@ -104,7 +104,7 @@ def build(context: Context, page: Any) -> None:
         apply_default_css=False,
         pause=PAUSE_SECONDS,
     )
-    shown.select(friendly(resume), api_visibility="private").success(None, js=FOLLOW_THE_NEWEST)
+    shown.select(friendly(resume_job), api_visibility="private").success(None, js=FOLLOW_THE_NEWEST)
     who = gr.Textbox(visible=False)
     page.load(visitor, None, who, **QUIET).then(None, who, js="(who) => { window.toolboardVisitor = who; }")
 

@@ -49,8 +49,13 @@ def friendly(callback: Callable[..., Any]) -> Callable[..., Any]:
 
 def download_on_click(button: Any, make: Callable[..., str], inputs: Any, route: str) -> None:
     """The browser saves the file whose path `make` returns. No link stays behind, so none can go stale."""
+
+    @functools.wraps(make)
+    def offer(*arguments: Any) -> Any:
+        return gr.update(value=make(*arguments))  # a script reads the route's answer under `value`
+
     file = gr.File(visible=False, label="File")
-    button.click(friendly(make), inputs, file, api_name=route).success(None, file, js=_SAVE)
+    button.click(friendly(offer), inputs, file, api_name=route).success(None, file, js=_SAVE)
 
 
 def visitor(request: gr.Request) -> str:
