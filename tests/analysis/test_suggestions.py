@@ -121,6 +121,8 @@ def test_a_schema_is_held_to_where_replies_were_no_json(tmp_path):
         ({}, "mmww", 3, []),  # it misreads what it does get
         ({}, "mmr", 2, []),  # there are no more passages
         ({"chunk_size": 1}, "mmr", 3, []),  # no chunk can hold the source
+        ({"mode": "page-images", "chunk_size": 1}, "mmr", 3, [("k", 6, 2)]),
+        ({"mode": "right-page"}, "ff", 3, []),
         ({"k": 100}, "mmr", 100, []),
         ({"mode": "long-context"}, "mmr", 3, []),
         ({"mode": "closed-book"}, "mmr", 3, []),
@@ -162,6 +164,7 @@ def test_the_terminal_gives_a_command_that_runs_it(cli, server, tmp_path):
     after, before = Results(tmp_path / "elsewhere").scan()[0]
     assert (after.info.entrant.shots, after.summary.cases) == (3, before.summary.cases)
     assert f"Tried in run {after.id}: 0% right, against 0% here." in cli(line).out
+    assert f"Tried in run {after.id}" in cli(f"resume {before.id} --results elsewhere").out
     assert len(cli(f"{line} --json").rows) == 1
 
 

@@ -250,3 +250,15 @@ def test_the_command_says_what_it_left_out_and_writes_no_empty_file(cli, tmp_pat
     assert "Wrote 2 right episodes to a.jsonl." in cli("export --out a.jsonl --include-classic").err
     assert "is for the verdict" in cli("export --out a.jsonl --min-score 0.5").err
     assert "are for --format sft" in cli("export --out a.csv --include-classic").err
+
+
+def test_the_support_desk_is_retold_with_its_customer_and_nothing_is_lost(tmp_path):
+    cases = list(islice(registry["support-desk"].generated_cases(7), 4))
+    run = play(tmp_path / "results", in_turn("Final Answer: What is your order number?"), "support-desk", **FRESH)
+    for case in cases:
+        Results(tmp_path / "results").mark(run.id, case.id, 0, True)
+    lines, _ = exported(tmp_path)
+    said = [[turn["content"].removeprefix("Final Answer: ") for turn in line["messages"][1:]] for line in lines]
+    assert said == [[turn["content"] for turn in episode.dialogue] for episode in run.episodes()]
+    assert all(len(each) > 2 for each in said)
+    assert all("can reply" in line["messages"][0]["content"] for line in lines)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from toolboard.records import Entrant, Episode, RunInfo, Step
+from toolboard.records import Entrant, Episode, Retrieval, RunInfo, Step
 from toolboard.store.run import Run
 from toolboard.usercode.references import in_code
 
@@ -154,7 +154,7 @@ def _for_a_full_context(run: Run, wrong: list[Episode]) -> Iterator[Remedy]:
     if variant and variant.mode == "long-context":
         yield "retrieval", "chunks", "Retrieve chunks, not whole documents", finding, full
     elif variant and variant.searches and variant.k > 1:
-        yield "k", variant.k // 2, f"Retrieve {variant.k // 2} passages, not {variant.k}", finding, full
+        yield "k", variant.k // 2, _retrieving(variant.k // 2, variant), finding, full
     elif run.info.entrant.shots and _has_examples(run):
         # One that filled it over many replies was going in circles, or needs more room than examples take.
         at_once = [each for each in full if len(each.steps) <= 1]
@@ -170,13 +170,17 @@ def _for_missed_passages(run: Run, wrong: list[Episode], episodes: list[Episode]
     missed = [
         each
         for each in _labelled(wrong, "retrieval_miss")
-        if len(each.context) >= variant.k and longest[each.case_id] <= variant.chunk_size
+        if len(each.context) >= variant.k and (variant.shows_pages or longest[each.case_id] <= variant.chunk_size)
     ]
     served = [each for each in episodes if each.scores.get("recall") == 1]
     right = sum(each.mark or not each.failure for each in served)
     if len(missed) * right >= len(served):  # a model that misreads what it does get would not gain even one
         more = min(2 * variant.k + (variant.k == 1), _MOST_PASSAGES)
-        yield "k", more, f"Retrieve {more} passages, not {variant.k}", "did not have their source retrieved", missed
+        yield "k", more, _retrieving(more, variant), "did not have their source retrieved", missed
+
+
+def _retrieving(k: int, variant: Retrieval) -> str:
+    return f"Retrieve {k} {'page' if variant.shows_pages else 'passage'}{'s' if k > 1 else ''}, not {variant.k}"
 
 
 def _for_the_step_limit(wrong: list[Episode]) -> Iterator[Remedy]:
@@ -198,8 +202,9 @@ def _labelled(episodes: list[Episode], *labels: str) -> list[Episode]:
 
 def _has_examples(run: Run) -> bool:
     """Of the task's own. Whoever gives a file of examples has chosen how many to show."""
-    info = run.info
-    return not info.settings.examples and (info.variant.mode != "closed-book" if info.variant else bool(info.examples))
+    variant = run.info.variant
+    has_any = variant.mode != "closed-book" and not variant.shows_pages if variant else bool(run.info.examples)
+    return has_any and not run.info.settings.examples
 
 
 def _tried(run: Run, suggestion: Suggestion, runs: Sequence[Run]) -> Run | None:
@@ -213,8 +218,10 @@ def _tried(run: Run, suggestion: Suggestion, runs: Sequence[Run]) -> Run | None:
 
     def is_alike(other: RunInfo) -> bool:
         """By its settings too, as until a run begins its entrant is only what was asked for."""
+        same_prompts = other.newest_prompt_revision == run.info.newest_prompt_revision
+        found = other.entrant.model_copy(update={"prompt_revision": entrant.prompt_revision})
         is_sequel = other.settings == asked and other.created >= run.info.created
-        return is_sequel or (other.entrant, other.variant) == (entrant, variant)
+        return is_sequel or (same_prompts and (found, other.variant) == (entrant, variant))
 
     peers = (other for other in runs if (other.column, other.version) == (run.column, run.version))
     return next((each for each in peers if is_alike(each.info) and run.summary.cases <= each.summary.cases), None)

@@ -50,6 +50,7 @@ def resume(
 ) -> None:
     """Finish a run: play the episodes that are missing or unscored."""
     from toolboard.cli.progress import follow, report
+    from toolboard.cli.suggestions import show_suggestions
     from toolboard.planning.resuming import plan_resume, plan_resuming_all
     from toolboard.store.results import Results
 
@@ -59,6 +60,8 @@ def resume(
         found = Results(results).find(run_id)
         if found.complete:
             report(found, as_json)
+            if not as_json:
+                show_suggestions(found, Results(results))
         else:
             follow([plan_resume(found)], results, as_json, verbose, ray)
         return
