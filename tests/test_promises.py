@@ -40,7 +40,7 @@ SETTINGS = (
     "temperature max_tokens max_steps split cases limit seed trials concurrency evaluators judge judge_endpoint "
     "criteria output_schema documents retrieval chunk_size chunk_overlap k embedder summariser lists columns grader "
     "mcp mcp_tools mcp_files mcp_state user user_endpoint user_key_env "
-    "image_size image_tiles "
+    "image_size image_tiles projector "
     "target name sample_seed judge_key_env top_p top_k min_p recommended_sampling example_seed examples"
 )
 GRADING = "--evaluator --judge --judge-endpoint --criterion --judge-key-env --grader"
@@ -55,7 +55,7 @@ FLAGS = {
     "--thinking --temperature --max-tokens --max-steps --trust-remote-code -t --task --split --cases --limit --seed "
     "--trials --schema --documents --retrieval --chunk-size --chunk-overlap --k -k --embedder --concurrency --trace "
     "--summariser --mcp --mcp-tool --mcp-files --mcp-state --user --user-endpoint --user-key-env "
-    "--image-size --image-tiles "
+    "--image-size --image-tiles --projector "
     "--lists --column --target --name --sample-seed --top-p --top-k --min-p --recommended-sampling "
     "--example-seed --examples "
     f"--ray --verbose -v --json --results {GRADING}",

@@ -25,6 +25,7 @@ VALUES = {
     "system_prompt": {"system_prompt": "--Be 'brief'.\n$HOME"},
     "examples": {"examples": "cases.csv"},
     "thinking": {"thinking": 0},
+    "projector": {"projector": "mmproj.gguf", "model": "org/m:Q8_0"},
     "image_size": {"image_size": 512},
     "task": {"task": "report-qa"},
     "split": {"split": "generated", "task": "typewriter-1"},

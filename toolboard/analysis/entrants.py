@@ -22,7 +22,7 @@ _WAITING = "#94a3b8"
 _NAMED_ABOVE = {
     *("model", "revision", "endpoint", "precision", "strategy", "agent", "system_prompt", "shots", "constrained"),
     *("thinking", "temperature", "max_tokens", "max_steps", "prompt_revision", "name", "target"),
-    *("quantisation", "disguise", "examples"),
+    *("quantisation", "projector", "disguise", "examples"),
 }
 """Any other setting is shown with its name and its value."""
 
@@ -104,6 +104,7 @@ def _label(entrant: Entrant, with_precision: bool, words_alike: int) -> str:
         entrant.endpoint and not entrant.name and urlsplit(entrant.endpoint).netloc,
         (with_precision or entrant.precision in ("int8", "nf4")) and entrant.precision,
         entrant.quantisation,
+        entrant.projector and f"projector {entrant.projector.partition('@')[0]}",
         entrant.agent.partition("@")[0] if entrant.agent else changed.get("strategy"),
         prompt and f"prompt {excerpt(prompt, 24)}",
         "shots" in changed and not entrant.agent and f"{entrant.shots}-shot",

@@ -76,6 +76,7 @@ class ModelInfo:
     parameters: int | None = None
     quantisation: str | None = None
     file_size: int | None = None
+    projector: str | None = None
     recommended: Sampling | None = None
     """By the checkpoint's authors."""
     fixed: Mapping[str, float | None] = field(default_factory=dict)

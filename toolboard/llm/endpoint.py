@@ -8,7 +8,7 @@ from dataclasses import replace
 from threading import Event
 from urllib.parse import urlsplit
 
-from toolboard.errors import InputError
+from toolboard.errors import InputError, ModelError
 from toolboard.llm import adaptation
 from toolboard.llm.chat import UNBUDGETED_THINKING_TOKENS, Completion, Message, ModelInfo, Request, cut_at_stop
 from toolboard.llm.dialects.reasoning import closing_tags, split_reasoning
@@ -17,10 +17,14 @@ from toolboard.llm.presets import check_url
 from toolboard.llm.server.connection import Connection, Outage, Rejected
 from toolboard.llm.server.fields import BEYOND_OPENAI, THINKING_SWITCHES, Fields
 from toolboard.llm.server.llama_sampling import samplers
+from toolboard.llm.server.sight import Sight
 from toolboard.llm.server.truncation import Truncation
+from toolboard.llm.vision.parts import images_in
+from toolboard.llm.vision.viewing import Viewing
 from toolboard.records import Entrant, ToolSpec
 
 _GREETING = Request([{"role": "user", "content": "Say hello."}], max_tokens=48)
+_IMAGE_DATA = re.compile(r'(\{"url": "data:image/png;base64,)[^"]+')
 _OLLAMA = (
     "Ollama silently drops the start of a conversation that outgrows its context, often 4,096 tokens, and such an "
     "episode ends as context_full; OLLAMA_CONTEXT_LENGTH gives it more. Its requests have no top_k, min_p or "
@@ -49,6 +53,7 @@ class EndpointModel:
         self._is_ollama = urlsplit(url).port == 11434 or self._connection.fingerprint == "fp_ollama"
         self._is_llama = bool(re.fullmatch(r"b\d+-\w+", self._connection.fingerprint))
         self._truncation = Truncation()
+        self._sight = Sight(name, self._chat, self._count_adapted)
         if self._is_llama:
             self._fields.extra["samplers"] = samplers()
         fixed = self._fields.fixed | dict.fromkeys(BEYOND_OPENAI if self._is_ollama else ())
@@ -67,6 +72,10 @@ class EndpointModel:
                 raise InputError(f"{error} Choose other sampling settings.") from error
         if entrant.thinking == 0:
             self._switch_thinking_off(replace(request, thinking=0))
+
+    def check_sight(self, viewing: Viewing) -> None:
+        viewing.refuse_tiles(self.info.name)
+        self._sight.check(several=False, cancel=self.cancel)
 
     def prepare(self, uses_tools: bool) -> list[str]:
         notes = []
@@ -90,8 +99,21 @@ class EndpointModel:
         self._connection.close()
 
     def chat(self, request: Request) -> Completion:
-        messages, tools = self._adaptations.apply(request.messages, request.tools)
-        sent = replace(request, messages=messages, tools=tools)
+        if images := images_in(request.messages):
+            try:
+                request.viewing.refuse_tiles(self.info.name)
+                self._sight.check(len(images) > 1 or not images_in(request.messages[-1:]), request.cancel)
+            except InputError as error:
+                raise ModelError(str(error)) from error
+        return self._chat(request)
+
+    def _adapted(self, request: Request) -> Request:
+        """OpenAI's API takes no image in a tool's turn."""
+        messages, tools = replace(self._adaptations, images_as_user=True).apply(request.messages, request.tools)
+        return replace(request, messages=messages, tools=tools)
+
+    def _chat(self, request: Request) -> Completion:
+        sent = self._adapted(request)
         reasons = self._reasons  # read once: a request beside this one may find it out meanwhile
         reply = self._send_reasoning(sent) if reasons else self._send(sent)
         if not reasons and _shows_reasoning(reply):
@@ -113,6 +135,7 @@ class EndpointModel:
     def _send(self, request: Request) -> Completion:
         body = self._fields.body(request)
         prompt = "\n".join(json.dumps(part, ensure_ascii=False) for part in [*body.get("tools", ()), *body["messages"]])
+        prompt = _IMAGE_DATA.sub(r"\1…", prompt)
         reply = replace(self._connection.send(body, request), prompt=prompt)
         # llama-server ends a reply that reaches the end of the context as if it had reached its limit.
         short = reply.finish == "length" and (reply.completion_tokens or request.max_tokens) < request.max_tokens
@@ -152,6 +175,9 @@ class EndpointModel:
             if isinstance(error, Rejected) or error.status == 500:
                 return None
             raise
+
+    def _count_adapted(self, request: Request) -> int | None:
+        return None if self._hides_reasoning else self._count(self._adapted(request))
 
     def _count(self, request: Request) -> int | None:
         reply = self._send(replace(request, max_tokens=1))

@@ -84,6 +84,6 @@ class ModelHolder:
 
 
 def _identity(preset: Preset) -> tuple[object, ...]:
-    sight = () if preset.endpoint else (preset.with_images,)
+    sight = () if preset.endpoint else (preset.with_images, preset.projector)
     keys = preset.api_key_env, preset.borrows_key
     return preset.model, preset.revision, preset.endpoint, preset.precision, keys, sight

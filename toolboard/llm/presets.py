@@ -32,6 +32,8 @@ class Preset(Record):
     tested_on: str | None = None
     """The kind of device on which its real weights have been run through Toolboard."""
 
+    projector: str | None = None
+    """A GGUF model's mmproj file."""
     with_images: bool = False
     """Set for a run that is known to show images. A model that cannot see is then refused, and any other gets ready."""
 

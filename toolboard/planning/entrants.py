@@ -1,7 +1,7 @@
 """What a run tests: an agent whose model has yet to be loaded, or a target that is ready as it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from toolboard.errors import InputError
 from toolboard.files import read_text
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.presets import Preset, find_preset, remote_code_refusal
+from toolboard.llm.vision.viewing import Viewing
 from toolboard.planning.sampling import sampling_of
 from toolboard.planning.settings import RETRIEVAL
 from toolboard.records import LOG, Entrant, Sampling, Settings, fingerprint
@@ -44,7 +45,8 @@ class AgentPlan:
         """As far as it is known before the model is loaded."""
         preset = self.preset
         precision = None if preset.precision == "auto" else preset.precision
-        return ModelInfo(preset.model, "", "", 1, preset.revision, preset.endpoint, precision, preset.parameters)
+        info = ModelInfo(preset.model, "", "", 1, preset.revision, preset.endpoint, precision, preset.parameters)
+        return replace(info, projector=preset.projector and Path(preset.projector).name)
 
 
 def plan_entrant(
@@ -59,6 +61,12 @@ def plan_entrant(
         preset = find_preset(settings.model, settings.endpoint)
         if settings.precision != "auto":
             preset = preset.model_copy(update={"precision": settings.precision})
+    if settings.projector:
+        if not preset.is_gguf:
+            raise InputError(f"{SETTINGS['projector'].title} is for a GGUF model, which {preset.model} is not.")
+        preset = preset.model_copy(update={"projector": settings.projector})
+    if preset.endpoint or preset.is_gguf:
+        Viewing.of(settings).refuse_tiles(preset.model)
     if preset.needs_remote_code and not settings.trust_remote_code:
         raise remote_code_refusal(preset.model)
     if preset.endpoint and (settings.constrained or settings.thinking or preset.precision != "auto"):
@@ -79,7 +87,7 @@ def plan_entrant(
 def entrant_of(settings: Settings, planned: AgentPlan | Target, info: ModelInfo) -> Entrant:
     """Every option that `Entrant` has a field for is part of it."""
     found = {"model": info.name, "revision": info.revision, "endpoint": info.endpoint, "precision": info.precision}
-    found["quantisation"] = info.quantisation
+    found |= {"quantisation": info.quantisation, "projector": info.projector}
     if settings.target:
         return Entrant.model_validate({**found, "name": settings.name, "target": info.engine})
     chosen = settings.model_dump(include=set(Entrant.model_fields), exclude=set(Sampling.model_fields))

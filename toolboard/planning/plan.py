@@ -16,7 +16,6 @@ from toolboard.planning.mcp import notes_on_servers
 from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
 from toolboard.records import Entrant, Retrieval, RunInfo, Settings
-from toolboard.records.fields import names_in
 from toolboard.records.runs import StrategyChoice
 from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
@@ -71,7 +70,7 @@ class Plan:
     def preset(self) -> Preset | None:
         if not isinstance(self.entrant, AgentPlan):
             return None
-        preset, is_asked_for = self.entrant.preset, self.settings.given().keys() & set(names_in("Images"))
+        preset, is_asked_for = self.entrant.preset, self.settings.image_size or self.settings.image_tiles != "auto"
         return preset.model_copy(update={"with_images": True}) if self.shows_images or is_asked_for else preset
 
     @property

@@ -139,6 +139,8 @@ class Timing(Record):
     memory: int | None = None
     bytes_per_token: int = 0
     """What a conversation's cache adds to `memory`."""
+    with_images: bool = False
+    """It was replayed with none of its images in a cache, where the episodes may have found them."""
 
 
 class Episode(Record):

@@ -163,6 +163,10 @@ class Settings(Sampling):
         "Images", "Image tiles", "Whether a large image is also seen in tiles. auto is the model's own way.",
         repeats=True, visitors=True,
     )] = "auto"
+    projector: Annotated[str | None, Option(
+        "Images", "Projector", "A GGUF model's mmproj file. Default: the one beside it.", metavar="FILE",
+        hint="mmproj FILE.gguf", repeats=True, is_path=True,
+    )] = None
 
     task: Annotated[str, Field(min_length=1), Option(
         "Cases", "Tasks", "A task's name or file.", ("-t", "--task"), repeats=True, visitors=True, in_form=False,

@@ -70,6 +70,8 @@ class Entrant(Sampling):
     """In what is shared: a little of a hash of what redaction took out, so that two entrants never become one."""
     image_size: int | None = None
     image_tiles: Tiles = "auto"
+    projector: str | None = None
+    """Of a GGUF model that sees: that file's quantisation, `@`, and a hash of its content."""
     example_seed: int = 0
     examples: str | None = None
     """A hash of the worked examples that were given in a file."""

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 
 from toolboard.errors import InputError, ModelError, describe
-from toolboard.llm.chat import Request, check_sight
+from toolboard.llm.chat import Request
 from toolboard.llm.holder import ModelHolder
-from toolboard.llm.vision.viewing import Viewing
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
 from toolboard.planning.preview import case_warnings
@@ -173,7 +172,10 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
             if stopwatch.requests and episode.outcome != "error":
                 job.sample = episode, stopwatch.requests[0]
             yield episode
-            if episode.key in lone and episode.outcome != "error":
+            if episode.key in lone and timing.met_cached_images(target, stopwatch):
+                if episode.outcome != "error" and len(recorded) < timing.MOST_RECORDED:
+                    recorded[episode.key] = episode, stopwatch.requests
+            elif episode.key in lone and episode.outcome != "error":
                 cold = not first and episode.key == alone[0]
                 yield timing.timing_of(target, episode.key, stopwatch).model_copy(update={"cold": cold})
             elif episode.key in to_record and episode.outcome != "error" and episode.steps:

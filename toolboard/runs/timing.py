@@ -10,6 +10,7 @@ from typing import Protocol, runtime_checkable
 
 from toolboard.errors import Cancelled
 from toolboard.llm.chat import Channel, ChatModel, Request
+from toolboard.llm.vision.parts import images_in
 from toolboard.records import Episode, Step, Timing
 from toolboard.runs.progress import Key
 from toolboard.store.latency import USUAL_WEIGHTS, work_of
@@ -21,7 +22,7 @@ SHARE = 0.15
 _FEWEST_TO_REPLAY = 3
 """In a smaller run, one episode more or less is much of the wait."""
 _MOST_HELD_BACK = 20
-_MOST_RECORDED = 48
+MOST_RECORDED = 48
 _REPLAY_ORDER = (0.5, 0.9, 0.25, 0.75, 0.1, 0.6, 0.97, 0.4, 0.82, 0.18, 0.68, 0.32)
 """Places among the recorded episodes, from least work to most."""
 
@@ -64,6 +65,11 @@ def replayable(target: Target) -> Replayable | None:
     return target.model if isinstance(target, Agent) and isinstance(target.model, Replayable) else None
 
 
+def met_cached_images(target: Target, stopwatch: Stopwatch) -> bool:
+    """Whether an earlier episode may have encoded its images. It is then timed by a replay, even if it ran alone."""
+    return bool(replayable(target)) and target.info.engine != "generate" and _has_images(stopwatch.requests)
+
+
 def to_hold_back(waiting: Sequence[Key], concurrency: int) -> list[Key]:
     """Those to play alone. Each takes the time in which a whole batch could have been played."""
     affordable = max(2, round(SHARE * len(waiting) / (concurrency - 1)))
@@ -73,7 +79,7 @@ def to_hold_back(waiting: Sequence[Key], concurrency: int) -> list[Key]:
 
 def to_record(waiting: Sequence[Key]) -> list[Key]:
     """Those from which the ones to replay are chosen."""
-    return _spread(waiting, _MOST_RECORDED) if len(waiting) >= _FEWEST_TO_REPLAY else []
+    return _spread(waiting, MOST_RECORDED) if len(waiting) >= _FEWEST_TO_REPLAY else []
 
 
 def timing_of(target: Target, key: Key, stopwatch: Stopwatch) -> Timing:
@@ -90,9 +96,14 @@ def replay(target: Target, recorded: Sequence[tuple[Episode, list[Request]]], se
     assert model
     ranked = sorted(recorded, key=lambda each: sum(map(_effort, each[0].steps)))
     chosen = [ranked[place] for place in dict.fromkeys(int(share * len(ranked)) for share in _REPLAY_ORDER)]
-    model.forget_all_but_start_of([requests[0] for _, requests in chosen])
+    firsts = [requests[0] for _, requests in chosen]
+    model.forget_all_but_start_of(firsts)
     spent = effort = 0.0
     for episode, requests in chosen:
+        if (with_images := _has_images(requests)) and effort:  # each user brings an image of their own
+            if time.perf_counter() - started + _effort(episode.steps[0]) * spent / effort > seconds:
+                continue
+            model.forget_all_but_start_of(firsts)
         stopwatch, steps = Stopwatch(), []
         watcher = stopwatch.around(Watcher())
         for step, request in zip(episode.steps, requests, strict=False):
@@ -106,7 +117,12 @@ def replay(target: Target, recorded: Sequence[tuple[Episode, list[Request]]], se
             steps.append(Step(text="", seconds=round(time.perf_counter() - asked, 4), **counts_of(completion)))
             spent, effort = spent + steps[-1].seconds, effort + _effort(steps[-1])
         if steps:
-            yield timing_of(target, episode.key, stopwatch).model_copy(update={"replayed": steps})
+            found = {"replayed": steps, "with_images": with_images}
+            yield timing_of(target, episode.key, stopwatch).model_copy(update=found)
+
+
+def _has_images(requests: Sequence[Request]) -> bool:
+    return any(images_in(request.messages) for request in requests)
 
 
 def _effort(step: Step) -> float:

@@ -80,12 +80,16 @@ class UserModel:
 def _prompt(case: Case, said: list[Message]) -> list[Message]:
     """The chat is quoted, so that the model never sees the customer's words as turns of an assistant."""
     facts = "\n".join(f"- {fact}" for fact in case.user_facts) or "- none"
-    chat = "\n".join(f"{'Customer' if turn['role'] == 'user' else 'Agent'}: {turn['content']}" for turn in said)
+    chat = "\n".join(f"{'Customer' if turn['role'] == 'user' else 'Agent'}: {_quoted(turn)}" for turn in said)
     asked = f"Your goal: {case.user_goal}\nYour facts:\n{facts}\n\nThe chat so far:\n{chat}"
     return [
         {"role": "system", "content": _INSTRUCTIONS},
         {"role": "user", "content": f"{asked}\n\n{_CUE}"},
     ]
+
+
+def _quoted(turn: Message) -> str:
+    return "[an image] " * len(turn.get("images", ())) + str(turn["content"])
 
 
 def _fault(case: Case, said: list[Message], message: str | None) -> str:

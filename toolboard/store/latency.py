@@ -84,7 +84,8 @@ def estimate_alone(episodes: Sequence[Played], timings: Iterable[Timing]) -> Alo
         found = [
             episode.prompt - (_replayed(each) or episode.steps)[0][0][3] for each, episode in typical if episode.steps
         ]
-        weights, warm = _fit(steps), max(_warm_tokens(episodes), statistics.median(found or [0]))
+        usually_warm = 0 if any(each.with_images for each in timed) else _warm_tokens(episodes)
+        weights, warm = _fit(steps), max(usually_warm, statistics.median(found or [0]))
         work = {episode.key: _with_warm_start(episode, warm) for episode in episodes}
         guesses = {
             episode.key: max(0, episode.seconds - sum(seconds for _, seconds in episode.steps))

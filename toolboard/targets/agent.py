@@ -103,7 +103,7 @@ class AgentSession(Session):
         )
         self.watcher.on_request(request)
         started = time.perf_counter()
-        completion = self._guard(lambda: self.model.chat(request))
+        completion = self.guard(lambda: self.model.chat(request))
         reply = read_reply(completion, request.tools or self.toolbox.specs, form, self.single_turn)
         if completion.finish == "context_full" and not completion.text:
             reply = Reply(reasoning=completion.reasoning)
@@ -132,7 +132,7 @@ class AgentSession(Session):
         return reply
 
     def call(self, call: ToolCall) -> PlayedCall:
-        return self.record(self._guard(lambda: self.toolbox.call(call)))
+        return self.record(self.guard(lambda: self.toolbox.call(call)))
 
     def reject(self, call: ToolCall, error: str) -> PlayedCall:
         return self.record(
@@ -145,7 +145,7 @@ class AgentSession(Session):
             return [self.call(call) for call in reply.calls]
         return [self.reject(each.call, each.error or "Not run, as another call was faulty.") for each in reply.bindings]
 
-    def _guard(self, work: Callable[[], Any]) -> Any:
+    def guard(self, work: Callable[[], Any]) -> Any:
         try:
             return work()
         except ToolboardError as error:

@@ -12,7 +12,7 @@ from toolboard.errors import ToolboardError, describe
 from toolboard.llm.chat import Message
 from toolboard.records import PlayedCall
 from toolboard.targets.agent import AgentSession
-from toolboard.targets.langchain_parts import ExecutorFaults, SessionChatModel, SessionTool
+from toolboard.targets.langchain_parts import ExecutorFaults, SessionChatModel, SessionTool, images_of
 from toolboard.targets.native import conversation
 from toolboard.targets.session import Ended
 
@@ -28,11 +28,23 @@ def default_agent(model: Any, tools: list[BaseTool], instructions: str) -> Any:
 def solve(
     session: AgentSession, asked: Sequence[Message], factory: Factory = default_agent, trace: bool = False
 ) -> str:
+    images = images_of(session)
+    try:
+        result = _invoke(session, asked, factory, trace)
+    except Ended:
+        images.check()
+        raise
+    images.check()
+    return _answer(session, result)
+
+
+def _invoke(session: AgentSession, asked: Sequence[Message], factory: Factory, trace: bool) -> Any:
     from langgraph.errors import GraphRecursionError
     from langgraph.pregel import Pregel
 
     last = max(place for place, turn in enumerate(asked) if turn["role"] == "user")
     question, kept = asked[last]["content"], session.memory
+    images = images_of(session)
     # One call at a time: LangGraph would otherwise run parallel calls in any order, and order can decide a score.
     config = {"max_concurrency": 1, "callbacks": [ExecutorFaults(session)], "configurable": {"thread_id": session.seed}}
     with tracing_context(enabled=trace):
@@ -43,11 +55,12 @@ def solve(
                 given = (
                     [*kept["messages"], asked[-1]] if kept.get("messages") else conversation(session.briefing, asked)
                 )
-                result = agent.invoke({"messages": convert_to_messages(given)}, config)
+                result = agent.invoke({"messages": images.messages(given)}, config)
                 kept["messages"] = result.get("messages") if isinstance(result, dict) else None
             else:
-                history = {"chat_history": convert_to_messages(asked[:last])} if last or session.has_user else {}
-                result = agent.invoke({"question": question, "input": question, **history}, config)
+                history = {"chat_history": images.messages(asked[:last])} if last or session.has_user else {}
+                shown = {"images": images.blocks(asked[last]["images"])} if asked[last].get("images") else {}
+                result = agent.invoke({"question": question, "input": question, **history, **shown}, config)
         except GraphRecursionError:
             raise Ended("step_limit") from None
         except ToolboardError:
@@ -57,7 +70,7 @@ def solve(
                 raise ToolboardError(f"The agent raised {describe(error)}") from error
             session.amend(fault="unreadable_reply", error="The agent could not read the reply.")
             raise Ended("gave_up") from None
-    return _answer(session, result)
+    return result
 
 
 def _agent(session: AgentSession, factory: Factory) -> Any:

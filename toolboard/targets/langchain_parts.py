@@ -13,11 +13,18 @@ from langchain_core.tools import BaseTool
 from toolboard.llm.chat import Message
 from toolboard.llm.dialects.readers import WrittenCall
 from toolboard.records import ToolSpec
+from toolboard.records.images import with_images
 from toolboard.targets.agent import AgentSession
 from toolboard.targets.binding import bind
+from toolboard.targets.langchain_images import AgentImages
 from toolboard.tasks.environment import spec_of
 
 _BARE_INPUT = "input without a name"
+
+
+def images_of(session: AgentSession) -> AgentImages:
+    images: AgentImages = session.memory.setdefault("images", AgentImages())
+    return images
 
 
 class SessionChatModel(BaseChatModel):
@@ -35,8 +42,11 @@ class SessionChatModel(BaseChatModel):
     ) -> ChatResult:
         session: AgentSession = self.session
         tools: list[ToolSpec] = options.get("tools", [])
+        images = images_of(session)
+        turns = session.guard(lambda: [with_images(_as_message(each), images.found_in(each)) for each in messages])
+        images.note_request(turns)
         reply = session.ask(
-            [_as_message(message) for message in messages],
+            turns,
             "native" if tools else "plain",
             tools=tools,
             stop=stop or (),
@@ -61,16 +71,20 @@ class SessionTool(BaseTool):
     session: Any
 
     def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
-        return super().run(tool_input if isinstance(tool_input, dict) else {_BARE_INPUT: tool_input}, *args, **options)
+        given = tool_input if isinstance(tool_input, dict) else {_BARE_INPUT: tool_input}
+        result = super().run(given, *args, **options)
+        # An agent that wants no message would write an image's bytes into its prompt as text.
+        return result[-1].get("text", "") if isinstance(result, list) else result
 
-    def _run(self, /, **arguments: Any) -> str:
+    def _run(self, /, **arguments: Any) -> Any:
         session: AgentSession = self.session
         bound = bind(
             WrittenCall(self.name, arguments.get(_BARE_INPUT, arguments)), session.toolbox.specs, session.single_turn
         )
         if bound.error:
             session.amend(fault=bound.fault, error=bound.error)
-        return (session.reject(bound.call, bound.error) if bound.error else session.call(bound.call)).observation
+        played = session.reject(bound.call, bound.error) if bound.error else session.call(bound.call)
+        return images_of(session).blocks(played.images, played.observation) if played.images else played.observation
 
 
 class ExecutorFaults(BaseCallbackHandler):

@@ -41,8 +41,16 @@ def _reusable(cached: list[int], prompt: list[int]) -> int:
 
 class ServerEngine:
     def __init__(
-        self, program: str, parts: list[Path], stamp: str, header: Header, waiting: Callable[[], None]
+        self,
+        program: str,
+        parts: list[Path],
+        stamp: str,
+        header: Header,
+        waiting: Callable[[], None],
+        projector: Path | None = None,
     ) -> None:
+        """`stamp` is that of the parts and then the projector."""
+        self._projector = projector
         self._program, self._parts, self._header, self._stamp = program, parts, header, stamp
         self._state = threading.Condition()
         """Held while the server is replaced, and over every short request."""
@@ -60,9 +68,16 @@ class ServerEngine:
         with self._state:
             return self._server.ask(path, body)
 
-    def complete(self, body: dict[str, Any], cancel: threading.Event) -> Generator[dict[str, Any], None, None]:
-        """Waits for a slot that has room for the prompt and the longest reply."""
+    def complete(
+        self, body: dict[str, Any], cancel: threading.Event, with_images: Callable[[str], Any] | None = None
+    ) -> Generator[dict[str, Any], None, None]:
+        """Waits for a slot that has room for the prompt and the longest reply.
+
+        `with_images` gives what is sent in place of the prompt's tokens, from the server's marker for an image.
+        """
         with self._slot(body["prompt"], body["n_predict"], cancel) as (server, slot):
+            if with_images:
+                body = {**body, "prompt": with_images(server.ask("/props").get("media_marker", "<__media__>"))}
             yield from server.stream("/completion", {**body, "id_slot": slot})
 
     def start_alone(self, cancel: threading.Event) -> None:
@@ -116,6 +131,7 @@ class ServerEngine:
     def _restart(self, cancel: threading.Event) -> None:
         slots, context = self._wanted
         room = free_memory() + self._server.memory() + self._on_gpu - needs(self._header.size)
+        room -= self._projector.stat().st_size if self._projector else 0
         slot_bytes = max(1, context * self._header.bytes_per_token)
         if context > self._server.context and slot_bytes > room:
             self._wanted = slots, self._server.context
@@ -133,10 +149,10 @@ class ServerEngine:
         before = hardware.find_device()
         self._idle: dict[int, list[int]] = {slot: [] for slot in range(slots)}
         """The last prompt of each free slot, the longest idle first."""
-        self._server = Server(self._program, self._parts[0], slots, context, torch.get_num_threads())
+        self._server = Server(self._program, self._parts[0], slots, context, torch.get_num_threads(), self._projector)
         try:
             self._server.wait_until_ready(waiting)
-            if stamp_of(self._parts) != self._stamp:
+            if stamp_of([*self._parts, *filter(None, [self._projector])]) != self._stamp:
                 raise ModelError(f"{self._parts[0].name} has changed while it was in use; start a new run.")
         except BaseException:
             self._server.stop()

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from threading import Event, Thread
 from typing import Any
 
@@ -15,13 +16,16 @@ from toolboard.llm.gguf import sources
 from toolboard.llm.gguf.engine import FIRST_CONTEXT, MOST_SLOTS, ServerEngine, free_memory, needs
 from toolboard.llm.gguf.gbnf import to_gbnf
 from toolboard.llm.gguf.header import Header, read_header
+from toolboard.llm.gguf.images import ImagePrompts
+from toolboard.llm.gguf.projectors import NONE_FOUND, find_projector
 from toolboard.llm.gguf.schemas import schema_grammar
 from toolboard.llm.gguf.server import find_program
 from toolboard.llm.gguf.tokenizer import ServerTokenizer
 from toolboard.llm.presets import Preset
 from toolboard.llm.server.llama_sampling import completion_fields
 from toolboard.llm.template import Prompt, Template
-from toolboard.llm.vision.viewing import blind
+from toolboard.llm.vision.parts import images_in
+from toolboard.llm.vision.viewing import Viewing, blind
 from toolboard.records import Sampling
 from toolboard.text import gigabytes
 from toolboard.threads import Report
@@ -34,14 +38,19 @@ def load_gguf(preset: Preset, report: Report) -> "GgufModel":
     program, name = find_program(), preset.model
     parts = sources.fetch(name, preset.revision, lambda size: _check_room(name, needs(size)), report)
     header = read_header(parts)
-    _check_room(parts[0].name, needs(header.size, min(header.context, FIRST_CONTEXT) * header.bytes_per_token))
+    projector, of_projector = find_projector(preset, report) or (None, None)
+    size = header.size + (of_projector.size if of_projector else 0)
+    _check_room(parts[0].name, needs(size, min(header.context, FIRST_CONTEXT) * header.bytes_per_token))
     if not {"tokenizer.chat_template", "tokenizer.ggml.tokens"} <= header.metadata.keys():
         raise InputError(f"{name} holds no chat template; pick an Instruct version, or serve it and use --endpoint.")
-    stamp, content = sources.stamp_of(parts), sources.content_hash(parts, report)
+    stamp, content = sources.stamp_of([*parts, *filter(None, [projector])]), sources.content_hash(parts, report)
+    known_as = None
+    if projector and of_projector:
+        known_as = f"{of_projector.quantisation}@{sources.content_hash([projector], report)[:12]}"
     loading = f"Starting llama-server on {header.name} {header.quantisation}"
-    engine = ServerEngine(program, parts, stamp, header, lambda: report(loading))
+    engine = ServerEngine(program, parts, stamp, header, lambda: report(loading), projector)
     try:
-        return GgufModel(engine, header, content)
+        return GgufModel(engine, replace(header, size=size), content, known_as)
     except BaseException:
         engine.close()
         raise
@@ -55,10 +64,11 @@ def _check_room(name: str, needed: int) -> None:
 
 
 class GgufModel(ContinuingModel):
-    def __init__(self, engine: ServerEngine, header: Header, content_hash: str) -> None:
+    def __init__(self, engine: ServerEngine, header: Header, content_hash: str, projector: str | None = None) -> None:
         self.engine, self.context = engine, header.context
         self._tokenizer = ServerTokenizer(header.metadata, engine.ask)
         self.template = Template(self._tokenizer)
+        self._images = ImagePrompts(engine, self._tokenizer, self.template)
         self._end = header.metadata.get("tokenizer.ggml.eos_token_id", 0)
         self.end_tokens = self.template.end_of_turn() | {self._end}
         self._convert_schema = functools.cache(lambda schema: schema_grammar(schema, self._one_token))
@@ -72,11 +82,17 @@ class GgufModel(ContinuingModel):
             parameters=header.parameters,
             quantisation=header.quantisation,
             file_size=header.size,
+            projector=projector,
             recommended=_recommended(header),
         )
 
     def prepare(self, uses_tools: bool) -> list[str]:
         return self.template.notes(uses_tools)
+
+    def check_sight(self, viewing: Viewing) -> None:
+        if not self.info.projector:
+            raise blind(self.info.name, *NONE_FOUND)
+        viewing.refuse_tiles(self.info.name)
 
     def chat(self, request: Request) -> Completion:
         try:
@@ -114,10 +130,15 @@ class GgufModel(ContinuingModel):
         return sequence
 
     def _prompt_with_images(self, request: Request) -> Prompt:
-        raise ModelError(str(blind(self.info.name)))
+        try:
+            self.check_sight(request.viewing)
+        except InputError as error:
+            raise ModelError(str(error)) from error
+        return self._images.prompt(request)
 
     def _fill(self, sequence: Sequence, request: Request, grammar: str | None) -> None:
         try:
+            write = self._images.writer(request) if images_in(request.messages) else None
             while not sequence.over:
                 length = len(sequence.tokens)
                 room = sequence.max_length - length
@@ -125,7 +146,8 @@ class GgufModel(ContinuingModel):
                 body |= {"prompt": sequence.tokens.tolist(), "cache_prompt": True, "return_progress": True}
                 # A grammar cannot be taken up again where it was left.
                 body |= {"grammar": grammar, "n_predict": room} if grammar else {"n_predict": min(room, _STRETCH)}
-                with contextlib.closing(self.engine.complete(body, sequence.cancel)) as events:
+                with_images = write(body["prompt"]) if write else None
+                with contextlib.closing(self.engine.complete(body, sequence.cancel, with_images)) as events:
                     for token in self._tokens_in(events, sequence):
                         sequence.advance(token)
                         if sequence.over:

@@ -12,8 +12,9 @@ OLLAMA = "ollama:"
 ON_THE_HUB = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+):(?P<tag>[\w./-]+)")
 
 _PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
-_QUANTISATION = re.compile(r"(?<![A-Z0-9])(UD-)?([IT]?Q\d(_[A-Z0-9]{1,3})*|B?FP?(16|32)|MXFP4(_MOE)?)(?![A-Z0-9])")
+QUANTISATION = re.compile(r"(?<![A-Z0-9])(UD-)?([IT]?Q\d(_[A-Z0-9]{1,3})*|B?FP?(16|32)|MXFP4(_MOE)?)(?![A-Z0-9])")
 _OLLAMA_S_WEIGHTS = "application/vnd.ollama.image.model"
+OLLAMA_S_PROJECTOR = "application/vnd.ollama.image.projector"
 
 
 def is_file_name(name: str) -> bool:
@@ -42,7 +43,7 @@ def by_tag(files: Iterable[str]) -> dict[str, str]:
     """A repo's models by the quantisation in their names, or by their whole names where that is not enough."""
     tags = {}
     for file in models_among(files):
-        found = list(_QUANTISATION.finditer(file.upper()))
+        found = list(QUANTISATION.finditer(file.upper()))
         tags[file] = found[-1][0] if found else file
     return {tag if list(tags.values()).count(tag) == 1 else file: file for file, tag in tags.items()}
 
@@ -60,8 +61,8 @@ def choice_needed(source: str, models: list[str]) -> InputError:
     return InputError(f"{source} holds GGUF models; choose among {', '.join(models)}.")
 
 
-def ollama_models() -> dict[str, Path]:
-    """The weights of each model in Ollama's store, by `ollama:NAME:TAG`."""
+def ollama_models(layer: str = _OLLAMA_S_WEIGHTS) -> dict[str, Path]:
+    """The weights, or another layer, of each model in Ollama's store, by `ollama:NAME:TAG`."""
     homes = [Path.home(), Path("/usr/share/ollama")]  # the second is the Linux service's
     chosen = os.environ.get("OLLAMA_MODELS")
     found: dict[str, Path] = {}
@@ -71,17 +72,17 @@ def ollama_models() -> dict[str, Path]:
         except OSError:
             continue
         for manifest in manifests:
-            if weights := _weights_in(manifest, store):
+            if weights := _weights_in(manifest, store, layer):
                 owner, model, tag = manifest.parts[-3:]
                 found.setdefault(f"{OLLAMA}{owner}/{model}:{tag}".replace(":library/", ":"), weights)
     return found
 
 
-def _weights_in(manifest: Path, store: Path) -> Path | None:
+def _weights_in(manifest: Path, store: Path, wanted: str) -> Path | None:
     """None too for a model with an adapter, whose weights alone would be another model."""
     try:
         layers = {layer["mediaType"]: layer["digest"] for layer in json.loads(manifest.read_bytes())["layers"]}
-        blob: Path = store / "blobs" / layers[_OLLAMA_S_WEIGHTS].replace(":", "-")
+        blob: Path = store / "blobs" / layers[wanted].replace(":", "-")
         return blob if blob.is_file() and "application/vnd.ollama.image.adapter" not in layers else None
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None

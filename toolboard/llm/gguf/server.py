@@ -61,7 +61,9 @@ def find_program() -> str:
 class Server:
     """Each of its slots has `context` tokens to itself, so no request can take another's room."""
 
-    def __init__(self, program: str, file: Path, slots: int, context: int, threads: int) -> None:
+    def __init__(
+        self, program: str, file: Path, slots: int, context: int, threads: int, projector: Path | None = None
+    ) -> None:
         self.slots, self.context = slots, context
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = str(free.getsockname()[1])
@@ -69,6 +71,7 @@ class Server:
         inherited = {name: text for name, text in os.environ.items() if name in _PASSED_ON or name[:6] != "LLAMA_"}
         command = [program, "-m", str(file), "--host", "127.0.0.1", "--port", self._port]
         command += ["-np", str(slots), "-c", str(slots * context)]
+        command += ["--mmproj", str(projector)] if projector else []
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", Path(__file__).with_name("keeper.py"), *command],
             stdin=subprocess.PIPE,

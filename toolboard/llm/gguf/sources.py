@@ -39,6 +39,17 @@ def fetch(name: str, revision: str | None, check_size: Callable[[int], None], re
     return [folder / part for part in parts]
 
 
+def fetch_beside(
+    name: str, revision: str | None, choose: Callable[[str, list[str]], str | None], report: Report
+) -> Path | None:
+    """The file that `choose` picks, given the model's own, among those of its Hub repo."""
+    repo, _, tag = name.partition(":")
+    commit, sizes, folder = _list(repo, revision, tag)
+    if not ((model := _file_of(tag, sizes)) and (file := choose(model, list(sizes)))):
+        return None
+    return (folder or hub.download(repo, commit, [file], report)) / file
+
+
 def offered_by(name: str) -> tuple[dict[str, int], bool]:
     """The size of each GGUF model in a folder or a repo, by its name; and whether a checkpoint is there too."""
     if (folder := Path(name).expanduser()).is_dir():

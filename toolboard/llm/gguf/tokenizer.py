@@ -38,12 +38,12 @@ class ServerTokenizer:
             for text, special in self.added_tokens_decoder.values()
             if text.strip() and (special or text in self.chat_template)
         ]
-        self._control = re.compile("|".join(map(re.escape, sorted(control, key=len, reverse=True))) or "(?!)")
+        self.control = re.compile("|".join(map(re.escape, sorted(control, key=len, reverse=True))) or "(?!)")
         self._piece = functools.cache(lambda token: self._detokenize([token]))
         self._newline = self.encode("\n")
         # The server's own chat route starts every prompt so, whether or not the template does.
         first = ask("/tokenize", {"content": "", "add_special": True})["tokens"][:1]
-        self._start = self.decode(first) if first == [metadata.get("tokenizer.ggml.bos_token_id")] else ""
+        self.start = self.decode(first) if first == [metadata.get("tokenizer.ggml.bos_token_id")] else ""
 
     def get_chat_template(self, tools: object = None) -> str:
         return str(self._tool_template if tools else self.chat_template)
@@ -55,10 +55,10 @@ class ServerTokenizer:
             messages, tools = self._marked(messages), self._marked(tools)
         options.pop("return_dict", None)
         [text], _ = render_jinja_template([messages], tools=tools, **self._named, **options)
-        text = self._start + str(text).removeprefix(self._start)
+        text = self.start + str(text).removeprefix(self.start)
         if not tokenize:
             return text
-        first, *others = re.split(f"{_MARK}({self._control.pattern}){_MARK}|{_MARK}", text) if _MARK in text else [text]
+        first, *others = re.split(f"{_MARK}({self.control.pattern}){_MARK}|{_MARK}", text) if _MARK in text else [text]
         tokens = self.encode(first)
         for marked, after in zip(others[::2], others[1::2], strict=True):
             tokens += self._spelt_out(marked) if marked else []
@@ -87,7 +87,7 @@ class ServerTokenizer:
 
     def _marked(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._control.sub(rf"{_MARK}\g<0>{_MARK}", value.replace(_MARK, ""))
+            return self.control.sub(rf"{_MARK}\g<0>{_MARK}", value.replace(_MARK, ""))
         if isinstance(value, dict):
             return {key: self._marked(item) for key, item in value.items()}
         return [self._marked(item) for item in value] if isinstance(value, list | tuple) else value

@@ -23,6 +23,8 @@ _OVERFLOW = re.compile(
 )
 _CONTEXT = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
 _SETUP = re.compile(r"--enable-auto-tool-choice|--tool-call-parser|requires --jinja")
+_BLIND = re.compile(r"image input is not supported|missing data required for image input")
+"""llama-server and Ollama report it as their own fault."""
 _LIMIT = re.compile(r"max_(completion_)?tokens|(in|for) the completion|output tokens")
 _QUOTED = re.compile(r"raw='(.*)', err=|at pos \d+: (.*)", re.DOTALL)
 
@@ -38,6 +40,8 @@ def kind_of(text: str, status: int | None) -> Kind:
     # A server's own fault may mention the context too, in its advice on memory.
     if _OVERFLOW.search(text) or (status in (400, 413, 422) and _CONTEXT.search(text)):
         return "overflow"
+    if _BLIND.search(text):
+        return "refused"
     if _SETUP.search(text):
         return "setup"
     return "refused" if status and status < 500 and status not in (408, 409) else "outage"

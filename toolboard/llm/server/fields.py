@@ -5,7 +5,9 @@ from typing import Any
 
 from toolboard.llm import adaptation
 from toolboard.llm.chat import Message, Request
-from toolboard.records import Sampling
+from toolboard.llm.vision.parts import Part, with_images_as
+from toolboard.llm.vision.viewing import as_png
+from toolboard.records import Image, Sampling
 
 # vLLM and SGLang know the repetition penalty by the first name, llama-server and LM Studio by the second.
 _PENALTIES = {"repetition_penalty": 1, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
@@ -37,7 +39,12 @@ class Fields:
         return {name: _API_DEFAULTS.get(name) for name in self.refused if name in _NEUTRAL}
 
     def body(self, request: Request) -> dict[str, Any]:
-        body: dict[str, Any] = {"model": self._model, "messages": [_for_server(each) for each in request.messages]}
+        def image_url(image: Image) -> Part:
+            url = f"data:image/png;base64,{as_png(image, request.viewing).base64}"
+            return {"type": "image_url", "image_url": {"url": url}}
+
+        messages = [_for_server(with_images_as(image_url, each)) for each in request.messages]
+        body: dict[str, Any] = {"model": self._model, "messages": messages}
         body |= self._optional(request) | self.extra
         if request.tools:
             body["tools"] = [

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from toolboard.llm.chat import Message
+from toolboard.llm.vision.parts import Part
 from toolboard.records import ToolSpec
 
 Count = Callable[[Sequence[Message], Sequence[ToolSpec]], int | None]
@@ -18,6 +19,8 @@ Count = Callable[[Sequence[Message], Sequence[ToolSpec]], int | None]
 _PADDING = 16
 """Words. Half as many tokens is more than random digits can differ by."""
 _MOST_BYTES_PER_TOKEN = 6
+_IMAGE_BYTES = 8192
+"""What an image counts as: enough for the tokens of a large one."""
 
 
 class Truncation:
@@ -53,12 +56,20 @@ def _room_needed(messages: Sequence[Message], tools: Sequence[ToolSpec], counted
 
 
 def _size(part: object) -> int:
-    return len(json.dumps(part, ensure_ascii=False).encode(errors="replace"))
+    text = json.dumps(part, ensure_ascii=False, default=lambda image: " " * _IMAGE_BYTES)
+    return len(text.encode(errors="replace"))
 
 
 def _uncached(messages: Sequence[Message], padding: int) -> list[Message]:
     turns = [dict(turn) for turn in messages]
     first = next((turn for turn in turns if turn["role"] != "system"), turns[0])
-    first["content"] += " and" * padding
-    turns[0]["content"] = f"{secrets.randbelow(10**9):09d} {turns[0]['content']}"
+    first["content"] = _between("", first["content"], " and" * padding)
+    turns[0]["content"] = _between(f"{secrets.randbelow(10**9):09d} ", turns[0]["content"], "")
     return turns
+
+
+def _between(before: str, content: str | list[Part], after: str) -> str | list[Part]:
+    if isinstance(content, str):
+        return before + content + after
+    parts = [{"type": "text", "text": before}, *content, {"type": "text", "text": after}]
+    return [part for part in parts if part.get("text") != ""]

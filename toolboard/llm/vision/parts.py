@@ -61,7 +61,9 @@ def with_images_as(write: Callable[[Image], Part], turn: Message) -> Message:
     """For a turn that is in parts already, or has no image."""
     if not isinstance(turn["content"], list):
         return turn
-    return {**turn, "content": [write(part["image"]) if part["type"] == "image" else part for part in turn["content"]]}
+    parts = [write(part["image"]) if part["type"] == "image" else part for part in turn["content"]]
+    is_text = all(part["type"] == "text" for part in parts)
+    return {**turn, "content": "".join(part["text"] for part in parts) if is_text else parts}
 
 
 def _text(text: str) -> Part:

@@ -1,8 +1,6 @@
 """A checkpoint's own processor, which turns an image into tokens for the prompt and pixel values for the encoder."""
 
 import functools
-import hashlib
-import json
 import re
 import threading
 from collections.abc import Collection, Sequence
@@ -82,8 +80,7 @@ class Processor:
         made = self._process([image], viewing)
         [[place]] = made["text_replacement_offsets"]
         count = int((made["input_ids"] == self.image_token).sum())
-        digest = hashlib.sha256(json.dumps([image.id, viewing.size, viewing.tiles]).encode()).digest()
-        first = -(int.from_bytes(digest[:8]) >> 2) - count
+        first = viewing.first_token(image)
         return Look(image, viewing, place["replacement"], range(first, first + count), made.get("image_grid_thw"))
 
     def _process(self, images: Sequence[Image], viewing: Viewing) -> dict[str, Any]:
