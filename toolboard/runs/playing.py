@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 
 from toolboard.errors import InputError, ModelError, describe
-from toolboard.llm.chat import Request
+from toolboard.llm.chat import Request, check_sight
 from toolboard.llm.holder import ModelHolder
+from toolboard.llm.vision.viewing import Viewing
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
 from toolboard.planning.preview import case_warnings
@@ -16,6 +17,7 @@ from toolboard.planning.sampling import check_sampling
 from toolboard.rag.page_retriever import open_pages
 from toolboard.rag.retriever import Retriever, open_retriever
 from toolboard.records import Case, Episode, RunInfo, Timing
+from toolboard.records.images import images_in
 from toolboard.runs import timing
 from toolboard.runs.jobs import Job
 from toolboard.runs.player import Player
@@ -81,6 +83,10 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of, plan.examples)
     has_tools = plan.has_tools
     job.notes += model.prepare(uses_tools=has_tools and entrant.strategy != "react")
+    if plan.shows_images or any(images_in([vars(example) for example in briefing.examples])):
+        check_sight(model, Viewing.of(entrant))
+    if user and plan.shows_images:
+        job.notes.append("The user's model is told where the chat has an image, and is not shown it.")
     if (has_tools or plan.examples) and len(briefing.examples) < entrant.shots:
         source = plan.examples.name if plan.examples else task.name
         job.notes.append(f"{source} has {len(briefing.examples)} of the {entrant.shots} worked examples asked for.")

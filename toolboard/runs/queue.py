@@ -11,6 +11,7 @@ from toolboard.errors import Cancelled, InputError, ToolboardError, describe
 from toolboard.llm.chat import ChatModel
 from toolboard.llm.holder import ModelHolder
 from toolboard.llm.presets import Preset
+from toolboard.llm.vision.viewing import Blind
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.records import RunInfo
@@ -18,7 +19,7 @@ from toolboard.runs.choosing import decided, earlier_choices, is_undecided, turn
 from toolboard.runs.enrolment import enrol
 from toolboard.runs.jobs import Job
 from toolboard.runs.playing import carry_out
-from toolboard.runs.second_pass import apply_evaluators, apply_judge, conclude, regrade_with_peers
+from toolboard.runs.second_pass import apply_evaluators, apply_judge, conclude, has_images, regrade_with_peers
 from toolboard.store.results import Results
 from toolboard.store.summary import summarise
 
@@ -191,7 +192,7 @@ class RunQueue:
         grading = job.plan.grading
         assert job.folder and grading.judge
         try:
-            judge = self._model(job, grading.judge)
+            judge = self._judge_s_model(job, grading.judge)
         except ToolboardError as error:
             conclude(job.folder, f"Its judge could not be used, so rescore it with another. {error}")
             raise
@@ -200,6 +201,13 @@ class RunQueue:
             job.notes += apply_judge(job.folder, judge, job.plan, report, job.cancel)
         finally:
             self._end_use()
+
+    def _judge_s_model(self, job: Job, preset: Preset) -> ChatModel:
+        """One that cannot see still judges whatever needs no image."""
+        if job.folder and any(each.needs_images for each in job.plan.grading.criteria) and has_images(job.folder):
+            with contextlib.suppress(Blind):
+                return self._model(job, preset.model_copy(update={"with_images": True}))
+        return self._model(job, preset)
 
     def _end_use(self) -> None:
         if not self._keepers:

@@ -15,9 +15,10 @@ from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.records import Case, Episode, ScorerPass, ScoreSheet, fingerprint
 from toolboard.records.identity import key_hash
+from toolboard.records.images import images_in
 from toolboard.scoring.calibration import calibrate
 from toolboard.scoring.evaluators import Evaluator
-from toolboard.scoring.judge import Criterion, Judge, material_of
+from toolboard.scoring.judge import Criterion, Judge, images_of, material_of
 from toolboard.store.folder import RunFolder
 from toolboard.store.regrading import correct_keys, regrade
 from toolboard.store.results import Results
@@ -72,6 +73,8 @@ def apply_judge(
 ) -> list[str]:
     """Returns warnings."""
     notes = [f"The judge: {note}" for note in model.prepare(uses_tools=False)]
+    if (on_words := [each.name for each in plan.grading.criteria if not each.needs_images]) and has_images(folder):
+        notes.append(f"The judge is not shown the images for {', '.join(on_words)}, where it goes by the words.")
     with folder.locked():
         folder.update_info(notes=list(dict.fromkeys([*folder.info().notes, *notes])))
         for criterion in plan.grading.criteria:
@@ -82,6 +85,10 @@ def apply_judge(
             own = own.model_copy(update=_NO_JUDGE)  # its own could not be used, and must not be tried for ever
         folder.update_info(unfinished=[], settings=own)
     return notes
+
+
+def has_images(folder: RunFolder) -> bool:
+    return any(images_in([folder.cases(), list(folder.read(Episode))]))
 
 
 def conclude(folder: RunFolder, left_undone: str | None = None) -> None:
@@ -102,7 +109,7 @@ def _judge(folder: RunFolder, judge: Judge, criterion: Criterion, report: Report
         measured = measured.model_copy(update={"version": version, "judged_itself": judged_itself})
 
     def sheet_of(pair: Pair) -> ScoreSheet:
-        scores = judge(criterion, material_of(*pair))
+        scores = judge(criterion, material_of(*pair), images_of(*pair))
         return ScoreSheet(
             case_id=pair[1].case_id,
             trial=pair[1].trial,

@@ -8,6 +8,7 @@ from threading import Event
 from toolboard.errors import Cancelled, ToolboardError, describe
 from toolboard.llm.chat import Message
 from toolboard.records import Case
+from toolboard.records.images import with_images
 from toolboard.runs.user_model import UserModel
 from toolboard.tasks.task import Task
 from toolboard.usercode.awaiting import settled
@@ -21,7 +22,7 @@ class User:
 
     def __init__(self, case: Case, speak: Callable[[list[Message], int], str | None], cancel: Event) -> None:
         self._said = [
-            {"role": turn["role"], "content": turn["content"]}
+            with_images({"role": turn["role"], "content": turn["content"]}, turn.get("images"))
             for turn in case.conversation
             if turn["role"] in ("user", "assistant") and "tool_calls" not in turn
         ]

@@ -19,7 +19,7 @@ from toolboard.llm.engine.packing import PackedPass, replace_in_passes
 from toolboard.llm.engine.scheduler import Chunk
 from toolboard.llm.engine.sequence import Look, Sequence
 
-PACKED_FAMILIES = {"idefics3", "smolvlm", "llava", "mistral3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_5"}
+PACKED_FAMILIES = {"idefics3", "llava", "mistral3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_5"}
 """Those whose images need no more than is done here. A test holds each to `generate`.
 
 Gemma's do: the tokens of one image attend to each other both ways.

@@ -13,6 +13,7 @@ from transformers.utils.chat_template_utils import mark_control_tokens
 
 from toolboard.errors import InputError, ModelError, describe
 from toolboard.llm.engine.sequence import Look
+from toolboard.llm.vision.pixtral import PixtralProcessor
 from toolboard.llm.vision.viewing import Viewing, blind
 from toolboard.records.images import Image
 
@@ -24,7 +25,7 @@ class Processor:
     def __init__(self, name: str, folder: Path, config: Any, tokenizer: Any) -> None:
         """`tokenizer` is the one that the template uses. Raises `InputError`."""
         try:
-            self._own = _for_images(PROCESSOR_MAPPING[type(config)]).from_pretrained(folder)
+            self._own = _load(config, folder)
             self.placeholder, self.image_token = str(self._own.image_token), int(config.image_token_id)
         except Exception as error:
             raise blind(name, f"its processor did not load ({describe(error)[:200]})", "check its files") from error
@@ -87,7 +88,7 @@ class Processor:
         pictures, options = [viewing.picture(image) for image in images], dict[str, Any]()
         if self._switch and viewing.tiles != "auto":
             options[self._switch] = viewing.tiles == "on"
-        if hasattr(self._own.image_processor, "max_image_size"):
+        if isinstance(getattr(self._own.image_processor, "max_image_size", None), dict):
             options["do_resize"] = False  # or SmolVLM's would enlarge every image to 2,048 pixels, and 17 tiles
         try:
             with self._lock:
@@ -105,7 +106,10 @@ class Processor:
         return dict(made)
 
 
-def _for_images(processor: Any) -> Any:
-    """The class without its part for videos, which needs torchvision."""
-    attributes = [name for name in processor.get_attributes() if name != "video_processor"]
-    return type(processor.__name__, (processor,), {"get_attributes": classmethod(lambda cls: attributes)})
+def _load(config: Any, folder: Path) -> Any:
+    """Without its part for videos, which needs torchvision."""
+    processor: Any = PixtralProcessor if config.model_type == "mistral3" else PROCESSOR_MAPPING[type(config)]
+    if "video_processor" not in processor.get_attributes():
+        return processor.from_pretrained(folder)
+    lenient: Any = type(processor.__name__, (processor,), {"check_argument_for_proper_class": lambda *_: None})
+    return lenient.from_pretrained(folder, video_processor=False)

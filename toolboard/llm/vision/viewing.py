@@ -56,5 +56,9 @@ def as_png(image: Image, viewing: Viewing) -> Png:
     return Png(picture.size, base64.b64encode(image_files.as_png(picture)).decode())
 
 
-def blind(model: str, why: str = "", advice: str = "choose a vision model, such as smolvlm-256m") -> InputError:
-    return InputError(f"{model} cannot see images{f', as {why}' if why else ''}; {advice}.")
+class Blind(InputError):
+    """A model cannot see images."""
+
+
+def blind(model: str, why: str = "", advice: str = "choose a vision model, such as smolvlm-256m") -> Blind:
+    return Blind(f"{model} cannot see images{f', as {why}' if why else ''}; {advice}.")
