@@ -20,24 +20,24 @@ def write_projector(path, seed=0, width=32):
 
     writer = gguf.GGUFWriter(path, "clip")
     writer.add_file_type(gguf.LlamaFileType.ALL_F32)
-    writer.add_string("clip.projector_type", "idefics3")
+    writer.add_string("clip.projector_type", "gemma3")
     writer.add_bool("clip.has_vision_encoder", True)
     writer.add_bool("clip.use_gelu", True)
-    sizes = {"projection_dim": 576, "image_size": 32, "preproc_image_size": 32, "patch_size": 8, "block_count": 1}
+    sizes = {"projection_dim": 576, "image_size": 32, "patch_size": 8, "block_count": 1}
     sizes |= {"embedding_length": width, "feed_forward_length": 2 * width, "attention.head_count": 2}
     for name, value in (sizes | {"projector.scale_factor": 2}).items():
         writer.add_uint32(f"clip.vision.{name}", value)
     writer.add_float32("clip.vision.attention.layer_norm_epsilon", 1e-6)
     for name in ("mean", "std"):
         writer.add_array(f"clip.vision.image_{name}", [0.5] * 3)
-    shapes = {"mm.model.fc": (576, 4 * width), "v.patch_embd": (width, 3, 8, 8), "v.position_embd": (16, width)}
+    shapes = {"mm.input_projection": (width, 576), "v.patch_embd": (width, 3, 8, 8), "v.position_embd": (16, width)}
     shapes |= {f"v.blk.0.attn_{name}": (width, width) for name in ("q", "k", "v", "out")}
     shapes |= {"v.blk.0.ffn_up": (2 * width, width), "v.blk.0.ffn_down": (width, 2 * width)}
-    shapes |= dict.fromkeys(("v.blk.0.ln1", "v.blk.0.ln2", "v.post_ln"), (width,))
+    shapes |= dict.fromkeys(("v.blk.0.ln1", "v.blk.0.ln2", "v.post_ln", "mm.soft_emb_norm"), (width,))
     rng = np.random.default_rng(seed)
     for name, shape in shapes.items():
         writer.add_tensor(f"{name}.weight", rng.normal(size=shape).astype(np.float32))
-        if name not in ("mm.model.fc", "v.position_embd"):
+        if not name.startswith(("mm.", "v.position")):
             writer.add_tensor(f"{name}.bias", np.zeros(shape[0], np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
