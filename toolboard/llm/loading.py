@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from toolboard.llm.engine.linear import pack_linear_layers
 from toolboard.llm.engine.loop import Engine, is_out_of_memory
 from toolboard.llm.engine.packing import KeyValuePool, Unsupported
 from toolboard.llm.engine.plain import PlainEngine
+from toolboard.llm.engine.sequence import Look
 from toolboard.llm.hub import LOADING, Checkpoint, open_checkpoint
 from toolboard.llm.local import LocalModel
 from toolboard.llm.presets import Preset, remote_code_refusal
@@ -111,7 +112,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
             ids = getattr(source, "eos_token_id", None)
             end_tokens.update([ids] if isinstance(ids, int) else ids or ())
         eyes = processor if not processor or hasattr(model.config, "vision_config") else partial(_unready, preset.model)
-        inputs = eyes and (lambda looks, tokens: eyes().inputs(looks, tokens))
+        inputs = partial(_pixel_values, eyes) if eyes else None
         try:
             if with_images and config.model_type not in PACKED_FAMILIES:
                 raise Unsupported("the engine cannot pack its images")
@@ -177,6 +178,10 @@ def _processor_of(
             return load()
 
     return loaded
+
+
+def _pixel_values(processor: Callable[[], Processor], looks: list[Look], tokens: Collection[int]) -> dict[str, Any]:
+    return processor().inputs(looks, tokens)
 
 
 def _unready(name: str) -> Processor:

@@ -83,7 +83,7 @@ def prepare(job: Job, plan: Plan, models: ModelHolder) -> Player:
     briefing = brief(task, entrant, variant, job.cancel, plan.no_examples_of, plan.examples)
     has_tools = plan.has_tools
     job.notes += model.prepare(uses_tools=has_tools and entrant.strategy != "react")
-    if plan.shows_images or any(images_in([vars(example) for example in briefing.examples])):
+    if any(images_in([vars(example) for example in briefing.examples])):
         check_sight(model, Viewing.of(entrant))
     if user and plan.shows_images:
         job.notes.append("The user's model is told where the chat has an image, and is not shown it.")

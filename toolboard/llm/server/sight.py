@@ -58,12 +58,13 @@ class Sight:
 
     def _added_by(self, images_a_turn: list[int], cancel: Event) -> int | None:
         def count(with_images: bool) -> int | None:
-            # Some servers count only what is not in their cache.
-            turns: list[Message] = [{"role": "system", "content": f"{secrets.randbelow(10**9):09d}"}]
+            turns: list[Message] = []
             for images in images_a_turn:
+                # Both are random, as some servers count only what is not in their cache.
+                text = f"{secrets.randbelow(10**9):09d}"
                 squares = [_square(f"#{secrets.token_hex(3)}") for _ in range(images if with_images else 0)]
                 turns += [
-                    {"role": "user", "content": "Look.", "images": squares},
+                    {"role": "user", "content": text, "images": squares},
                     {"role": "assistant", "content": "OK."},
                 ]
             return self._count(Request(turns[:-1], cancel=cancel))
