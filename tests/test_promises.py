@@ -64,7 +64,7 @@ FLAGS = {
     "rescore": f"{GRADING} --json --results",
     "episodes": "--as-stored --close-calls --json --results",
     "tasks": "--cases --schema --split --limit --seed --json --column --lists --documents --grader --judge --evaluator "
-    "--log",
+    "--log --retrieval",
     "models": "--json",
     "mcp": "--mcp-tool --mcp-files --json",
     "doctor": "--json",

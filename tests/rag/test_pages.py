@@ -12,6 +12,7 @@ from tests.scans import first_colour, scan
 from tests.support import finish, in_turn, play, scripted_queue
 from toolboard import Case, InputError
 from toolboard.planning.preview import preview_run
+from toolboard.planning.quotas import check_options, check_room
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.rag import cache
 from toolboard.rag.documents import Corpus
@@ -164,6 +165,21 @@ def test_files_that_cannot_be_shown_are_named_and_pages_are_limited(own, monkeyp
     (own.folder / "torn.png").write_bytes(b"\x89PNG")
     with pytest.raises(InputError, match=r"locked.pdf is encrypted.*torn.pdf is a broken.*torn.png is broken"):
         planned(own())
+
+
+def test_a_visitor_gets_fewer_pages_and_only_the_default_summariser(own):
+    check_room(planned(own()), "visitor", [])
+    scan(own.folder / "scan.pdf", *["red"] * 51)
+    with pytest.raises(InputError, match="at most 50 pages"):
+        check_room(planned(own()), "visitor", [])
+    with pytest.raises(InputError, match="cannot set Summariser"):
+        check_options({"summariser": "org/other"}, [])
+
+
+def test_the_command_previews_a_mode(own, cli):
+    line = f"tasks --cases {own()['cases']} --documents {own.folder} --retrieval"
+    assert "Its right pages are added as images" in " ".join(cli(line, "right-page").out.split())
+    assert "page-images" in cli(line, "chunks").err
 
 
 def test_images_alone_have_no_text_and_text_alone_has_no_pages(own):

@@ -42,6 +42,7 @@ def tasks(
     columns: Annotated[Texts, typer.Option("--column", metavar="ROLE=HEADER", help="What a column is for.")] = None,
     lists: Annotated[str | None, typer.Option(help="any or all: how much of a list of answers is needed.")] = None,
     documents: Annotated[Texts, typer.Option(metavar="PATH", help="The documents that the cases ask about.")] = None,
+    retrieval: Annotated[str | None, typer.Option(metavar="MODE", help="How those reach the model.")] = None,
     grader: Annotated[str | None, typer.Option(help="auto, or rules, which needs no model.")] = None,
     judge: Annotated[str | None, typer.Option(metavar="MODEL", help="The run's judge. It is not loaded.")] = None,
     evaluators: Annotated[Texts, typer.Option("--evaluator", metavar="FILE.py:NAME", help="The run's own.")] = None,
@@ -57,7 +58,8 @@ def tasks(
 
     if task is None and cases is None:
         return _list_tasks(as_json)
-    options = {"output_schema": schema, "split": split, "limit": limit, "seed": seed, "documents": documents}
+    options = {"output_schema": schema, "split": split, "limit": limit, "seed": seed}
+    options |= {"documents": documents, "retrieval": retrieval}
     for reference, found in find_tasks(task or "qa").items():
         if cases:
             reading = {"cases": cases, "columns": columns, "lists": lists, "model": None if log else ANY_MODEL}

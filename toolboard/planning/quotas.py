@@ -10,6 +10,7 @@ from toolboard.llm.presets import presets
 from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.planning.settings import several
+from toolboard.rag.pages import list_pages
 from toolboard.records.fields import SETTINGS, Setting
 from toolboard.store.run import Run
 from toolboard.usercode.references import Reference
@@ -17,6 +18,8 @@ from toolboard.usercode.references import Reference
 MOST_JOBS = 12
 MOST_JOBS_EACH = 4
 MOST_EPISODES = 200
+MOST_PAGES = 50
+"""That are shown as images, as each goes through a vision model."""
 MOST_UPLOAD_BYTES = 5_000_000
 MOST_QUESTION_CHARACTERS = 4000
 MOST_CASE_CHARACTERS = 5_000_000
@@ -49,6 +52,9 @@ def check_room(plans: Sequence[Plan | Rescoring], visitor: str, waiting: Sequenc
         raise InputError(f"A visitor's run may have at most {MOST_EPISODES} episodes.")
     if any(sum(len(case.model_dump_json()) for case in plan.cases.cases) > MOST_CASE_CHARACTERS for plan in plans):
         raise InputError(f"The cases of a visitor's run may have at most {MOST_CASE_CHARACTERS:,} characters in all.")
+    for plan in (plan for plan in plans if isinstance(plan, Plan) and plan.settings.documents):
+        if plan.corpus and plan.variant and plan.variant.shows_pages and len(list_pages(plan.corpus)) > MOST_PAGES:
+            raise InputError(f"A visitor's documents may have at most {MOST_PAGES} pages that are shown as images.")
     if len(owners) > MOST_JOBS or owners.count(visitor) > MOST_JOBS_EACH:
         raise InputError("The queue is full; wait for a run to end.")
 
