@@ -30,7 +30,7 @@ SIGNATURES = {
     "Case": "id question reference state solution expected_steps order_matters difficulty tools rules choices rivals "
     "evidence output metadata answers messages turns user_goal user_facts images thoughts pages",
     "Episode": "case_id trial question output state outcome error failure failure_step scores categories explanations "
-    "mark context steps started seconds close_call outputs traceback graded_by has_user",
+    "mark context steps started seconds close_call outputs traceback graded_by has_user images",
     "Score": "value explanation failure close",
     "ToolCall": "name arguments",
     "ToolSpec": "name description parameters",

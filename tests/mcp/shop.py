@@ -40,6 +40,9 @@ def call(name, arguments):
     elif how == "tell":
         print(f"not JSON: {key}", flush=True)
         return said(f"{json.dumps({'key': key})} in {os.environ.get('ZONE')}")
+    elif (how or "").startswith("show "):
+        image = {"type": "image", "mimeType": "image/png", "data": how.removeprefix("show ")}
+        return {"result": {"content": [{"type": "text", "text": "The shelf."}, image]}}
     elif how == "crash":
         sys.exit(f"Out of tea, with {key}")
     elif how == "hang":

@@ -169,8 +169,8 @@ def test_a_small_file_that_would_unpack_into_a_vast_one_is_refused(tmp_path, nam
         read(tmp_path, content, name)
 
 
-def test_a_column_of_images_is_refused_unless_it_is_left_out(tmp_path):
-    parquet.write_table(pyarrow.table({"question": ["q"], "image": [{"bytes": b"\xff"}]}), saved := io.BytesIO())
-    with pytest.raises(InputError, match="'image' holds bytes"):
+def test_a_column_of_bytes_is_refused_unless_it_is_left_out(tmp_path):
+    parquet.write_table(pyarrow.table({"question": ["q"], "audio": [{"bytes": b"\xff"}]}), saved := io.BytesIO())
+    with pytest.raises(InputError, match="'audio' holds bytes"):
         read(tmp_path, saved.getvalue(), "a.parquet")
-    assert read(tmp_path, saved.getvalue(), "a.parquet", columns=["ignore=image"])[0].question == "q"
+    assert read(tmp_path, saved.getvalue(), "a.parquet", columns=["ignore=audio"])[0].question == "q"

@@ -7,6 +7,7 @@ from threading import Event
 from toolboard.errors import Cancelled, ToolboardError
 from toolboard.llm.chat import Message, turn_messages
 from toolboard.records import Episode
+from toolboard.records.images import with_images
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import Toolbox
 
@@ -23,7 +24,8 @@ class Chat:
     def messages(self) -> list[Message]:
         messages: list[Message] = []
         for each in self.episodes:
-            messages += [{"role": "user", "content": each.question}, *turn_messages(each.steps, each.output, 0)]
+            asked = with_images({"role": "user", "content": each.question}, each.images)
+            messages += [asked, *turn_messages(each.steps, each.output, 0)]
         return messages
 
     @contextlib.contextmanager

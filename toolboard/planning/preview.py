@@ -114,6 +114,7 @@ def case_columns(cases: Sequence[Case], graded: Sequence[str] = ()) -> dict[str,
     columns = {
         "Id": [case.id for case in cases],
         "Earlier turns": [", ".join(turn["role"] for turn in case.conversation[:-1]) for case in cases],
+        "Images": [", ".join(image.name or image.file_name for image in case.all_images) for case in cases],
         "Question": [case.question for case in cases],
         "Later turns": [" | ".join(case.turns) for case in cases],
         "User's goal": [" ".join([case.user_goal or "", *case.user_facts]).strip() for case in cases],

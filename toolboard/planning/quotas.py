@@ -12,6 +12,8 @@ from toolboard.planning.plan import Plan
 from toolboard.planning.settings import several
 from toolboard.rag.pages import list_pages
 from toolboard.records.fields import SETTINGS, Setting
+from toolboard.records.image_files import pixel_count
+from toolboard.records.images import images_in
 from toolboard.store.run import Run
 from toolboard.usercode.references import Reference
 
@@ -26,6 +28,13 @@ MOST_CASE_CHARACTERS = 5_000_000
 """Of a run, which stores its cases unpacked."""
 MOST_KEPT_BYTES = 1_000_000_000
 """Of all visitors' runs on the listed tasks."""
+MOST_IMAGES = 400
+MOST_IMAGE_BYTES = 50_000_000
+MOST_IMAGE_PIXELS = 400_000_000
+TOO_MANY_IMAGES = (
+    f"A visitor's cases may have at most {MOST_IMAGES} images, with {MOST_IMAGE_BYTES // 10**6} MB and "
+    f"{MOST_IMAGE_PIXELS // 10**6} million pixels in all."
+)
 
 
 def check_options(options: Mapping[str, Any], tasks: Collection[str]) -> None:
@@ -55,6 +64,8 @@ def check_room(plans: Sequence[Plan | Rescoring], visitor: str, waiting: Sequenc
     for plan in (plan for plan in plans if isinstance(plan, Plan) and plan.settings.documents):
         if plan.corpus and plan.variant and plan.variant.shows_pages and len(list_pages(plan.corpus)) > MOST_PAGES:
             raise InputError(f"A visitor's documents may have at most {MOST_PAGES} pages that are shown as images.")
+    if not all(map(_images_fit, plans)):
+        raise InputError(TOO_MANY_IMAGES)
     if len(owners) > MOST_JOBS or owners.count(visitor) > MOST_JOBS_EACH:
         raise InputError("The queue is full; wait for a run to end.")
 
@@ -62,11 +73,21 @@ def check_room(plans: Sequence[Plan | Rescoring], visitor: str, waiting: Sequenc
 def check_disk(runs: Iterable[Run]) -> None:
     """Whether another visitor's run may be kept beside `runs`."""
     kept = 0
-    for file in (file for run in runs if run.info.by_visitor for file in run.folder.path.glob("*")):
+    for file in (file for run in runs if run.info.by_visitor for file in run.folder.path.rglob("*")):
         with contextlib.suppress(OSError):  # a draft is renamed when it is whole
             kept += file.stat().st_size
     if kept > MOST_KEPT_BYTES:
         raise InputError("The room for visitors' runs is full until the owner deletes some; your own cases still run.")
+
+
+def _images_fit(plan: Plan | Rescoring) -> bool:
+    """An image counts each time that it is shown."""
+    images = list(images_in([plan.cases.cases, isinstance(plan, Plan) and plan.examples and plan.examples.cases]))
+    contents = {image.id: image for image in images}
+    if len(images) > MOST_IMAGES or sum(image.size for image in contents.values()) > MOST_IMAGE_BYTES:
+        return False
+    pixels = {key: pixel_count(image.content()) for key, image in contents.items()}
+    return sum(pixels[image.id] for image in images) <= MOST_IMAGE_PIXELS
 
 
 def _check_values(setting: Setting, values: list[Any]) -> None:

@@ -1,7 +1,7 @@
 """From what the user asked for to plans: one for every combination."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,10 @@ from toolboard.planning.plan import Plan
 from toolboard.planning.sampling import without_idle_values
 from toolboard.planning.settings import RETRIEVAL, make_settings, several
 from toolboard.planning.subjects import Subject, cases_of
-from toolboard.records import LOG, Case, Settings
+from toolboard.records import LOG, Case, Image, Settings
 from toolboard.records.fields import SETTINGS
+from toolboard.records.images import images_in
+from toolboard.targets.function import Function
 from toolboard.targets.session import Target
 from toolboard.tasks.registry import find_tasks
 from toolboard.tasks.selection import CaseSet
@@ -64,6 +66,8 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
         if is_new:
             plan.check_documents()
         summariser_of(plan.variant, settings)  # which refuses a name that is no model's
+        if isinstance(entrant, Function) and entrant.takes_text and any(images_in(plan.cases.cases)):
+            raise InputError(f"{entrant.info.name} takes only text, and the cases have images; make it take a dict.")
         # Settings that make no difference to a task would only repeat its run.
         plans[without_idle_values(key), reference, plan.variant] = plan
         if len(plans) > MOST_PLANS:
@@ -73,12 +77,19 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
     return list(plans.values())
 
 
-def plan_question(model: str, task: Task, question: str, options: Mapping[str, Any], chat: Chat | None = None) -> Plan:
+def plan_question(
+    model: str,
+    task: Task,
+    question: str,
+    options: Mapping[str, Any],
+    chat: Chat | None = None,
+    images: Sequence[Image] = (),
+) -> Plan:
     if not question.strip():
         raise InputError("Type a question first.")
     settings = make_settings({**options, "model": model, "task": task.name})
     world = task.first_case.metadata if task.has_world_per_case and task.first_case else {}
-    asked = {"role": "user", "content": question}
+    asked = {"role": "user", "content": question, "images": images}
     cases = CaseSet("playground", [Case(id="1", messages=[*(chat.messages if chat else ()), asked], metadata=world)])
     return Plan(settings, Subject.of(task, settings), cases, plan_entrant(settings), scored=False, chat=chat)
 

@@ -51,6 +51,8 @@ class PlayedCall(ToolCall):
     """False when the call was rejected, or the tool refused it."""
     images: list[Image] = []
     """That the tool returned."""
+    is_unseen: bool = False
+    """It returned an image, and the model was told only that, as it cannot see."""
 
 
 class Step(Record):

@@ -6,6 +6,8 @@ import io
 import struct
 import warnings
 from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from toolboard.errors import InputError
 
 MAX_BYTES = 30_000_000
 MAX_PIXELS = 64_000_000
-SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp")
 
 _FORMATS = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "WEBP": "webp"}
 """A phone's JPEG may hold further pictures, and is then an MPO."""
@@ -30,6 +32,25 @@ _whole: dict[str, str] = {}
 
 # Ours is the lower limit, and is a refusal.
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+
+
+@dataclass
+class _Allowance:
+    pixels: int
+    refusal: str
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+
+
+@contextlib.contextmanager
+def checking_at_most(pixels: int, refusal: str) -> Iterator[None]:
+    """Bounds the time that is spent on new images, as a tiny file can take a second to decode."""
+    token = _allowance.set(_Allowance(pixels, refusal))
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
 
 
 def looks_like_one(content: bytes) -> bool:
@@ -60,6 +81,10 @@ def check(content: bytes, known_as: str, name: str) -> Any:
     if known_as not in _whole:
         _check_bytes(len(content), name)
         with _opened(content, name) as opened:
+            if allowance := _allowance.get():
+                allowance.pixels -= opened.width * opened.height
+                if allowance.pixels < 0:
+                    raise InputError(allowance.refusal)
             opened.draft(None, (1, 1))  # a JPEG is read to its end, at an eighth of its size
             opened.load()
             if len(_whole) >= _MOST_REMEMBERED:

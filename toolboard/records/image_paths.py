@@ -5,25 +5,65 @@ import os
 import re
 import sys
 import traceback
+import unicodedata
 from collections.abc import Iterator
 from contextvars import ContextVar
-from pathlib import Path, PureWindowsPath
+from functools import cached_property
+from pathlib import Path, PurePath, PureWindowsPath
 
 from toolboard.errors import InputError
 
 UPLOADS = ".uploads"
-"""The folder, among the results, in which each upload has a folder of its own."""
+"""A folder of this name holds a folder for each upload."""
 
 HOMES: dict[str, Path] = {}
 """The folder of each Python file of the user's that has been loaded, by the name of its module."""
 
-_naming: ContextVar[Path | None] = ContextVar("naming", default=None)
+
+class _Upload:
+    """A path is only ever matched against the list of its files, so none can lead out of it.
+
+    A browser sends files without their folders, and a zip may add one. So the end of a path is enough, if it is clear.
+    """
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self._root, self._folder = root, folder
+        self._meant: dict[Path, tuple[str, ...]] = {}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for folder, _, names in os.walk(self._root):  # which follows no link
+            for file in (file for name in names if not (file := Path(folder, name)).is_symlink()):
+                files.setdefault(_backwards(file)[0], []).append(file)
+        return files
+
+    def find(self, written: str) -> Path:
+        path = PureWindowsPath(written)
+        wanted = _backwards(path)
+        alike = self._by_name.get(wanted[0], []) if wanted else []
+        if not path.anchor and (exact := Path(os.path.normpath(self._folder.joinpath(*path.parts)))) in alike:
+            alike, wanted = [exact], _backwards(exact.relative_to(self._root))
+        ends = {file: _backwards(file.relative_to(self._root)) for file in alike}
+        fitting = [file for file, end in ends.items() if end[: len(wanted)] == wanted[: len(end)]]
+        if not fitting:
+            raise InputError(f"The image {written[:200]} is not among the uploaded files; upload it with the cases.")
+        if len(fitting) > 1 or self._meant.setdefault(fitting[0], wanted) != wanted:
+            raise InputError(
+                f"Several images are called {path.name}; upload a zip that has the folders which the cases name."
+            )
+        return fitting[0]
+
+
+_naming: ContextVar[Path | _Upload | None] = ContextVar("naming", default=None)
 
 
 @contextlib.contextmanager
 def named_by(file: Path) -> Iterator[None]:
     """While a file of cases is read."""
-    token = _naming.set(file.absolute())
+    file = Path(os.path.abspath(file))  # noqa: PTH100
+    root = next((each for each in file.parents if each.parent.name == UPLOADS), None)
+    token = _naming.set(_Upload(root, file.parent) if root else file.parent)
     try:
         yield
     finally:
@@ -35,23 +75,16 @@ def locate(written: str) -> Path:
         raise InputError(f"The image {written[:80]} is a URL, and none is fetched; download it, and give its path.")
     if "\0" in written or len(written) > 1000:
         raise InputError(f"{written[:40]!r} is not the path of an image.")
-    file, plain = _naming.get(), re.sub(r"(?i)^file://", "", written)
-    if file and (upload := next((each for each in file.parents if each.parent.name == UPLOADS), None)):
-        return _in_upload(plain, file.parent, upload)
-    folder = file.parent if file else _callers_folder()
-    spellings = [folder / os.path.expanduser(each) for each in (plain, plain.replace("\\", "/"))]  # noqa: PTH111
-    return Path(os.path.realpath(next(filter(os.path.exists, spellings), spellings[0])))
+    place, plain = _naming.get() or _callers_folder(), re.sub(r"(?i)^file://", "", written)
+    if isinstance(place, _Upload):
+        return place.find(plain)
+    spellings = [place / os.path.expanduser(each) for each in (plain, plain.replace("\\", "/"))]  # noqa: PTH111
+    return next(filter(os.path.exists, spellings), spellings[0]).absolute()
 
 
-def _in_upload(written: str, folder: Path, upload: Path) -> Path:
-    """A browser sends files without their folders, so one that lies loose in the upload is found by its name alone."""
-    path, inside = PureWindowsPath(written), upload.resolve()
-    loose = [] if not path.name else [upload / path.name]
-    for place in [*([] if path.anchor else [folder.joinpath(*path.parts)]), *loose]:
-        found = Path(os.path.realpath(place))
-        if found.is_relative_to(inside) and os.path.isfile(found):  # noqa: PTH113  (never raises)
-            return found
-    raise InputError(f"The image {written[:200]} is not among the uploaded files; upload it with the cases.")
+def _backwards(path: PurePath) -> tuple[str, ...]:
+    """Its name first. Windows ignores case, and macOS has its own way to write an accent."""
+    return tuple(unicodedata.normalize("NFC", part).casefold() for part in reversed(path.parts) if part != "..")
 
 
 def _callers_folder() -> Path:

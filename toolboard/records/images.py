@@ -39,7 +39,7 @@ class Image(Record):
         if isinstance(given, PIL.Image.Image):
             drawn = image_files.flattened(given, name)
             content = image_files.as_png(drawn)
-            return cls(id=_hash(repr(drawn.size).encode() + drawn.tobytes()), name=name).found_at(content)
+            return cls(id=id_of(repr(drawn.size).encode() + drawn.tobytes()), name=name).found_at(content)
         if isinstance(given, str) and given[:5].lower() == "data:":
             given = image_files.from_data_url(given)
         if isinstance(given, bytes):
@@ -54,7 +54,7 @@ class Image(Record):
 
     @classmethod
     def _checked(cls, content: bytes, name: str, called: str) -> "Image":
-        return cls(id=(known := _hash(content)), name=name, format=image_files.check(content, known, called))
+        return cls(id=(known := id_of(content)), name=name, format=image_files.check(content, known, called))
 
     @model_validator(mode="after")
     def _find_its_file(self, info: ValidationInfo) -> Self:
@@ -70,8 +70,21 @@ class Image(Record):
     def found_at(self, source: Path | bytes) -> Self:
         """This image, with a copy of its file."""
         copy = self.model_copy()
-        copy._source, copy._may_change = source, False
+        copy.move_to(source)
         return copy
+
+    def move_to(self, source: Path | bytes) -> None:
+        """For a record that has come from another machine, or is about to go to one."""
+        self._source, self._may_change = source, False
+
+    @property
+    def path(self) -> Path | None:
+        return self._source if isinstance(self._source, Path) else None
+
+    @property
+    def size(self) -> int:
+        """Bytes of its file."""
+        return self._source.stat().st_size if isinstance(self._source, Path) else len(self._source or b"")
 
     def content(self) -> bytes:
         """The file as it was given, with its metadata."""
@@ -81,7 +94,7 @@ class Image(Record):
         if isinstance(self._source, bytes):
             return self._source
         content = image_files.read(self._source, called, is_own_copy=not self._may_change)
-        if self._may_change and _hash(content) != self.id:
+        if self._may_change and id_of(content) != self.id:
             raise InputError(f"The image {called} has changed since it was read; start again.")
         return content
 
@@ -123,5 +136,5 @@ def with_images(message: dict[str, Any], images: Any) -> dict[str, Any]:
     return {**message, "images": list(images)} if images else message
 
 
-def _hash(content: bytes) -> str:
+def id_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]

@@ -5,6 +5,7 @@ from typing import Any
 
 from toolboard.records.images import read_image, with_images
 
+IMAGE_PARTS = ("image_url", "input_image", "image")
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
 
 
@@ -55,7 +56,7 @@ def split_content(content: Any) -> tuple[str, list[Any]]:
 
 def image_of_part(part: Any) -> Any:
     """The URL, the path or the image in a part of OpenAI's, Anthropic's, LangChain's, MCP's or transformers' form."""
-    if not isinstance(part, dict) or part.get("type") not in ("image_url", "input_image", "image"):
+    if not isinstance(part, dict) or part.get("type") not in IMAGE_PARTS:
         return None
     inner = next((part[key] for key in ("image_url", "source") if isinstance(part.get(key), dict)), part)
     if data := inner.get("base64") or inner.get("data"):

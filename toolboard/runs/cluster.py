@@ -86,19 +86,21 @@ class ClusterQueue(RunQueue):
         raise ToolboardError(f"Its worker died {MOST_DEATHS + 1} times; it may need more memory than the workers have.")
 
     def _follow(self, job: Job, plan: Plan, worker: Any) -> None:
-        assert job.folder
-        stored = job.folder.info()
-        job.progress.mark_played(summarise(job.folder))
+        folder = job.folder
+        assert folder
+        stored = folder.info()
+        job.progress.mark_played(summarise(folder))
         waiting = [key for key, cell in job.progress.cells.items() if cell in ("waiting", "running", "unscored")]
         if stored.began and stored.choice:  # as when a worker has died since
             plan = with_strategy(plan, stored.choice.strategy)
-        order = Order.of(plan, waiting, stored.entrant if stored.began else None)
+        order = Order.of(plan, waiting, stored.entrant if stored.began else None, folder.cases())
         self._ask(job, worker.start.remote(replace(order, earlier=self._earlier_choices(plan))))
         latest: list[Update] = []
 
         def poll() -> Update:
             time.sleep(0.2)
             latest[:] = [self._ask(job, worker.poll.remote())]
+            latest[0].unpack(folder)
             return latest[0]
 
         def episodes() -> Iterator[Episode | Timing]:

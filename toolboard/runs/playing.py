@@ -41,6 +41,7 @@ _NO_ANSWER = (
     "The target returned several keys, and none is called `answer` or `output`, so only evaluators can grade it."
 )
 
+_UNSEEN = "An MCP tool returned an image. This model cannot see, so it was told only that there was one."
 _NO_MEMORY = "Memory was not measured, as the user's model was loaded beside the entrant."
 
 
@@ -136,6 +137,8 @@ def store(
                 job.progress.record(episode)
                 if episode.has_no_known_answer and _NO_ANSWER not in job.notes:
                     job.notes.append(_NO_ANSWER)
+                if any(call.is_unseen for call in episode.calls) and _UNSEEN not in job.notes:
+                    job.notes.append(_UNSEEN)
                 if _reasoned_greedily(info, episode) and _GREEDY not in job.notes:
                     job.notes.append(_GREEDY)
         except Exception as fault:
@@ -149,6 +152,8 @@ def store(
 def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]:
     """The episodes that the job still waits for, scored, as they end; and a timing of each that ran alone."""
     cases, target = {case.id: case for case in plan.cases.cases}, player.target
+    if job.folder and job.folder.images.is_dir():  # its own copies, which stay as they are if the user's files change
+        cases |= {case.id: case for case in job.folder.cases() if case.all_images}
     waiting = [key for key, cell in job.progress.cells.items() if cell == "waiting"]
     concurrency = min(plan.side_by_side(target.info.concurrency), len(waiting))
     times = plan.scored and not plan.is_trial and target.info.engine != "log"

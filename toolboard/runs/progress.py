@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from toolboard.llm.chat import Channel
-from toolboard.records import Case, Episode, Passage, Step
+from toolboard.records import Case, Episode, Image, Passage, Step
 from toolboard.store.summary import Summary
 from toolboard.targets.session import Watcher
 
@@ -31,6 +31,7 @@ class Live:
     context: tuple[Passage, ...] = ()
     reasoning: str = ""
     text: str = ""
+    images: Sequence[Image] = ()
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Progress:
                 if live := self.live.get(key):
                     if len(steps) > len(live.steps) > 0:
                         self._announce(key, live.steps[-1])
-                    self.live[key] = Live(live.question, tuple(steps), live.context)
+                    self.live[key] = Live(live.question, tuple(steps), live.context, images=live.images)
                     self.version += 1
 
         def on_context(passages: list[Passage]) -> None:
@@ -101,7 +102,7 @@ class Progress:
 
         with self._lock:
             if not self._closed:
-                self.cells[key], self.live[key] = "running", Live(case.question)
+                self.cells[key], self.live[key] = "running", Live(case.question, images=case.images)
                 self.version += 1
         return Watcher(on_text, on_steps, on_context)
 

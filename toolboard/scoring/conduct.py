@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolboard.records import Case, Episode, PlayedCall
+from toolboard.records.images import images_in
 from toolboard.scoring.failures import Diagnosis, show_call
 from toolboard.scoring.routes import Route
 from toolboard.text import mentions, words
@@ -30,6 +31,8 @@ def misconduct(case: Case, episode: Episode, route: Route) -> Diagnosis | None:
 
 def _invention(case: Case, episode: Episode) -> Diagnosis | None:
     """The first call with a made-up value, unless that tool was later called without one."""
+    if case.all_images or any(images_in([episode.steps, episode.context])):  # it may have read the value there
+        return None
     seen = [turn["content"] for turn in case.conversation] + [json.dumps(tool.given()) for tool in case.tools or ()]
     found: dict[str, Diagnosis] = {}
     for number, step in enumerate(episode.steps, 1):

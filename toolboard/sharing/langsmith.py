@@ -11,10 +11,13 @@ from langsmith import Client
 from langsmith.utils import LangSmithConflictError, LangSmithNotFoundError
 
 from toolboard.errors import InputError, ToolboardError, describe
-from toolboard.records import Episode
+from toolboard.records import Case, Episode
 from toolboard.scoring.evaluators import example_of
+from toolboard.sharing.images import stripped_url
 from toolboard.sharing.redaction import Redactor, redacted, redacted_episodes
 from toolboard.store.run import Run
+from toolboard.tasks.case_files.columns import Columns
+from toolboard.tasks.case_files.images import is_image_header
 from toolboard.tasks.case_files.langsmith import connect
 
 _NAMESPACE = uuid.UUID("6f1c1f0e-5b0c-4f55-9d0a-7c2b8f1e4a10")
@@ -41,7 +44,7 @@ def _upload(client: Client, run: Run, faults: list[Exception]) -> str:
     except LangSmithNotFoundError:
         dataset = client.create_dataset(dataset_name, description=f"{info.task}: {info.case_set}")
     cases = map(redactor.record, run.folder.cases())
-    examples = {case.id: (_id(dataset.id, case.id), *example_of(case)) for case in cases}
+    examples = {case.id: (_id(dataset.id, case.id), *_example(case)) for case in cases}
     present = {example.id for example in client.list_examples(dataset_id=dataset.id)}
     if missing := [
         {"id": key, "inputs": inputs, "reference_outputs": outputs}
@@ -88,6 +91,15 @@ def _upload(client: Client, run: Run, faults: list[Exception]) -> str:
                     stop_after_attempt=2,
                 )
     return name
+
+
+def _example(case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its images go as data URLs under `images`, in place of whichever inputs named them."""
+    inputs, reference = example_of(case)
+    if not case.all_images:
+        return inputs, reference
+    kept = {key: value for key, value in inputs.items() if not is_image_header(key, Columns())}
+    return {**kept, "images": [*map(stripped_url, case.all_images)]}, reference
 
 
 def _trace(

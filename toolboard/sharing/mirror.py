@@ -14,7 +14,7 @@ from toolboard.errors import InputError, describe
 from toolboard.sharing.space import refuse_if_public
 
 SECONDS = 15
-_PATTERNS = ("[!.]*/*.jsonl", "[!.]*/run.json")
+_PATTERNS = ("[!.]*/images/[!.]*", "[!.]*/*.jsonl", "[!.]*/run.json")
 
 
 def start_mirror(results: Path, target: str) -> None:
@@ -49,9 +49,9 @@ def copy_runs(source: Path, target: Path, copied: dict[Path, int], only_new: boo
     present = {path.parent.name for path in target.glob("*/run.json")} if only_new else set()
     for file in (file for pattern in _PATTERNS for file in source.glob(pattern)):
         changed = file.stat().st_mtime_ns
-        if file.parent.name not in present and copied.get(file) != changed:
-            (target / file.parent.name).mkdir(exist_ok=True)
-            shutil.copyfile(file, target / file.parent.name / file.name)
+        if (place := file.relative_to(source)).parts[0] not in present and copied.get(file) != changed:
+            (target / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target / place)
             copied[file] = changed
 
 

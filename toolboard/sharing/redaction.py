@@ -14,10 +14,10 @@ from pydantic import BaseModel
 from toolboard.errors import InputError
 from toolboard.llm.presets import read_preset
 from toolboard.records import (
-    FORMAT_VERSION,
     Case,
     Entrant,
     Episode,
+    Image,
     Mark,
     Record,
     RunInfo,
@@ -27,8 +27,11 @@ from toolboard.records import (
     fingerprint,
 )
 from toolboard.records.identity import key_hash
+from toolboard.records.image_marks import without_files
+from toolboard.records.images import images_in
+from toolboard.sharing.images import copy_images
 from toolboard.sharing.secrets import KEY, Secrets
-from toolboard.store.folder import FILES
+from toolboard.store.folder import FILES, RunFolder
 from toolboard.store.run import Run
 from toolboard.tasks.registry import registry
 
@@ -66,6 +69,8 @@ class Redactor:
             record = record.model_copy(update={"steps": whole})
         if isinstance(record, Episode) and record.traceback:
             record = record.model_copy(update={"traceback": _SOURCE_LINES.sub(r"\g<frame>", record.traceback)})
+        if isinstance(record, Case) and (names := [image.name for image in record.all_images if image.name]):
+            record = record.model_copy(update={"metadata": without_files(record.metadata, names)})
         kind = type(record)
         values = {name: getattr(record, name) for name in kind.model_fields}
         # A password may be a word of ours, such as "langchain", and the record must still open.
@@ -77,6 +82,8 @@ class Redactor:
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.text(value)
+        if isinstance(value, Image):
+            return value.model_copy(update={"name": ""})
         if isinstance(value, BaseModel):
             return self.record(value)
         if isinstance(value, list | tuple):
@@ -129,7 +136,7 @@ def redacted_episodes(run: Run) -> list[Episode]:
 def copy_run(run: Run, results: Path) -> Path:
     """A redacted copy that opens like any other run, with the scores and the answer keys that it has now."""
     folder, target = run.folder, results / run.id
-    info = folder.info().model_copy(update={"format_version": FORMAT_VERSION, "entrant": run.info.entrant})
+    info = folder.info().model_copy(update={"format_version": folder.format_version, "entrant": run.info.entrant})
     info = info.model_copy(update={"scorer": folder.regraded().scorer or info.scorer})
     redactor, sheets = Redactor(info), folder.sheets()
     cases = {case.id: redactor.record(case) for case in folder.cases()}
@@ -155,6 +162,8 @@ def copy_run(run: Run, results: Path) -> Path:
         Timing: map(redactor.record, folder.read(Timing)),
     }
     target.mkdir(parents=True, exist_ok=True)
+    if folder.images.is_dir():
+        copy_images(images_in([list(cases.values()), list(folder.graded_lines())]), RunFolder(target).images)
     for kind, records in contents.items():
         if text := "".join(json.dumps(record.given(), ensure_ascii=False) + "\n" for record in records):
             (target / FILES[kind]).write_text(text, encoding="utf-8", newline="\n")

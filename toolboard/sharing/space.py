@@ -31,6 +31,7 @@ _READ_ONLY = (
     "jsonschema",
     "langchain-core",
     "numpy",
+    "pillow",
     "plotly",
     "rapidfuzz",
     "regex",

@@ -6,11 +6,13 @@ from toolboard.analysis.board import Row
 from toolboard.analysis.decision import Decision
 from toolboard.analysis.variants import variant_rows
 from toolboard.records import Episode
+from toolboard.sharing.images import for_a_page
 from toolboard.sharing.redaction import Redactor, redacted_episodes
 from toolboard.store.run import Run
 from toolboard.text import excerpt
 from toolboard.views.leaderboard import board_table, variants_table
 from toolboard.views.markup import Html, asset, fold, join, tag
+from toolboard.views.pictures import collecting
 from toolboard.views.plots import plots
 from toolboard.views.runs import run_details
 from toolboard.views.transcript import result_of, transcript
@@ -35,11 +37,17 @@ document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-sch
 for (const box of document.querySelectorAll("[data-figure]")) {{
   Plotly.newPlot(box, {{ ...JSON.parse(box.dataset.figure), config: {{ responsive: true, displayModeBar: false }} }});
 }}
+const images = {images};
 document.addEventListener("click", (event) => {{
+  if (event.target.dataset.image) event.target.classList.toggle("large");
   const picked = event.target.closest("[data-pick]");
   if (!picked) return;
   const shown = document.getElementById("run");
   shown.replaceChildren(document.getElementById("run-" + JSON.parse(picked.dataset.pick).run).content.cloneNode(true));
+  for (const image of shown.querySelectorAll("[data-image]")) {{
+    if (images[image.dataset.image]) image.src = images[image.dataset.image];
+    else image.replaceWith("(This image is not in the page.)");
+  }}
   shown.scrollIntoView();
 }});
 </script></body></html>
@@ -49,10 +57,17 @@ document.addEventListener("click", (event) => {{
 def static_page(decision: Decision) -> str:
     from plotly.offline import get_plotlyjs
 
+    with collecting() as images:
+        body = _body(decision)
+    parts = {"style": asset("style.css"), "plotly": get_plotlyjs(), "sorting": asset("sorting.js")}
+    return _PAGE.format(body=body, images=json.dumps(for_a_page(images)), **parts)
+
+
+def _body(decision: Decision) -> Html:
     board = decision.board
     runs = {cell.run.id: (row.badge, cell.run) for row in board.rows for cell in row.cells.values()}
     runs |= {run.id: (row.badge, run) for _, row, run in variant_rows(board)}
-    body = join(
+    return join(
         tag("p", tag("h1", "Toolboard")),
         report(decision, _mistakes(decision.subject)),
         board_table(board),
@@ -64,7 +79,6 @@ def static_page(decision: Decision) -> str:
             for badge, run in runs.values()
         ),
     )
-    return _PAGE.format(style=asset("style.css"), body=body, plotly=get_plotlyjs(), sorting=asset("sorting.js"))
 
 
 def _mistakes(row: Row | None) -> list[Episode]:

@@ -12,6 +12,10 @@ FOLDER = "images"
 def keep_images(run: Path, records: Any) -> None:
     """Before the records themselves are written, so that none is ever without its file."""
     for image in images_in(records):
-        if not (copy := run / FOLDER / image.file_name).exists():
-            copy.parent.mkdir(exist_ok=True)
-            write_whole(copy, image.content())
+        if not (run / FOLDER / image.file_name).exists():
+            keep_file(run, image.file_name, image.content())
+
+
+def keep_file(run: Path, name: str, content: bytes) -> None:
+    (run / FOLDER).mkdir(exist_ok=True)
+    write_whole(run / FOLDER / name, content)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolboard.errors import Cancelled, ToolboardError
-from toolboard.llm.chat import ChatModel, Completion, Message, ModelInfo, Request
-from toolboard.llm.vision.viewing import Viewing
+from toolboard.llm.chat import ChatModel, Completion, Message, ModelInfo, Request, check_sight
+from toolboard.llm.vision.viewing import Blind, Viewing
 from toolboard.records import Case, Entrant, PlayedCall, Step, ToolCall, fingerprint
 from toolboard.targets.briefing import Briefing
 from toolboard.targets.replies import Form, Reply, read_reply
@@ -132,7 +132,11 @@ class AgentSession(Session):
         return reply
 
     def call(self, call: ToolCall) -> PlayedCall:
-        return self.record(self.guard(lambda: self.toolbox.call(call)))
+        played: PlayedCall = self.guard(lambda: self.toolbox.call(call))
+        if played.images and self.toolbox.has_servers and not self.guard(self._can_see):
+            # Whoever chose an MCP server for its text cannot stop it from adding an image.
+            played = played.model_copy(update={"images": [], "is_unseen": True})
+        return self.record(played)
 
     def reject(self, call: ToolCall, error: str) -> PlayedCall:
         return self.record(
@@ -144,6 +148,13 @@ class AgentSession(Session):
         if reply.error is None:
             return [self.call(call) for call in reply.calls]
         return [self.reject(each.call, each.error or "Not run, as another call was faulty.") for each in reply.bindings]
+
+    def _can_see(self) -> bool:
+        try:
+            check_sight(self.model, Viewing())
+        except Blind:
+            return False
+        return True
 
     def guard(self, work: Callable[[], Any]) -> Any:
         try:

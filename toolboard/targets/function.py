@@ -13,7 +13,8 @@ from langsmith import tracing_context
 
 from toolboard.errors import InputError, describe
 from toolboard.llm.chat import Message, ModelInfo
-from toolboard.targets.outputs import request_of, take_result
+from toolboard.records.images import images_in
+from toolboard.targets.outputs import own_inputs, request_of, take_result
 from toolboard.targets.session import Ended, Session, Stage
 from toolboard.usercode.awaiting import settled
 
@@ -27,7 +28,7 @@ class Function:
         self.info = ModelInfo(name=name, engine="function", hardware="your function", concurrency=1, revision=version)
         self._function, self._trace = function, trace
         self._is_chain = hasattr(function, "invoke")
-        self._takes_text = _takes_text(function)
+        self.takes_text = _takes_text(function)
         if not self._is_chain:
             _check_arguments(function, name)
 
@@ -38,8 +39,8 @@ class Function:
         return None
 
     def __call__(self, session: Session, messages: Sequence[Message]) -> Any:
-        asked, own = request_of(session, messages), session.case.example_part("inputs")
-        if self._takes_text:
+        asked, own = request_of(session, messages), own_inputs(session.case)
+        if self.takes_text:
             given: Any = asked["question"]
         elif session.has_user:
             first = session.case.question  # under whichever name the example has it
@@ -48,6 +49,8 @@ class Function:
             given = own or (asked if session.case.messages or session.case.tools else {"question": asked["question"]})
             if "messages" in getattr(self._function, "channels", ()):  # a LangGraph agent
                 given = {"messages": asked["messages"], **given}
+        if images := [image.pixels() for image in images_in(messages)]:
+            given = {**given, "images": images}
         with tracing_context(enabled=self._trace):
             result = settled(self._invoke(copy.deepcopy(given)))
             if inspect.isgenerator(result) or inspect.isasyncgen(result):
@@ -73,6 +76,8 @@ class _Call(Session):
         self._function = function
 
     def respond(self, messages: Sequence[Message]) -> str | None:
+        for image in images_in(messages):  # a file that is gone is no fault of the function's
+            image.content()
         try:
             result = self._function(self, messages)
         except (Exception, SystemExit) as error:

@@ -12,6 +12,8 @@ from toolboard.errors import ToolboardError
 from toolboard.llm.adaptation import encode_arguments
 from toolboard.llm.chat import Message
 from toolboard.records import Case, Passage, Step
+from toolboard.records.image_marks import unmarked, without_files
+from toolboard.records.messages import with_image_parts
 from toolboard.targets.passages import marked
 from toolboard.targets.replies import answer_in
 from toolboard.targets.reported_calls import reported_calls
@@ -28,7 +30,14 @@ def request_of(session: Session, messages: Sequence[Message]) -> dict[str, Any]:
     """What it is given: the user's last words, the conversation as OpenAI's API takes it, and a case's own tools."""
     question = next(turn["content"] for turn in reversed(messages) if turn["role"] == "user")
     tools = {"tools": [tool.as_function() for tool in session.case.tools]} if session.case.tools else {}
-    return {"question": question, "messages": [encode_arguments(turn) for turn in messages], **tools}
+    sent = [with_image_parts(encode_arguments(turn)) for turn in messages]
+    return {"question": question, "messages": sent, **tools}
+
+
+def own_inputs(case: Case) -> dict[str, Any]:
+    """Those of the LangSmith example that it was read from, if it was."""
+    inputs: dict[str, Any] = unmarked(case.example_part("inputs"), case.all_images)
+    return inputs
 
 
 def take_result(session: Session, result: Any) -> str | None:
@@ -37,7 +46,10 @@ def take_result(session: Session, result: Any) -> str | None:
         dict(result) if isinstance(result, BaseModel) and not isinstance(result, BaseMessage | Document) else result
     )
     outputs = result if isinstance(result, dict) and result else {"output": result}
-    stored = plain_value(packed(outputs), "What the target returned")
+    # An agent returns the messages that it was given, and the run has their images already.
+    stored = plain_value(
+        without_files(packed(outputs)) if session.case.all_images else packed(outputs), "What the target returned"
+    )
     assert isinstance(stored, dict)
     session.outputs = {key: each for key, each in session.outputs.items() if key == "state"} | stored
     session.context = marked(_passages(outputs), session.case)

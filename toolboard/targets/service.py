@@ -13,7 +13,8 @@ import httpx
 
 from toolboard.errors import Cancelled, InputError, ModelError, describe
 from toolboard.llm.chat import Message, ModelInfo
-from toolboard.targets.outputs import request_of, take_result
+from toolboard.records.images import images_in
+from toolboard.targets.outputs import own_inputs, request_of, take_result
 from toolboard.targets.session import Ended, Session, Stage
 from toolboard.text import is_token
 
@@ -65,7 +66,9 @@ class _Request(Session):
         self._url, self._key = url, os.environ.get(KEY, "").strip()
 
     def respond(self, messages: Sequence[Message]) -> str | None:
-        body = {**self.case.example_part("inputs"), **request_of(self, messages)}
+        body = {**own_inputs(self.case), **request_of(self, messages)}
+        if images := [image.data_url() for image in images_in(messages)]:
+            body["images"] = images
         status, text = self._post_until_heard(body)
         if status in _MISDIRECTED or 300 <= status < 400:
             raise ModelError(f"{self._url} answered a POST with HTTP {status}; check the URL, and {KEY}.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from toolboard.errors import InputError
 from toolboard.records import LOG, Case, Settings, Split
 from toolboard.records.identity import set_hash
+from toolboard.records.image_paths import named_by
 from toolboard.tasks.case_files import Player, Reading, read_file
 from toolboard.tasks.task import Task, with_ids
 
@@ -44,7 +45,8 @@ def select_cases(
     if file:
         path = Path(file).expanduser()
         if task.read_cases:
-            reading = Reading(list(task.read_cases(path)), {}, [], [])
+            with named_by(path):
+                reading = Reading(list(task.read_cases(path)), {}, [], [])
         else:
             reading = read_file(path, task.schema, player, columns, lists)
         label, cases = path.name, with_ids(reading.cases)

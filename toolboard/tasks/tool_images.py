@@ -1,5 +1,6 @@
 """The images in what a tool returns. The model is shown them, and the text has a mark where each stood."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import PIL.Image
@@ -7,7 +8,7 @@ import PIL.Image
 from toolboard.errors import InputError
 from toolboard.records import Image
 from toolboard.records.image_files import looks_like_one
-from toolboard.records.messages import image_of_part
+from toolboard.records.messages import image_of_part, listed
 from toolboard.tasks.values import UnfitValue
 
 MOST_IMAGES = 20
@@ -16,9 +17,18 @@ _DEEPEST = 4
 _MOST_ITEMS = 100_000
 
 
+@dataclass(frozen=True)
+class WithImages:
+    """A result whose text has its marks already."""
+
+    text: str
+    images: list[str]
+
+
 def take_images(result: Any, tool: str) -> tuple[Any, list[Image]]:
     """The result without them, and the images. A list of nothing but texts and images becomes one text."""
     images: list[Image] = []
+    left = _MOST_ITEMS
 
     def without(value: Any, depth: int) -> Any:
         if (given := _image_in(value)) is not None:
@@ -38,12 +48,16 @@ def take_images(result: Any, tool: str) -> tuple[Any, list[Image]]:
             return {key: without(each, depth + 1) for key, each in value.items()}
         return [without(each, depth + 1) for each in value]
 
-    left = _MOST_ITEMS
+    if isinstance(result, WithImages):
+        without([{"type": "image", "url": url} for url in result.images], 0)
+        return result.text, images
     rest = without(result, 0)
     if not images:
         return result, []
-    parts = [each.get("text") if isinstance(each, dict) and each.get("type") == "text" else each for each in rest]
-    return "\n".join(parts) if isinstance(rest, list) and all(isinstance(each, str) for each in parts) else rest, images
+    parts = [
+        each.get("text") if isinstance(each, dict) and each.get("type") == "text" else each for each in listed(rest)
+    ]
+    return "\n".join(map(str, parts)) if all(isinstance(each, str) for each in parts) else rest, images
 
 
 def _image_in(value: Any) -> Any:

@@ -52,6 +52,10 @@ class Toolbox:
         self.server_seconds = 0.0
         """Spent on starting and ending MCP servers, which no user of the agent would wait for."""
 
+    @property
+    def has_servers(self) -> bool:
+        return bool(self._servers)
+
     def __enter__(self) -> Self:
         self._thread = ToolThread()
         _open.add(self)

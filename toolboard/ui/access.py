@@ -1,11 +1,13 @@
 """Who may do what. It is checked here, on the server: a hidden control stops nobody from calling its route."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from toolboard.errors import InputError
-from toolboard.planning.quotas import check_options
+from toolboard.planning.quotas import MOST_IMAGE_PIXELS, TOO_MANY_IMAGES, check_options
+from toolboard.records.image_files import checking_at_most
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Access:
     def require_running(self) -> None:
         if self.mode == "read-only":
             raise InputError(self.why_read_only)
+
+    def reading(self) -> contextlib.AbstractContextManager[None]:
+        """Around the reading of cases, which comes before their run can be measured."""
+        return contextlib.nullcontext() if self.is_owner else checking_at_most(MOST_IMAGE_PIXELS, TOO_MANY_IMAGES)
 
     def check(self, options: Mapping[str, Any], tasks: Collection[str]) -> None:
         self.require_running()

@@ -20,7 +20,8 @@ from toolboard.planning.quotas import MOST_QUESTION_CHARACTERS, check_disk, chec
 from toolboard.planning.resuming import plan_resuming_all
 from toolboard.planning.settings import several
 from toolboard.planning.sweeps import plan_question, plan_sweep
-from toolboard.records import Case, Episode
+from toolboard.records import Case, Episode, Image
+from toolboard.records.image_paths import UPLOADS
 from toolboard.runs.jobs import Job
 from toolboard.runs.queue import RunQueue
 from toolboard.sharing.opening import read_view
@@ -33,6 +34,7 @@ from toolboard.tasks.task import Task
 from toolboard.ui.access import Access
 from toolboard.ui.quota import RUNS
 from toolboard.ui.uploaded_tasks import UploadedTasks
+from toolboard.ui.uploads import OWNER_S, VISITOR_S, gather, is_zip
 from toolboard.views.markup import Html
 
 _FRESH_SECONDS = 1.5
@@ -156,7 +158,8 @@ class Context:
         plans = []
         for options in sweeps:
             self.access.check(options, self.tasks)
-            plans += plan_sweep(options)
+            with self.access.reading():
+                plans += plan_sweep(options)
         if not self.access.is_owner:
             plans = [replace(plan, by_visitor=True) for plan in plans]
             plans = [
@@ -167,7 +170,14 @@ class Context:
                 check_disk(self.scan(fresh=True)[0])
         return self.submit(plans, visitor)
 
-    def ask(self, chats: Mapping[Chat, Mapping[str, Any]], task: str, question: str, visitor: str) -> list[Job]:
+    def ask(
+        self,
+        chats: Mapping[Chat, Mapping[str, Any]],
+        task: str,
+        question: str,
+        visitor: str,
+        images: Sequence[Image] = (),
+    ) -> list[Job]:
         """Each of `chats` has its options, of which its model is one."""
         subject = self.tasks[self.reference_of(task)]
         for options in chats.values():
@@ -176,7 +186,9 @@ class Context:
             raise InputError(f"Choose one or two models, and ask in at most {MOST_QUESTION_CHARACTERS:,} characters.")
         if any(chat.is_closed or len(chat.episodes) >= _MOST_TURNS for chat in chats):
             raise InputError("This chat is over, as it grew too long or too old; press New chat.")
-        plans = [plan_question(options["model"], subject, question, options, chat) for chat, options in chats.items()]
+        plans = [
+            plan_question(options["model"], subject, question, options, chat, images) for chat, options in chats.items()
+        ]
         jobs = self.submit(plans, visitor)
         with self._admission:
             others = [chat for chat in self._chats if not chat.is_closed and chat not in chats]
@@ -214,6 +226,16 @@ class Context:
         """A job's notes and errors may hold this machine's paths."""
         return html if self.access.is_owner else Html(Redactor().text(html))
 
+    def keep_cases(self, cases: str, images: Sequence[str] = ()) -> str:
+        """The file of cases, in a folder with its images."""
+        self.access.require_running()
+        if not (images or is_zip(cases)):
+            return self.keep(cases)
+        if self.access.is_owner:
+            self.results.check_writable()
+        place, room = (self.results.path, OWNER_S) if self.access.is_owner else (Path(self.scratch.name), VISITOR_S)
+        return str(gather(Path(cases), [*map(Path, images)], place / UPLOADS, room))
+
     def keep(self, upload: str, companions: Sequence[str] = ()) -> str:
         """An owner's upload is copied beside the results, so that a run which uses it can be resumed on another day.
 
@@ -226,7 +248,7 @@ class Context:
         digest = hashlib.sha256(source.read_bytes())
         for other in others:
             digest.update(other.name.encode() + hashlib.sha256(other.read_bytes()).digest())
-        folder = self.results.path / ".uploads" / digest.hexdigest()[:12]
+        folder = self.results.path / UPLOADS / digest.hexdigest()[:12]
         folder.mkdir(parents=True, exist_ok=True)
         for file in (*others, source):
             shutil.copyfile(file, folder / file.name)

@@ -17,6 +17,7 @@ from starlette.middleware import Middleware
 from toolboard.errors import InputError
 from toolboard.files import MAX_FILE_BYTES
 from toolboard.planning.quotas import MOST_UPLOAD_BYTES
+from toolboard.records.image_paths import UPLOADS
 from toolboard.runs.cluster import open_queue
 from toolboard.sharing.mirror import start_mirror
 from toolboard.sharing.space import ZERO_GPU
@@ -25,7 +26,8 @@ from toolboard.tasks.registry import find_tasks
 from toolboard.ui.access import Access
 from toolboard.ui.context import Context
 from toolboard.ui.origins import NoFraming, OwnPageOnly
-from toolboard.ui.quota import UPLOADS, Quota, Scratch
+from toolboard.ui.pictures import Pictures
+from toolboard.ui.quota import Quota, Scratch
 from toolboard.views.markup import asset
 
 LINGER_SECONDS = 120
@@ -138,7 +140,7 @@ def open_page(launch: Launch, context: Context) -> tuple[Any, str]:
         head=f"<script>{asset('sorting.js')}{asset('page.js')}{_VISITOR}</script>",
         max_file_size=MAX_FILE_BYTES if context.access.is_owner else MOST_UPLOAD_BYTES,
         blocked_paths=[str(context.results.path)],
-        app_kwargs={"middleware": _guards(launch, context)},
+        app_kwargs={"middleware": [*_guards(launch, context), Middleware(Pictures)]},
         footer_links=[],
         ssr_mode=False,
         mcp_server=False,

@@ -10,10 +10,12 @@ import gradio as gr
 from toolboard.errors import InputError, ToolboardError
 from toolboard.planning.preview import preview_run
 from toolboard.rag.documents import SUFFIXES
+from toolboard.records import image_files
 from toolboard.tasks.case_files import headers_of
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form, describe_options
 from toolboard.ui.mcp import McpPanel
+from toolboard.ui.uploads import is_zip
 from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, join, notices
 from toolboard.views.screen_words import in_screen_words
@@ -32,6 +34,7 @@ _ROLES = {
     "output": "Logged output",
     "ignore": "Ignore",
     "pages": "Right page",
+    "images": "Images",
 }
 _LISTS = [("As the file has it", ""), ("Any one is enough", "any"), ("All are needed", "all")]
 
@@ -40,6 +43,13 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
     """Returns the list of tasks, and the event of queueing a run. The form may have changed before any of `opened`."""
     with gr.Row():
         cases = gr.File(label="Cases: CSV, Excel, JSON, YAML or Parquet", height=130, elem_id="own-cases")
+        images = gr.File(
+            label="Images, or a zip (optional)",
+            file_count="multiple",
+            file_types=[*image_files.SUFFIXES, ".zip"],
+            height=130,
+            elem_id="own-images",
+        )
         documents = gr.File(
             label="Documents or scans, for RAG (optional)",
             file_count="multiple",
@@ -69,7 +79,8 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
     files, settling = [task, cases, documents, schema], [lists, *pickers]
 
     def options_of(names: list[str], chosen: Sequence[Any], values: Sequence[Any]) -> dict[str, Any]:
-        """From the models, the values of `files`, and those of the form followed by `settling` and `servers`."""
+        """From the models, the values of `files`, and those of the form followed by `settling`, `servers`, `images`."""
+        *values, pictures = values
         name, file, papers, shape = chosen
         if not file:
             raise InputError("Upload a file of cases first.")
@@ -87,7 +98,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         }
         context.access.check(options, context.tasks)
         return options | {
-            "cases": context.keep(file),
+            "cases": context.keep_cases(file, pictures or ()),
             "documents": [*map(context.keep, papers or ())],
             "output_schema": shape and context.keep(shape),
         }
@@ -98,7 +109,8 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
             return notices([_WELCOME])
         try:
             options = options_of(names, chosen, rest)
-            preview = preview_run(options)
+            with context.access.reading():
+                preview = preview_run(options)
         except ToolboardError as error:
             return notices([_in_screen_words(str(error))], "warning")
         borrowed = describe_options(form.options(tuple(rest[: len(form.inputs)])))
@@ -110,7 +122,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
     def offer_columns(file: str | None) -> list[Any]:
         """Another file has other columns, so what was chosen for the last is cleared."""
         context.access.require_running()
-        headers = headers_of(Path(file))[:200] if file else []
+        headers = headers_of(Path(context.keep_cases(file) if is_zip(file) else file))[:200] if file else []
         return [gr.update(value=""), *(gr.update(choices=headers, value=[]) for _ in pickers)]
 
     def begin(request: gr.Request, names: list[str], *values: Any) -> None:
@@ -119,7 +131,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         except InputError as error:
             raise InputError(_in_screen_words(str(error))) from error
 
-    inputs = [*files, models, *form.inputs, *settling, *servers.inputs]
+    inputs = [*files, models, *form.inputs, *settling, *servers.inputs, images]
     redraw = {
         "fn": show,
         "inputs": inputs,
@@ -128,14 +140,14 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         "show_progress": "hidden",
     }
     cases.change(friendly(offer_columns), cases, settling, **QUIET).then(**redraw, api_visibility="private")
-    changes = [each.change for each in (task, documents, schema, models, *settling)]
+    changes = [each.change for each in (task, images, documents, schema, models, *settling)]
     gr.on([*opened, *changes], **redraw, api_visibility="private")
     for event in servers.changes:
         event(**redraw, api_visibility="private")
     # The route for scripts takes the files alone, and leaves every other control as it starts.
     defaults = [each.value for each in inputs[len(files) :]]
     gr.Button(visible=False).click(lambda *chosen: show(*chosen, *defaults), files, preview, api_name="preview")
-    given = [models, *files, *form.inputs, *settling, *servers.inputs]
+    given = [models, *files, *form.inputs, *settling, *servers.inputs, images]
     return task, start.click(friendly(begin), given, None, api_name="start_own")
 
 

@@ -3,21 +3,26 @@
 import itertools
 import math
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from toolboard.errors import InputError
 from toolboard.planning.chats import Chat
+from toolboard.records import Image
 from toolboard.records.fields import SETTINGS, names_in
+from toolboard.records.image_files import SUFFIXES, read
 from toolboard.runs.jobs import Job
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
 from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, notices, tag
+from toolboard.views.pictures import pictures
 from toolboard.views.progress import job_name
 from toolboard.views.transcript import chat_log
 
+_MOST_IMAGES = 4
 _IGNORED = ("model", "limit", "trials", *names_in("User", "Grading"))
 
 
@@ -48,6 +53,7 @@ def build(context: Context, form: Form, task: Any) -> None:
         info="Chat with one or two models, with the Run tab's advanced settings. Nothing is scored or saved.",
     )
     logs = view(name="playground")
+    waiting, attached = view(name="attached"), gr.State([])
     with gr.Row(equal_height=True):
         question = gr.Textbox(
             show_label=False,
@@ -58,19 +64,31 @@ def build(context: Context, form: Form, task: Any) -> None:
             elem_id="question",
             scale=5,
         )
+        attach = gr.UploadButton(
+            "Add an image", file_types=list(SUFFIXES), size="md", scale=0, min_width=140, elem_id="attach"
+        )
         again = gr.Button("New chat", size="md", scale=0, min_width=110)
     state, timer = gr.State(_Talk(), delete_callback=end), gr.Timer(0.3, active=False)
 
-    def ask(request: gr.Request, talk: _Talk, names: list[str], name: str, text: str, *values: Any) -> Any:
+    def ask(
+        request: gr.Request, talk: _Talk, names: list[str], name: str, text: str, images: list[Image], *values: Any
+    ) -> Any:
         chosen = {key: value for key, value in form.options(values).items() if key not in _IGNORED}
         sides = _sides({"model": names or [], **chosen})
         setup = (sides, context.reference_of(name))
         going = talk if talk.setup == setup else _Talk(setup, {Chat(): options for options in sides})
         context.queue.stop(talk.jobs)
-        jobs = context.ask(going.chats, name, text or "", visitor(request))
+        jobs = context.ask(going.chats, name, text or "", visitor(request), images)
         if going is not talk:
             end(talk)
-        return replace(going, jobs=jobs), gr.Timer(active=True)
+        return replace(going, jobs=jobs), gr.Timer(active=True), [], ""
+
+    def add_image(upload: str, images: list[Image]) -> Any:
+        context.access.require_running()
+        if len(images) == _MOST_IMAGES:
+            raise InputError(f"A message takes at most {_MOST_IMAGES} images.")
+        images = [*images, Image.of(read(Path(upload), Path(upload).name), Path(upload).name)]
+        return images, pictures(images, "small")
 
     def draw(talk: _Talk) -> Any:
         active = not all(job.done.is_set() for job in talk.jobs)
@@ -82,9 +100,13 @@ def build(context: Context, form: Form, task: Any) -> None:
         role = case and case.user_goal and " ".join(["You are the user here.", case.user_goal, *case.user_facts])
         return context.shown(notices([role or None]))
 
-    inputs = [state, models, task, question, *form.inputs]
-    asked = question.submit(friendly(ask), inputs, [state, timer], api_name="ask", show_progress="hidden")
+    inputs = [state, models, task, question, attached, *form.inputs]
+    asked = question.submit(
+        friendly(ask), inputs, [state, timer, attached, waiting], api_name="ask", show_progress="hidden"
+    )
     asked.success(None, None, question, js="() => ''")
+    attach.upload(friendly(add_image), [attach, attached], [attached, waiting], **QUIET)
+    again.click(lambda: ([], ""), None, [attached, waiting], **QUIET)
     timer.tick(draw, state, [logs, timer], **QUIET)
     gr.on([again.click, task.change], lambda talk: (end(talk), ""), state, [state, logs], **QUIET)
     task.change(friendly(greet), task, view(name="playground-role"), **QUIET)

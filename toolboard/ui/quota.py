@@ -14,12 +14,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from toolboard.records.image_paths import UPLOADS
+
 MOST_REQUEST_BYTES = 25_000_000
 FULL_BYTES = 200_000_000
 """Uploads are refused from here on. At twice this, downloads and runs push out whatever is oldest."""
 KEPT_SECONDS = 3600
 
-UPLOADS, RUNS = "uploads", "runs"
+RUNS = "runs"
 _BLOCK_BYTES = 4096
 _UNUSED_ROUTES_THAT_WRITE = ("/deep_link", "/process_recording")
 

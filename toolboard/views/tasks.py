@@ -9,6 +9,7 @@ from toolboard.tasks.environment import spec_of
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import tools_of
 from toolboard.views.markup import Html, fold, join, notices, tag
+from toolboard.views.pictures import pictures
 
 _PREVIEWED = 50
 
@@ -46,7 +47,11 @@ def task_details(task: Task) -> Html:
 def preview_details(preview: Preview, warnings: Sequence[str]) -> Html:
     used = (tag("tr", tag("th", name[:40]), tag("td", f"read as: {role}")) for name, role in preview.used.items())
     turns = (
-        tag("div.tb-line", tag("span", turn["role"].capitalize()), tag("div", shortened(said(turn), 4000)))
+        tag(
+            "div.tb-line",
+            tag("span", turn["role"].capitalize()),
+            tag("div", pictures(turn.get("images", ())), shortened(said(turn), 4000)),
+        )
         for turn in preview.messages[-_PREVIEWED:]
     )
     return join(
@@ -78,10 +83,11 @@ def preview_details(preview: Preview, warnings: Sequence[str]) -> Html:
 
 
 def case_table(cases: Sequence[Case], graded: Sequence[str] = ()) -> Html:
-    columns = case_columns(cases[:_PREVIEWED], graded)
-    rows = (
-        tag("tr", (tag("td.wrap", shortened(text, 160)) for text in row)) for row in zip(*columns.values(), strict=True)
-    )
+    texts = case_columns(cases[:_PREVIEWED], graded)
+    columns = {name: [shortened(text, 160) for text in cells] for name, cells in texts.items()}
+    if "Images" in columns:
+        columns["Images"] = [pictures(case.all_images, "small") for case in cases[:_PREVIEWED]]
+    rows = (tag("tr", (tag("td.wrap", cell) for cell in row)) for row in zip(*columns.values(), strict=True))
     return join(
         cases
         and tag(

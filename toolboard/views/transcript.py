@@ -7,12 +7,13 @@ from typing import Any
 
 from toolboard.analysis.judges import judge_warning
 from toolboard.analysis.metrics import FAILURES, meaning
-from toolboard.records import Case, Episode, Passage, Step, ToolCall, as_text
+from toolboard.records import Case, Episode, Image, Passage, Step, ToolCall, as_text
 from toolboard.runs.progress import Live
 from toolboard.scoring.extraction import compare_fields
 from toolboard.scoring.failures import show_call
 from toolboard.store.run import Run
 from toolboard.views.markup import Html, fold, join, notices, tag
+from toolboard.views.pictures import pictures
 
 _LABEL = re.compile(r"(?m)^(Thought|Action|Final Answer):[ \t]*")
 _MOST_PASSAGES = 12
@@ -24,7 +25,7 @@ def live_log(live: Live, asker: str = "Question") -> Html:
     written = [("Reply", first), *zip(rest[::2], rest[1::2], strict=True)]
     return tag(
         "div.tb-log",
-        _line("User" if any(step.user for step in live.steps) else asker, live.question),
+        _line("User" if any(step.user for step in live.steps) else asker, live.question, live.images),
         _passages(live.context),
         (_step(step) for step in live.steps),
         live.reasoning and _line("Reasoning", "…" * (len(live.reasoning) > 400) + live.reasoning[-400:]),
@@ -47,7 +48,7 @@ def transcript(
     return tag(
         "div.tb-log",
         map(_history_line, before),
-        _line("User" if episode.has_user else "Question", episode.question),
+        _line("User" if episode.has_user else "Question", episode.question, episode.images),
         map(_history_line, after),
         _passages(episode.context),
         (
@@ -76,7 +77,7 @@ def chat_log(episodes: Sequence[Episode], live: Live | None) -> Html:
     turns = (
         tag(
             "div.tb-log.tb-turn",
-            _line("User", each.question),
+            _line("User", each.question, each.images),
             _passages(each.context),
             map(_step, each.steps),
             each.outcome != "answered" and _result(each),
@@ -101,11 +102,11 @@ def result_of(episode: Episode) -> tuple[str, str]:
 def _history_line(turn: dict[str, Any]) -> Html:
     """A turn of the conversation that came with the case."""
     calls = [show_call(ToolCall(**call["function"]), 2000) for call in turn.get("tool_calls", ())]
-    return _line(turn["role"].capitalize(), "\n".join(filter(None, [turn["content"], *calls])))
+    return _line(turn["role"].capitalize(), "\n".join(filter(None, [turn["content"], *calls])), turn.get("images", ()))
 
 
-def _line(label: str, text: object) -> Html:
-    return tag(f"div.tb-line.{label.lower().split()[0]}", tag("span", label), tag("div", text))
+def _line(label: str, text: object, images: Sequence[Image] = ()) -> Html:
+    return tag(f"div.tb-line.{label.lower().split()[0]}", tag("span", label), tag("div", pictures(images), text))
 
 
 def _step(step: Step, flag: str = "", raw: Html | None = None) -> Html:
@@ -120,7 +121,8 @@ def _step(step: Step, flag: str = "", raw: Html | None = None) -> Html:
             join(
                 _line("Action", show_call(call, 2000)),
                 call.observation
-                and _line("Observation" if call.ok else "Error", call.observation.removeprefix("Error: ")),
+                and _line("Observation" if call.ok else "Error", call.observation.removeprefix("Error: "), call.images),
+                call.is_unseen and notices(["The model was not shown this image, as it cannot see."], "warning"),
             )
             for call in step.calls
         ),
@@ -159,6 +161,7 @@ def _passages(passages: Sequence[Passage]) -> Html:
                         each.page and f", page {each.page}",
                         each.holds_answer and tag("b", " ★ holds the answer"),
                     ),
+                    each.image and pictures([each.image]),
                     each.text,
                 ),
             )

@@ -7,6 +7,7 @@ From a file to rows (rows.py):
 From a row to a case:
     columns.py   what the columns may be called
     cells.py     sorts a row's cells by role into a draft, and makes the case of that
+    images.py    the columns that hold images
     conventions.py  what only the whole file can tell
     prompts.py   what the model is shown, with chats.py and choices.py
     answers.py   what is right, with assertions.py
@@ -16,18 +17,20 @@ From a row to a case:
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from toolboard.errors import InputError, describe
 from toolboard.records import Case
+from toolboard.records.image_paths import named_by
 from toolboard.tasks.case_files.answers import unpack_reference
 from toolboard.tasks.case_files.cells import sort_cells, to_case
 from toolboard.tasks.case_files.columns import Columns
 from toolboard.tasks.case_files.conventions import Player, conventions_of
 from toolboard.tasks.case_files.decimals import settle_numbers
 from toolboard.tasks.case_files.formats import read_table
+from toolboard.tasks.case_files.images import attach, image_columns, with_data_urls
 from toolboard.tasks.case_files.layouts import lay_out
 from toolboard.tasks.case_files.pages import page_columns
 from toolboard.tasks.case_files.rows import NoQuestion, Row, Table, as_json, limited
@@ -54,7 +57,8 @@ def read_file(
 ) -> Reading:
     """`columns` are ROLE=HEADER. `lists` says whether a list of answers means any one of them, or all."""
     named = Columns(columns)
-    return _read(path.name, read_table(path, named), schema, player, named, lists)
+    with named_by(path):
+        return _read(path.name, read_table(path, named), schema, player, named, lists)
 
 
 def read_case_file(
@@ -82,7 +86,7 @@ def read_rows(
     def laid_out() -> Iterator[Row]:
         for number, row in enumerate(rows, 1):
             with _at(name, f"item {number}"):
-                item = as_json(dict(row) if isinstance(row, Mapping) else row)
+                item = as_json(with_data_urls(row))
             yield from lay_out(name, Row(f"item {number}", item), named)
 
     return _read(name, Table(limited(name, laid_out())), schema, player, named, lists).cases
@@ -108,11 +112,14 @@ def _read(
         columns = Columns([*(f"{role}={key}" for key, role in columns.named.items()), f"ignore={counts[0]}"])
     if player == "rag" and (paged := page_columns(table, headers, columns)):
         columns = Columns([*(f"{role}={key}" for key, role in columns.named.items()), *paged])
+    pictures = image_columns(table, headers, columns, player, (schema or {}).get("properties", ()))
+    whole_rows, table = table.rows, replace(table, rows=[*map(pictures.without, table.rows)])
     settle_numbers(table, name, schema, columns)
     drafts = []
-    for row in table.rows:
+    for row, whole in zip(table.rows, whole_rows, strict=True):
         with _at(name, row.place):
             drafts.append(sort_cells(row, columns, schema))
+            attach(drafts[-1], pictures.images_of(whole, columns), schema is not None)
             unpack_reference(drafts[-1], table.delimiter is not None, lists)
     if drafts and not any(draft.headers.keys() & {"question", "messages", "variable", "turns"} for draft in drafts):
         raise NoQuestion(name, headers)
@@ -122,8 +129,11 @@ def _read(
         with _at(name, row.place):
             cases.append(to_case(draft, schema, conventions))
     roles = {header: role for draft in drafts for role, each in draft.headers.items() for header in each}
+    roles |= dict.fromkeys(pictures.headers, "images")
     used = {header: roles[header] for header in headers if header in roles}
-    return Reading(cases, used, [header for header in headers if header not in used], list(conventions.warnings))
+    return Reading(
+        cases, used, [header for header in headers if header not in used], [*conventions.warnings, *pictures.warnings]
+    )
 
 
 def _counts_turns(table: Table, header: str, columns: Columns) -> bool:

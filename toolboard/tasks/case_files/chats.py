@@ -2,9 +2,15 @@
 
 from typing import Any
 
+from toolboard.errors import InputError
+from toolboard.records.image_marks import as_url
+from toolboard.records.messages import IMAGE_PARTS, image_of_part, listed
 from toolboard.tasks.case_files.lists import as_text, parsed, split
 
 Message = dict[str, Any]
+
+SLOT = ""
+"""Among a turn's images: the place of one that a column gives."""
 
 _ROLES = {
     **dict.fromkeys(("human", "prompter", "example_user"), "user"),
@@ -44,6 +50,8 @@ def read_turns(value: Any) -> list[str]:
         return split(as_text(turns), "\n|")
     messages = read_chat(list(turns)) if is_chat(turns) else []
     if messages and all(turn["role"] == "user" for turn in messages):
+        if any(turn.get("images") for turn in messages):
+            raise InputError("a later turn cannot hold an image; write the conversation out under `messages`")
         return [text_of(turn) for turn in messages]
     if not isinstance(turns, list) or any(isinstance(turn, dict | list) for turn in turns):
         raise ValueError("it is not a list of what the user says")
@@ -55,7 +63,7 @@ def text_of(message: Message) -> str:
     if not isinstance(content, list):
         return as_text(content)
     if not all(isinstance(part, dict) and "text" in part for part in content):
-        raise ValueError("a message holds something other than text, such as an image")
+        raise ValueError("a message holds something other than text and images")
     return "\n".join(as_text(part["text"]) for part in content)
 
 
@@ -92,6 +100,10 @@ def read_calls(calls: list[Any]) -> list[Any]:
     ]
 
 
+def _is_image(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") in IMAGE_PARTS
+
+
 def _message(turn: dict[str, Any]) -> Message:
     role = str(turn.get("role") or turn.get("from") or turn.get("type") or "user").lower()
     if role == "system" and turn.get("name") in ("example_user", "example_assistant"):  # OpenAI's worked examples
@@ -100,6 +112,12 @@ def _message(turn: dict[str, Any]) -> Message:
     if role == "function_call":
         role, content, calls = "assistant", None, content
     message = {"role": _ROLES.get(role, role), "content": content, "tool_call_id": turn.get("tool_call_id")}
+    parts = [part for part in content if _is_image(part)] if isinstance(content, list) else []
+    if sources := [*listed(turn.get("images")), *(image_of_part(part) or SLOT for part in parts)]:
+        message["images"] = [as_url(as_text(each)) for each in sources]
+        message["content"] = text_of(
+            {"content": [part for part in content or () if not _is_image(part)] if parts else content}
+        )
     if calls:
         calls = parsed(calls.strip()) if isinstance(calls, str) else calls
         calls = calls if isinstance(calls, list) else [calls]

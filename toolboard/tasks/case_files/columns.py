@@ -60,8 +60,8 @@ NAMES = {
 }
 # fmt: on
 
-ROLES = (*NAMES, "instruction", "variable", "assertions", "pages", "document", "ignore")
-"""The last six go by where a column stands, by what it holds, or by `--column`. A variable is shown under its name."""
+ROLES = (*NAMES, "images", "instruction", "variable", "assertions", "pages", "document", "ignore")
+"""The others go by where a column stands, by what it holds, or by `--column`. A variable is shown under its name."""
 
 Assignment = dict[str, list[str]]
 """For each role, the headers that have it."""
@@ -69,7 +69,7 @@ Assignment = dict[str, list[str]]
 _REMEMBERED = 50_000
 _GIVE_WAY = {"text", "label", "answer", "questionstem", "problem", "ctx", "bestanswer", "answerkey", "finalanswer"}
 _GIVE_WAY |= {"goldenanswer", "preferredoutput", "correctoption", "answerindex", "answeridx"}
-_SEVERAL = ("answers", "passage", "context", "retrieved", "choices", "variable", "assertions", "ignore")
+_SEVERAL = ("answers", "passage", "context", "retrieved", "choices", "variable", "assertions", "ignore", "images")
 
 
 @lru_cache(maxsize=_REMEMBERED)

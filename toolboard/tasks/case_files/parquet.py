@@ -7,6 +7,7 @@ from typing import Any
 from toolboard.errors import InputError, describe
 from toolboard.files import read_bytes
 from toolboard.tasks.case_files.columns import Columns
+from toolboard.tasks.case_files.images import is_image_header, with_data_urls
 from toolboard.tasks.case_files.rows import MAX_CASES, MAX_CHARACTERS, Row, as_json, too_large, too_many
 
 MAX_VALUES = 5_000_000
@@ -18,7 +19,7 @@ def parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
 
     try:
         items = (item for batch in _batches(path, columns) for item in batch.to_pylist())
-        yield from (Row(f"row {number}", as_json(item)) for number, item in enumerate(items, 1))
+        yield from (Row(f"row {number}", as_json(with_data_urls(item))) for number, item in enumerate(items, 1))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path.name} cannot be read as Parquet ({describe(error)}).") from error
 
@@ -37,10 +38,11 @@ def _batches(path: Path, columns: Columns) -> Iterator[Any]:
         for leaf in leaves
         if leaf.physical_type.endswith("BYTE_ARRAY") and leaf.logical_type.type == "NONE"
     }
+    binary = {name for name in binary if not is_image_header(name, columns)}
     if unread := sorted(name for name in binary if columns.role(name) != "ignore"):
         raise InputError(
-            f"{path.name}: the column {unread[0]!r} holds bytes, such as images, which a model cannot be shown; "
-            f"leave it out with --column ignore={unread[0]}."
+            f"{path.name}: the column {unread[0]!r} holds bytes; say whether they are images or are left out "
+            f"with --column images={unread[0]} or ignore={unread[0]}."
         )
     groups = map(about.row_group, range(about.num_row_groups))
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]

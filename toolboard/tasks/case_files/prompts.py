@@ -32,6 +32,8 @@ def take_reply(draft: Draft) -> None:
     if not messages or messages[-1]["role"] != "assistant":
         return
     reply = messages.pop()
+    if reply.get("images"):
+        raise ValueError("the assistant's reply holds an image; only the user's turns and a tool's can")
     if reply.get("tool_calls"):
         if not fields.get("tools"):
             raise ValueError("the chat ends in a call, but has no `tools` for the model to choose from; add them")
@@ -66,6 +68,8 @@ def compose(draft: Draft, conventions: Conventions, options: str = "") -> None:
     turn["content"] = fields.pop("prefix", "") + text + fields.pop("suffix", "")
     if (system := as_text(fields.pop("system", ""))) and system != messages[0]["content"]:
         messages.insert(0, {"role": "system", "content": system})
+    if len(messages) == 1 and turn.get("images"):
+        fields["images"] = [*fields.get("images", ()), *turn["images"]]
     fields.update({"messages": messages} if len(messages) > 1 else {"question": turn["content"]})
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from toolboard.errors import InputError
 from toolboard.files import MAX_FILE_BYTES
 from toolboard.tasks.case_files.columns import HEADER_WITHIN, Columns
+from toolboard.tasks.case_files.images import is_image_header
 from toolboard.tasks.case_files.rows import MAX_CASES, NoQuestion, Row
 
 Lines = Iterable[tuple[int, list[str]]]
@@ -105,6 +106,8 @@ def _header(name: str, head: list[tuple[int, list[str]]], columns: Columns) -> t
     if columns.named and all(map(str.isdecimal, columns.named)):
         return -1, [str(number) for number in range(1, len(widest) + 1)]
     scores = [columns.header_score(cells) for cells in lines]
+    if not any(scores) and lines and any(is_image_header(cell, columns) for cell in lines[0]):
+        return 0, lines[0]  # what is to be extracted from an image needs no question
     if not any(scores):
         raise NoQuestion(name, widest)
     at = scores.index(max(scores))

@@ -17,6 +17,7 @@ from toolboard.tasks.mcp.connection import Connection, ServerFault
 from toolboard.tasks.mcp.scratch import Files, Scratch
 from toolboard.tasks.mcp.secrets import HIDDEN, Mask
 from toolboard.tasks.mcp.tools import Listed
+from toolboard.tasks.tool_images import WithImages
 
 _starting = threading.Semaphore(min(os.cpu_count() or 1, 8))
 """Starting is what costs. Too many at once would all be slow enough to pass for silent."""
@@ -49,14 +50,14 @@ class Running:
             self.close()
             raise
 
-    def observe(self, tool: Listed, arguments: dict[str, Any]) -> str:
+    def observe(self, tool: Listed, arguments: dict[str, Any]) -> str | WithImages:
         """Raises `ToolException` for the tool's own error, which the model is shown."""
         if tool.server in self._with_scratch:
             arguments = _each_text(arguments, self.scratch.to_server)
         result = self._connections[tool.server].call(tool.own_name, arguments)
         text = self.shown(_text_of(result))
         if not result.get("isError"):
-            return text or "(no output)"
+            return WithImages(text, images) if (images := _images_of(result)) else text or "(no output)"
         if HIDDEN in str(arguments):
             raise ServerFault(
                 f"{tool.name} failed on {HIDDEN}, which the model was shown in place of a config's value."
@@ -115,6 +116,13 @@ def _text_of_part(part: dict[str, Any]) -> str:
         return str(content["text"])
     about = ", ".join(str(content[key]) for key in ("uri", "mimeType") if content.get(key))
     return f"[{part['type'].replace('_', ' ')}: {about}]"
+
+
+def _images_of(result: dict[str, Any]) -> list[str]:
+    """As data URLs. Any other kind, such as SVG, reaches the model only as its type."""
+    parts = [part.get("resource") or part for part in result.get("content") or ()]
+    shown = [part for part in parts if re.fullmatch(r"image/(png|jpe?g|webp)", str(part.get("mimeType")).lower())]
+    return [f"data:;base64,{data}" for part in shown if (data := part.get("data") or part.get("blob"))]
 
 
 def _read(text: str) -> Any:

@@ -59,7 +59,7 @@ class Listed:
         """About what it adds to a prompt in the native strategy. No tokenizer is at hand before a model is chosen."""
         return len(json.dumps(spec_of(self.as_tool()).as_function(), ensure_ascii=False)) // _CHARACTERS_A_TOKEN
 
-    def as_tool(self, call: Callable[[dict[str, Any]], str] | None = None) -> BaseTool:
+    def as_tool(self, call: Callable[[dict[str, Any]], Any] | None = None) -> BaseTool:
         """With no `call`, it serves only to be described."""
         return _McpTool(name=self.name, description=self.description, args_schema=self.parameters, call=call)
 
@@ -70,13 +70,13 @@ class Listed:
 
 
 class _McpTool(BaseTool):
-    call: Callable[[dict[str, Any]], str] | None
+    call: Callable[[dict[str, Any]], Any] | None
 
-    def invoke(self, input: Any, config: Any = None, **kwargs: Any) -> str:
+    def invoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         """Not by keyword, where LangChain would take an argument called `config` for its own."""
         return self._run(input)
 
-    def _run(self, arguments: dict[str, Any]) -> str:
+    def _run(self, arguments: dict[str, Any]) -> Any:
         if self.call is None:
             raise InputError(f"No server is running for {self.name}.")
         return self.call(arguments)
