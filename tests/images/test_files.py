@@ -11,6 +11,8 @@ from toolboard import InputError
 from toolboard.records import Image, image_files
 from toolboard.sharing.images import stripped
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+
 
 def noise(mode="RGB", size=(40, 24)):
     return PIL.Image.frombytes("RGB", size, random.Random(0).randbytes(size[0] * size[1] * 3)).convert(mode)
@@ -53,7 +55,7 @@ def test_every_kind_is_seen_as_a_viewer_shows_it_on_white(content, seen):
 
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP"])
-@pytest.mark.parametrize(("orientation", "corner"), enumerate(["00", "10", "11", "01", "00", "10", "11", "01"], 1))
+@pytest.mark.parametrize(("orientation", "corner"), [*enumerate(["00", "10", "11", "01"] * 2, 1)])
 def test_a_phone_s_rotation_is_undone(form, orientation, corner):
     stored = PIL.Image.new("RGB", (64, 32), "white")
     stored.paste("black", (0, 0, 16, 16))

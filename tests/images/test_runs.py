@@ -6,8 +6,9 @@ import httpx
 import pytest
 
 from tests.pictures import colour_of, colours, colours_in, data_url, file_of, names_the_colour, square
-from tests.support import action, finish, play, position, scripted_queue, tool_call, wait_for
+from tests.support import ScriptedModel, action, finish, in_turn, play, position, scripted_queue, tool_call, wait_for
 from toolboard import Case, InputError, Task, evaluate
+from toolboard.llm.holder import ModelHolder
 from toolboard.planning.resuming import plan_extension
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import Image
@@ -222,15 +223,16 @@ def test_a_stored_run_cannot_name_a_file_elsewhere(tmp_path):
         run.folder.cases()
 
 
-def test_images_go_to_a_worker_and_come_back_once(tmp_path, server):
+def test_images_go_to_a_worker_and_come_back_once(tmp_path, monkeypatch):
     square("red").save(tmp_path / "red.png")
     (tmp_path / "mine.py").write_text(
         "import PIL.Image\nfrom toolboard import Case, Task\n"
         "def photo():\n    return PIL.Image.new('RGB', (8, 8), 'blue')\n"
         "task = Task(name='mine', tools=[photo], cases=[Case(question='q', images=['red.png'], reference='x')])\n"
     )
-    server.script = lambda messages: "Final Answer: x" if messages[-2]["role"] == "assistant" else action("photo")
-    [plan] = plan_sweep({"model": "a", "endpoint": server.url, "task": tmp_path / "mine.py"})
+    model = ScriptedModel(in_turn(action("photo"), "Final Answer: x"))
+    monkeypatch.setattr("toolboard.runs.remote.ModelHolder", lambda: ModelHolder(lambda *_: model))
+    [plan] = plan_sweep({"model": "org/scripted", "task": tmp_path / "mine.py"})
     folder = enrol(plan, Results(tmp_path / "r"))
     order = pickle.dumps(Order.of(plan, [("1", 0)], None, folder.cases()))
     (tmp_path / "red.png").unlink()

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browsing import choose, open_tab, upload
+from tests.browsing import open_tab, upload
 from tests.pictures import colours_in, data_url, names_the_colour, square
 from tests.support import play
 from tests.ui.routes import call, fetch, news, uploaded
@@ -12,7 +12,6 @@ from toolboard.sharing.export import export
 from toolboard.ui import access
 from toolboard.ui.access import Access
 
-MODEL = "SmolLM2-135M-Instruct"
 CASES = "question,image,answer\nColour?,pics/red.png,red\nColour?,pics/blue.png,blue"
 
 
@@ -32,7 +31,6 @@ def test_uploaded_images_are_previewed_played_and_shown_and_the_playground_takes
     upload(page, "own-cases", tmp_path / "colours.csv")
     expect(page.locator("#preview")).to_contain_text("pics/red.png is not among the uploaded files")
     upload(page, "own-images", tmp_path / "red.png", tmp_path / "blue.png")
-    choose(page, "own-models", MODEL)
     expect(page.locator("#preview img")).to_have_count(3)
     is_drawn(page.locator("#preview img"))
     page.get_by_role("button", name="Run these cases").click()
@@ -42,7 +40,6 @@ def test_uploaded_images_are_previewed_played_and_shown_and_the_playground_takes
 
     open_tab(page, "Tasks")
     open_tab(page, "Browse")
-    choose(page, "playground-models", MODEL)
     with page.expect_file_chooser() as chooser:
         page.locator("#attach").click()
     chooser.value.set_files(tmp_path / "blue.png")
@@ -78,9 +75,11 @@ def test_a_visitor_reads_only_their_own_upload_within_a_quota(app, tmp_path, mon
     other = opened.context.scratch.name + "/.uploads/other.png"
     square("red").save(other)
 
+    next(each for each in opened.page.fns.values() if each.api_name == "start_own").inputs[2].label = "file"
+
     def start(cell):
         cases = uploaded(opened, "q.csv", f'question,image,answer\nColour?,"{cell}",red')
-        return call(opened, "start_own", cases=cases, models=[opened.context.models[0][1]])
+        return call(opened, "start_own", file=cases)
 
     for path in (tmp_path / "private.png", "../other.png", other):
         assert "not among the uploaded files" in start(path)

@@ -122,8 +122,6 @@ class Plan:
             notes.append(f"{self.preset.model} will run its authors' own code.")
         if self.settings.target and self.task.family == "tool use":
             notes.append(f"Your target gets the questions of {self.task.name}, but not its tools or its instructions.")
-        if self.settings.judge and self.shows_images:
-            notes.append("The judge is not shown the images, so ask it only what the text and the reference can tell.")
         notes += conversation_notes(self.task, self.settings, self.cases.cases, self.user)
         return notes + notes_on_servers(self.task, self.cases.cases, self.settings.concurrency)
 
