@@ -39,7 +39,7 @@ def test_uploaded_images_are_previewed_played_and_shown_and_the_playground_takes
     assert len(news(opened)[1]) < 5000
 
     open_tab(page, "Tasks")
-    open_tab(page, "Browse")
+    open_tab(page, "Browse and try")
     with page.expect_file_chooser() as chooser:
         page.locator("#attach").click()
     chooser.value.set_files(tmp_path / "blue.png")
@@ -85,7 +85,7 @@ def test_a_visitor_reads_only_their_own_upload_within_a_quota(app, tmp_path, mon
         assert "not among the uploaded files" in start(path)
     assert fetch(f"{opened.url}toolboard-images/{'0' * 24}")[0] == 404
     monkeypatch.setattr(quotas, "MOST_IMAGES", 1)
-    assert "A visitor's cases may have at most" in start(f"{data_url('red')}|{data_url('red')}")
+    assert "cases may have at most" in start(f"{data_url('red')}|{data_url('red')}")
     monkeypatch.setattr(access, "MOST_IMAGE_PIXELS", 100)
-    assert "A visitor's cases may have at most" in start(data_url("orchid"))
+    assert "cases may have at most" in start(data_url("orchid"))
     assert not opened.queue.jobs
