@@ -81,8 +81,8 @@ def write_deck(slides: list[Slide], path: Path) -> None:
         picture = draw_chart(slide.chart, _CHART_HEIGHT).quantize(12, method=2).convert("RGB")  # for a small file
         canvas.drawImage(ImageReader(picture), (_WIDTH - SIDE) / 2, 28, SIDE, _CHART_HEIGHT)
         canvas.setFillColor("#555555")
-        canvas.setFont("Helvetica", 13)
-        canvas.drawString(24, 12, f"Tarnwick Stores, trading review. {slide.note}")
+        canvas.setFont("Helvetica", 18)
+        canvas.drawString(24, 10, slide.note)
         canvas.showPage()
     canvas.save()
 

@@ -13,7 +13,7 @@ from toolboard.rag import cache
 from toolboard.rag.pages import Page
 from toolboard.threads import Report, side_by_side
 
-PROMPT = "What is the title of this page, and what does it show?"
+PROMPT = "Describe this page for a search index: its title, its subject, and the names in it."
 MOST_TOKENS = 96
 _VIEWING = Viewing(tiles="off")
 
