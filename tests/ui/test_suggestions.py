@@ -66,9 +66,8 @@ def test_the_owner_alone_exports_right_episodes(page, app):
     page.get_by_role("button", name="Export right episodes").click()
     expect(page.locator("#sft-report")).to_contain_text("Left out 2 right episodes: they are on classic cases")
     page.get_by_label("Include classic cases").check()
-    page.get_by_role("button", name="Export right episodes").click()
     with page.expect_download() as download:
-        page.locator("#sft-file a").first.click()
+        page.get_by_role("button", name="Export right episodes").click()
     lines = Path(download.value.path()).read_text().splitlines()
     assert [list(json.loads(line)) for line in lines] == [["messages", "tools"]] * 2
     assert "Only the owner" in call(app(access=Access("public")), "export_sft")

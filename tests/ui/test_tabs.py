@@ -121,6 +121,7 @@ def test_two_tabs_follow_one_log_in_which_markup_stays_text(page, app):
 def test_a_visitor_whose_browser_keeps_no_cookie_still_follows_their_own_cases(page, app, tmp_path):
     (tmp_path / "mine.csv").write_text("question,answer\nOne?,1")
     page.add_init_script("Object.defineProperty(document, 'cookie', { get: () => '', set() {} })")
+    page.add_init_script("Object.defineProperty(window, 'sessionStorage', { get() { throw new Error('Blocked') } })")
     page.goto(app(in_turn("1"), Access("public")).url)
     open_tab(page, "Tasks")
     open_tab(page, "Your own cases")

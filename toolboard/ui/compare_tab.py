@@ -1,6 +1,5 @@
 """The Compare tab. The first entrant is compared with each of the others."""
 
-import contextlib
 from typing import Any
 
 import gradio as gr
@@ -27,9 +26,15 @@ def build(context: Context, opened: list[Any]) -> Any:
     """Returns the tab's timer."""
     with gr.Row():
         entrants = gr.Dropdown(
-            [], multiselect=True, max_choices=_MOST_ENTRANTS, label="Entrants", scale=3, elem_id="compare-entrants"
+            [],
+            multiselect=True,
+            max_choices=_MOST_ENTRANTS,
+            label="Entrants",
+            scale=3,
+            min_width=260,
+            elem_id="compare-entrants",
         )
-        cases = gr.Dropdown([], label="Task and cases", scale=2, elem_id="compare-cases")
+        cases = gr.Dropdown([], label="Task and cases", scale=2, min_width=260, elem_id="compare-cases")
         metric = gr.Dropdown(["correct"], label="Metric")
     sentence = view(name="compare-verdict")
     buttons = [gr.Button(visible=False, size="sm", elem_id=name) for name in _BUTTONS]
@@ -88,14 +93,13 @@ def build(context: Context, opened: list[Any]) -> Any:
                 offers[place] = gr.update(visible=True, value=text)
         return [context.shown(join(panels)), *offers]
 
-    def follow(before: object, ids: list[str], key: str, name: str) -> Any:
-        now = context.marker(), [(job.id, job.status, job.progress.finished) for job in context.queue.jobs]
-        with contextlib.suppress(InputError):  # which `draw` has shown
-            if now != before:
-                context.scan(fresh=context.access.is_owner)  # or a rematch that has just ended would look unfinished
-                found = comparisons(ids, key, name)
-                return [now, *findings(found), gr.skip()] if found else [now, *draw(ids, key, name, None)]
-        return gr.skip()
+    def follow(before: object, *values: Any) -> Any:
+        """The marker holds what was asked too, so that a drawing which arrives late is put right by the next."""
+        now = context.marker(), [(job.id, job.status, job.progress.finished) for job in context.queue.jobs], values
+        if now == before:
+            return gr.skip()
+        context.scan(fresh=context.access.is_owner)  # or a rematch that has just ended would look unfinished
+        return [now, *draw(*values)]
 
     def draw(ids: list[str], key: str, name: str, choice: dict[str, Any] | None) -> Any:
         try:
@@ -137,7 +141,7 @@ def build(context: Context, opened: list[Any]) -> Any:
     gr.on([cases.input, metric.input], **drawing)
     details.select(None, js=wanting("#sides"))
     details.select(pick, cases, chosen, trigger_mode="multiple", **AS_SENT).then(**drawing).then(None, js=REVEAL)
-    timer.tick(follow, [marker, *inputs[:3]], [marker, *outputs], **AS_SENT)
+    timer.tick(follow, [marker, *inputs], [marker, *outputs], **AS_SENT)
     for place, button in enumerate(buttons):
         route = f"rematch_{place + 1}" if place else "rematch"
         button.click(friendly(rematch), [gr.State(place), *inputs[:3]], api_name=route).then(**drawing)

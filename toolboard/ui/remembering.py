@@ -8,12 +8,13 @@ import gradio as gr
 from toolboard.ui.form import Form
 from toolboard.ui.widgets import QUIET
 
-_READ = "() => sessionStorage.getItem('toolboard-form') ?? '{}'"
+# A browser that blocks cookies refuses its storage too.
+_READ = "() => { try { return sessionStorage.getItem('toolboard-form') ?? '{}'; } catch { return '{}'; } }"
 # Not before the form has been filled in again, or its defaults would replace what was kept.
 _WRITE = """(...values) => {
   window.toolboardRestored ||= IS_FIRST;
   const form = Object.fromEntries(NAMES.map((name, place) => [name, values[place]]));
-  if (window.toolboardRestored) sessionStorage.setItem('toolboard-form', JSON.stringify(form));
+  try { if (window.toolboardRestored) sessionStorage.setItem('toolboard-form', JSON.stringify(form)); } catch {}
 }"""
 
 

@@ -11,7 +11,7 @@ from toolboard.analysis.query import Query
 from toolboard.sharing.sft import CLASSIC, HELD_OUT, export_sft
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
-from toolboard.ui.widgets import friendly, view
+from toolboard.ui.widgets import SAVE, friendly, view
 from toolboard.views.markup import notices
 
 _ABOUT = "The right episodes from every run of this board's entrants and tasks, as chat JSON Lines for TRL."
@@ -29,7 +29,7 @@ class TrainingData:
             with gr.Row():
                 self._switches = [gr.Checkbox(label=label, container=False) for label in (_CLASSIC, _HELD_OUT)]
                 self._button = gr.Button("Export right episodes", size="sm")
-            self._outputs = [view(name="sft-report"), gr.File(visible=False, label="Episodes", elem_id="sft-file")]
+            self._outputs = [view(name="sft-report"), gr.File(visible=False, label="Episodes")]
 
     def follow(self, controls: Sequence[Any], asked: Callable[[gr.Request, Any], tuple[list[Run], Query]]) -> None:
         """`asked` gives the runs and the filters, from the values of the board's `controls`."""
@@ -40,9 +40,7 @@ class TrainingData:
             query = asked(request, values)[1]
             report = export_sft(self._context.scan(fresh=True)[0], path, query, classic, held_out)
             lines = [report.headline, *report.lines(_REMEDIES)]
-            return [
-                notices(lines),
-                gr.update(value=str(path) if report.written else None, visible=bool(report.written)),
-            ]
+            return [notices(lines), gr.update(value=str(path) if report.written else None)]
 
-        self._button.click(friendly(save), [*self._switches, *controls], self._outputs, api_name="export_sft")
+        saved = self._button.click(friendly(save), [*self._switches, *controls], self._outputs, api_name="export_sft")
+        saved.success(None, self._outputs[1], js=SAVE)

@@ -16,7 +16,9 @@ QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibil
 AS_SENT: dict[str, Any] = {**QUIET, "preprocess": False}
 """For lists whose choices change. Gradio would answer a choice that has just gone with an HTTP 500."""
 
-_SAVE = "(file) => Object.assign(document.createElement('a'), { href: file.url, download: file.orig_name }).click()"
+SAVE = """(file) => {
+  if (file) Object.assign(document.createElement('a'), { href: file.url, download: file.orig_name }).click();
+}"""
 PRESSING = asset("pressing.js")
 _PICK = PRESSING + "onPress('[data-pick]', (data) => trigger('select', { choice: JSON.parse(data.pick) }));"
 REVEAL = "() => { toolboardReveal(); }"
@@ -55,7 +57,7 @@ def download_on_click(button: Any, make: Callable[..., str], inputs: Any, route:
         return gr.update(value=make(*arguments))  # a script reads the route's answer under `value`
 
     file = gr.File(visible=False, label="File")
-    button.click(friendly(offer), inputs, file, api_name=route).success(None, file, js=_SAVE)
+    button.click(friendly(offer), inputs, file, api_name=route).success(None, file, js=SAVE)
 
 
 def visitor(request: gr.Request) -> str:
