@@ -43,7 +43,7 @@ _LAYOUT = """
 .tb .pending { opacity: 1 !important; }
 #lost { background: var(--tb-warn); border-radius: 0; inset: 0 0 auto; position: fixed; z-index: 2000; }
 #lost p { color: var(--tb-page); font-weight: 600; padding: 6px 16px; text-align: center; }
-body:not(.tb-lost) #lost, .tb-lost #live > * { display: none; }
+body:not(.tb-lost) #lost, .tb-lost #live > *, .tb-lost .toast-wrap { display: none; }
 .tb-lost .tabs { opacity: 0.5; }
 """
 
