@@ -3,9 +3,9 @@
 import random
 from typing import Any
 
-from .charts import NAMES, Chart
+from .charts import NAMES, YEARS, Chart
 
-_EXACT = {"tolerance": 0}
+_EXACT, _AS_WORD = {"tolerance": 0}, {"match": "contains"}
 Fields = dict[str, Any]
 """Of a `Case`."""
 
@@ -41,10 +41,10 @@ def comparison(rng: random.Random, chart: Chart) -> Fields:
 
 def _label(question: str, chart: Chart, place: int) -> Fields:
     """Every other name of its kind is a rival, so that a list of guesses fails with or without the picture."""
-    if chart.noun == "year":
-        return _number(question, int(chart.labels[place]))
-    rivals = [name for name in NAMES[chart.noun] if name != chart.labels[place]]
-    return {"question": question, "reference": chart.labels[place], "rivals": rivals}
+    answer, is_year = chart.labels[place], chart.noun == "year"
+    rivals = [name for name in (map(str, YEARS) if is_year else NAMES[chart.noun]) if name != answer]
+    # As a date, a year would be found in a range of years.
+    return {"question": question, "reference": answer, "rivals": rivals, "rules": _AS_WORD if is_year else {}}
 
 
 def _number(question: str, answer: int) -> Fields:

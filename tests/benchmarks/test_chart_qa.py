@@ -84,7 +84,7 @@ def test_an_answer_is_right_in_a_sentence_and_wrong_in_a_list_or_when_it_is_near
         others = [each for each in (chart.labels if right in chart.labels else values) if each != right]
         wrong = [others[0], f"{right} or {others[0]}", ", ".join([right, *others]), ", ".join([*others, right])]
         wrong += [f"{int(right) + 1}", f"{right}.4", f"{right}0"] if right.isdigit() else []
-        wrong += [] if right in chart.labels else [f"-{right}"]
+        wrong += [f"{right}-{others[0]}", f"{others[0]} to {right}"] if right in chart.labels else [f"-{right}"]
         assert [answer for answer in wrong if grade_reference(case, answer).value] == []
 
 
