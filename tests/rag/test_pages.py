@@ -9,8 +9,9 @@ from reportlab.pdfgen.canvas import Canvas
 
 from tests.pictures import colours, colours_in
 from tests.scans import first_colour, scan
-from tests.support import finish, in_turn, play, scripted_queue
+from tests.support import ScriptedModel, finish, in_turn, play, scripted_queue
 from toolboard import Case, InputError
+from toolboard.llm.vision.viewing import blind
 from toolboard.planning.preview import preview_run
 from toolboard.planning.quotas import check_options, check_room
 from toolboard.planning.sweeps import plan_sweep
@@ -99,6 +100,19 @@ def test_summaries_are_kept_by_page_writer_and_prompt_and_the_model_gets_the_pag
     assert writes("one") == 1
     monkeypatch.setattr("toolboard.rag.summaries.PROMPT", "Describe it.")
     assert writes("one") == 3
+
+
+@pytest.mark.parametrize("unseeing", ["a", "writer"])
+def test_a_model_that_cannot_see_is_refused_before_any_page_is_summarised(tmp_path, own, monkeypatch, unseeing):
+    def check_sight(model, viewing):
+        if model.info.name == f"org/{unseeing}":
+            raise blind(model.info.name)
+
+    monkeypatch.setattr(ScriptedModel, "check_sight", check_sight, raising=False)
+    queue = scripted_queue(tmp_path / "results", a=first_colour, writer=first_colour)
+    [job] = finish(queue, planned(own(retrieval="page-summaries", summariser="org/writer")))
+    assert str(job.error).startswith(f"org/{unseeing} cannot see images")
+    assert not any(model.requests for model in queue.loads)
 
 
 def test_a_damaged_or_old_entry_of_the_cache_is_dropped(embedded, monkeypatch):
