@@ -1,3 +1,4 @@
+import base64
 import json
 import pickle
 import shutil
@@ -15,11 +16,13 @@ from toolboard.records import Image
 from toolboard.records.identity import case_hashes
 from toolboard.runs.enrolment import enrol
 from toolboard.runs.remote import Order, Worker
+from toolboard.sharing import langsmith
 from toolboard.sharing.mirror import copy_runs
-from toolboard.sharing.redaction import copy_run
+from toolboard.sharing.redaction import Redactor, copy_run
 from toolboard.sharing.space import choose_runs
 from toolboard.store.results import Results
 from toolboard.targets import service
+from toolboard.tasks.case_files import read_rows
 from toolboard.tasks.tool_images import take_images
 from toolboard.tasks.values import UnfitValue
 from toolboard.tasks.versions import play_version
@@ -212,6 +215,15 @@ def test_a_shared_copy_has_the_images_without_their_names_or_metadata_and_still_
     copy = Results(tmp_path / "mirror").find(run.id)
     assert (copy.summary.cases, copy.metrics, copy.info.format_version) == (run.summary.cases, run.metrics, 3)
     assert colours(copy.folder.cases()[0].images) == ["red"]
+
+
+def test_what_is_sent_to_langsmith_reads_back_with_its_image():
+    photo = "data:;base64," + base64.b64encode(file_of("red", "JPEG", comment="SECRET")).decode()
+    [case] = read_rows([{"inputs": {"question": "Colour?", "photo": photo}, "outputs": {"answer": "red"}}])
+    inputs, outputs = langsmith._example(Redactor().record(case))
+    [back] = read_rows([json.loads(json.dumps({"inputs": inputs, "outputs": {"answer": outputs["answer"]}}))])
+    assert (back.question, colours(back.images)) == ("Colour?", ["red"])
+    assert b"SECRET" not in back.images[0].content()
 
 
 def test_a_stored_run_cannot_name_a_file_elsewhere(tmp_path):

@@ -120,7 +120,8 @@ def _show_preview(preview: "Preview", as_json: bool) -> None:
         if preview.messages:
             show("\nWhat the model sees of the first case:")
             for turn in preview.messages:
-                show(indent(f"{turn['role']}: {shortened(said(turn), 2000)}", "  "))
+                images = "".join(f"[{image.name or 'image'}] " for image in turn.get("images", ()))
+                show(indent(f"{turn['role']}: {images}{shortened(said(turn), 2000)}", "  "))
             show(f"  {preview.added}\n" if preview.added else "")
         show(f"Columns used: {', '.join(f'{name} ({role})' for name, role in preview.used.items()) or 'all'}")
         show(f"Columns ignored: {', '.join(preview.ignored) or 'none'}")

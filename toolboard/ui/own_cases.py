@@ -42,7 +42,7 @@ _LISTS = [("As the file has it", ""), ("Any one is enough", "any"), ("All are ne
 def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> tuple[Any, Any]:
     """Returns the list of tasks, and the event of queueing a run. The form may have changed before any of `opened`."""
     with gr.Row():
-        cases = gr.File(label="Cases: CSV, Excel, JSON, YAML or Parquet", height=130, elem_id="own-cases")
+        cases = gr.File(label="Cases: a table, JSON, YAML or a zip", height=130, elem_id="own-cases")
         images = gr.File(
             label="Images, or a zip (optional)",
             file_count="multiple",

@@ -12,7 +12,7 @@ from toolboard.errors import InputError
 from toolboard.planning.chats import Chat
 from toolboard.records import Image
 from toolboard.records.fields import SETTINGS, names_in
-from toolboard.records.image_files import SUFFIXES, read
+from toolboard.records.image_files import SUFFIXES
 from toolboard.runs.jobs import Job
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
@@ -87,7 +87,7 @@ def build(context: Context, form: Form, task: Any) -> None:
         context.access.require_running()
         if len(images) == _MOST_IMAGES:
             raise InputError(f"A message takes at most {_MOST_IMAGES} images.")
-        images = [*images, Image.of(read(Path(upload), Path(upload).name), Path(upload).name)]
+        images = [*images, Image.of(upload, Path(upload).name)]
         return images, pictures(images, "small")
 
     def draw(talk: _Talk) -> Any:

@@ -9,6 +9,7 @@ from toolboard.records import Case, Episode
 from toolboard.runs.jobs import Job
 from toolboard.text import excerpt
 from toolboard.views.markup import Html, join, pick, tag
+from toolboard.views.pictures import thumbnail
 from toolboard.views.progress import job_name, progress_bar, status_line
 from toolboard.views.transcript import result_of, transcript
 
@@ -72,6 +73,7 @@ def differences(comparison: Comparison, cases: dict[str, Case], chosen: str | No
         scores = " against ".join(number(value, is_share) for value in comparison.values[case])
         return pick(
             "tb-item.chosen" if case == chosen else "tb-item",
+            thumbnail(cases[case].images),
             excerpt(cases[case].question, 70)[1:-1],
             not all_or_nothing and tag("em", scores),
             case=case,

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 
 from toolboard.records import Image
-from toolboard.views.markup import Html, tag
+from toolboard.views.markup import Html, join, tag
 
 ROUTE = "toolboard-images"
 SMALL, LARGE = 720, 2400
@@ -60,13 +60,19 @@ def pictures(images: Sequence[Image], kind: str = "") -> Html:
     return tag(f"div.tb-pictures.{kind}", map(_picture, images[:_MOST_SHOWN]), more)
 
 
-def _picture(image: Image) -> Html:
+def thumbnail(images: Sequence[Image]) -> Html:
+    """For a button in a list, where many cases may have the same question."""
+    return join(_picture(image, "tb-thumbnail") for image in images[:1])
+
+
+def _picture(image: Image, kind: str = "") -> Html:
     about = {"alt": image.name or "An image", "title": image.name or None}
     if (collected := _collected.get()) is not None:
         collected[image.id] = image
-        return tag("img", data_image=image.id, **about)
+        return tag(f"img.{kind}", data_image=image.id, **about)
     address = f"{ROUTE}/{drawn.add(image)}"
-    return tag("a", tag("img", src=address, loading="lazy", **about), href=f"{address}?large", target="_blank")
+    shown = tag(f"img.{kind}", src=address, loading="lazy", **about)
+    return shown if kind else tag("a", shown, href=f"{address}?large", target="_blank")
 
 
 @contextlib.contextmanager

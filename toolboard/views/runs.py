@@ -15,6 +15,7 @@ from toolboard.store.results import DELETED_DAYS
 from toolboard.store.run import Run
 from toolboard.text import duration, excerpt
 from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, pick, score, table, tag
+from toolboard.views.pictures import thumbnail
 from toolboard.views.screen_words import in_screen_words
 from toolboard.views.transcript import result_of
 
@@ -145,6 +146,7 @@ def episode_list(episodes: Sequence[Episode], chosen: Episode | None) -> Html:
                 episode.close_call and " ?",
                 episode.mark is not None and tag("span.tb-tag", f"marked {'right' if episode.mark else 'wrong'}"),
             ),
+            thumbnail(episode.images),
             tag("span", excerpt(episode.question, 70)[1:-1], episode.trial > 0 and f" (trial {episode.trial + 1})"),
             case=episode.case_id,
             trial=episode.trial,
