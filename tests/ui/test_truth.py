@@ -19,6 +19,7 @@ from toolboard.store.results import Results
 from toolboard.tasks.registry import find_tasks
 from toolboard.ui.access import Access
 from toolboard.ui.context import Context
+from toolboard.ui.widgets import friendly
 
 MATH = registry["multiverse-math"].cases
 TASK = """
@@ -186,6 +187,12 @@ def test_the_form_s_messages_name_its_fields_and_a_criterion_stays_whole(page, a
     expect(page.locator("#command")).to_contain_text("--criterion 'Polite; never rude'")
     press(page, "Start")
     expect(page.locator(".toast-body")).to_contain_text("name one under “Judge”")
+
+
+def test_whatever_may_refuse_goes_through_the_queue_as_it_would_otherwise_be_an_http_500(app):
+    refusing = [each for each in app().page.fns.values() if getattr(each.fn, "__code__", 0) is friendly(print).__code__]
+    assert refusing
+    assert [each.name for each in refusing if not each.queue] == []
 
 
 def test_a_first_download_shows_its_progress_and_can_be_stopped(page, app, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from toolboard.ui.context import Context
 from toolboard.ui.form import Form, describe_options
 from toolboard.ui.mcp import McpPanel
 from toolboard.ui.uploads import is_zip
-from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
+from toolboard.ui.widgets import MAY_REFUSE, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, join, notices
 from toolboard.views.screen_words import in_screen_words
 from toolboard.views.tasks import preview_details
@@ -139,7 +139,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         "trigger_mode": "always_last",
         "show_progress": "hidden",
     }
-    cases.change(friendly(offer_columns), cases, settling, **QUIET).then(**redraw, api_visibility="private")
+    cases.change(friendly(offer_columns), cases, settling, **MAY_REFUSE).then(**redraw, api_visibility="private")
     changes = [each.change for each in (task, images, documents, schema, models, *settling)]
     gr.on([*opened, *changes], **redraw, api_visibility="private")
     for event in servers.changes:

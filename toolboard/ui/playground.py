@@ -16,7 +16,7 @@ from toolboard.records.image_files import SUFFIXES
 from toolboard.runs.jobs import Job
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form
-from toolboard.ui.widgets import QUIET, friendly, model_picker, view, visitor
+from toolboard.ui.widgets import MAY_REFUSE, QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, notices, tag
 from toolboard.views.pictures import pictures
 from toolboard.views.progress import job_name
@@ -105,11 +105,11 @@ def build(context: Context, form: Form, task: Any) -> None:
         friendly(ask), inputs, [state, timer, attached, waiting], api_name="ask", show_progress="hidden"
     )
     asked.success(None, None, question, js="() => ''")
-    attach.upload(friendly(add_image), [attach, attached], [attached, waiting], **QUIET)
+    attach.upload(friendly(add_image), [attach, attached], [attached, waiting], **MAY_REFUSE)
     again.click(lambda: ([], ""), None, [attached, waiting], **QUIET)
     timer.tick(draw, state, [logs, timer], **QUIET)
     gr.on([again.click, task.change], lambda talk: (end(talk), ""), state, [state, logs], **QUIET)
-    task.change(friendly(greet), task, view(name="playground-role"), **QUIET)
+    task.change(friendly(greet), task, view(name="playground-role"), **MAY_REFUSE)
 
 
 def _sides(options: dict[str, Any]) -> list[dict[str, Any]]:

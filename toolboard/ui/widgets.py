@@ -13,6 +13,8 @@ from toolboard.views.screen_words import in_screen_words
 
 # Events that only read skip Gradio's queue, so that no tab waits for another.
 QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+MAY_REFUSE: dict[str, Any] = {**QUIET, "queue": True}
+"""For what is `friendly`. Outside the queue, Gradio turns a refusal into an HTTP 500."""
 AS_SENT: dict[str, Any] = {**QUIET, "preprocess": False}
 """For lists whose choices change. Gradio would answer a choice that has just gone with an HTTP 500."""
 
@@ -36,7 +38,7 @@ def wanting(on_phone: str, otherwise: str | None = None) -> str:
 
 
 def friendly(callback: Callable[..., Any]) -> Callable[..., Any]:
-    """Shows a mistake as a message, with no traceback. Not for a `QUIET` event, where that is an HTTP 500."""
+    """Shows a mistake as a message, with no traceback."""
 
     @functools.wraps(callback)
     def wrapped(*arguments: Any) -> Any:
