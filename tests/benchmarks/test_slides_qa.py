@@ -1,8 +1,11 @@
 from collections import Counter
 
+import numpy as np
+import pypdfium2
 import pytest
 
 from benchmarks.chart_qa.charts import NAMES
+from benchmarks.chart_qa.drawing import draw_chart
 from scripts.make_slides import SEED, make_cases, make_slides
 from tests.support import finish, in_turn, play, scripted_queue
 from toolboard import Case, registry
@@ -26,10 +29,19 @@ def test_the_cases_are_the_seed_s_and_no_answer_is_common():
     assert max(Counter(case.reference for case in TASK.cases).values()) <= 3
 
 
+def test_each_slide_shows_the_chart_that_its_answers_were_computed_from():
+    with pypdfium2.PdfDocument(TASK.documents[0]) as deck:
+        for page, slide in zip(deck, make_slides(SEED), strict=True):
+            [picture] = page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])
+            kept = np.asarray(picture.get_bitmap().to_pil().convert("L"), int)
+            drawn = np.asarray(draw_chart(slide.chart, len(kept)).convert("L"), int)
+            assert np.abs(kept - drawn).max() < 128  # the deck has fewer colours
+
+
 def test_the_text_layer_has_every_title_and_no_answer():
     blocks, notes = Corpus.find(TASK.documents).read(lambda message: None)
     text = " ".join(block.text for block in blocks)
-    assert notes == []
+    assert [note.partition(" on page 1, 2,")[0] for note in notes] == ["review.pdf is mostly pictures"]
     for block, slide in zip(blocks, make_slides(SEED), strict=True):
         assert mentions(block.text, f"{slide.product} {slide.measure} by {slide.chart.noun}")
     assert not any(sign.isdigit() for sign in text)

@@ -8,7 +8,7 @@ from toolboard.tasks.task import Task
 
 QUICK, STANDARD, THOROUGH = DEPTHS = "Quick look", "Standard", "Thorough"
 _QUICK_CASES, _THOROUGH_CASES = 8, 200
-DEPTHS_IN_WORDS = f"{_QUICK_CASES} cases, the classic 20 to 44, or {_THOROUGH_CASES} generated ones."
+DEPTHS_IN_WORDS = f"{_QUICK_CASES} cases, the classic 20 to 48, or {_THOROUGH_CASES} generated ones."
 
 
 def sweeps_at(depth: str, tasks: Mapping[str, Task], options: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolboard.errors import InputError
 from toolboard.llm.presets import Preset, find_preset, remote_code_refusal
-from toolboard.rag.documents import SHOW_PAGES, Corpus
+from toolboard.rag.documents import SHOW_PAGES, Corpus, some
 from toolboard.rag.pages import list_pages, scans_in
 from toolboard.records import Case, Mode, Retrieval, Settings
 from toolboard.records.fields import SETTINGS
@@ -73,9 +73,7 @@ def check_documents(corpus: Corpus, variant: Retrieval, cases: Sequence[Case]) -
         raise InputError(f"right-page needs each case's page, and case {unnamed[0].id} has none; add a page column.")
     notes = list(corpus.notes)
     if texts := list(corpus.without_pages().files):
-        notes.append(
-            f"Given as text, beside the {len(pages):,} pages: {', '.join(texts[:10])}{'…' if texts[10:] else '.'}"
-        )
+        notes.append(f"Given as text, beside the {len(pages):,} pages: {some(texts)}.")
     if unnamed:
         notes.append(
             f"Recall is measured only where a case names its page, and {len(unnamed):,} of {len(cases):,} do not; "

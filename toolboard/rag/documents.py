@@ -77,9 +77,9 @@ class Corpus:
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"Not read, as they are of other kinds: {_some(self.others)}."] if self.others else []
+        notes = [f"Not read, as they are of other kinds: {some(self.others)}."] if self.others else []
         if self.images:
-            notes.append(f"Not read, as they are images: {_some(list(self.images))}. To use them, {SHOW_PAGES}.")
+            notes.append(f"Not read, as they are images: {some(list(self.images))}. To use them, {SHOW_PAGES}.")
         return notes
 
     @property
@@ -124,8 +124,8 @@ def _content(file: Path) -> bytes:
     return read_bytes(file) if file.suffix.lower() in _WITH_PAGES else read_bytes(file).replace(b"\r\n", b"\n")
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if names[10:] else "")
+def some(names: Sequence[object]) -> str:
+    return ", ".join(map(str, names[:10])) + (f" and {len(names) - 10:,} more" if names[10:] else "")
 
 
 def _blocks(text: str, source: str, page: int | None) -> Iterator[Block]:

@@ -8,14 +8,15 @@ import pdfplumber
 from pdfminer.pdfdocument import PDFEncryptionError
 
 from toolboard.errors import InputError, describe
-from toolboard.rag.documents import SHOW_PAGES
+from toolboard.rag.documents import SHOW_PAGES, some
 from toolboard.text import table_row
 
 MAX_PAGES = 20_000
+_FEW_CHARACTERS = 200
 
 
 def pdf_pages(path: Path, name: str, report: Callable[[str], None], notes: list[str]) -> Iterator[tuple[int, str]]:
-    empty = []
+    empty, pictured = [], []
     try:
         with pdfplumber.open(path) as pdf:
             pages = len(pdf.pages)
@@ -25,6 +26,7 @@ def pdf_pages(path: Path, name: str, report: Callable[[str], None], notes: list[
                 report(f"Reading {name}: page {page.page_number} of {pages}")
                 if text := _text(page):
                     yield page.page_number, text
+                    pictured += [page.page_number] if _is_mostly_picture(page, text) else []
                 else:
                     empty.append(page.page_number)
                 page.close()
@@ -37,8 +39,15 @@ def pdf_pages(path: Path, name: str, report: Callable[[str], None], notes: list[
     if len(empty) == pages:
         raise InputError(f"{name} has no text, so it is probably scanned; {SHOW_PAGES}.")
     if empty:
-        which = ", ".join(map(str, empty[:20])) + (f" and {len(empty) - 20:,} more" if empty[20:] else "")
-        notes.append(f"{name} has no text on page {which}: blank, or scanned. To use those, {SHOW_PAGES}.")
+        notes.append(f"{name} has no text on page {some(empty)}: blank, or scanned. To use those, {SHOW_PAGES}.")
+    if pictured:
+        notes.append(f"{name} is mostly pictures on page {some(pictured)}. To have those read, {SHOW_PAGES}.")
+
+
+def _is_mostly_picture(page: Any, text: str) -> bool:
+    """As a slide is, or a scan that bears a stamp."""
+    covered = sum(image["width"] * image["height"] for image in page.images)
+    return len(text) < _FEW_CHARACTERS and bool(covered > page.width * page.height / 2)
 
 
 def _text(page: Any) -> str:
