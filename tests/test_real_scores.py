@@ -7,6 +7,7 @@ import pytest
 import toolboard
 from tests.support import ROOT, TINY
 from toolboard.store.results import Results
+from toolboard.tasks.released import as_first_released
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +25,7 @@ def test_the_smallest_model_plays_and_scores_as_in_its_reference_run(tmp_path):
     expected = {episode.case_id: what_happened(episode) for episode in shipped.episodes()}
     task = toolboard.registry["multiverse-math"]
     short = [case for case in task.cases if case.id in ("2", "8", "11", "20")]
-    few = replace(task, name="short-sums", aliases=(), cases=short)
+    few = replace(as_first_released(task), name="short-sums", aliases=(), cases=short)
     run = toolboard.run(TINY, few, precision="fp32", results=tmp_path)
     found = {episode.case_id: what_happened(episode) for episode in run.episodes()}
     assert found == {name: expected[name] for name in found}
