@@ -2,8 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import free_port, play, scripted_queue, solver
+from tests.support import ScriptedModel, free_port, play, scripted_queue, solver
 from toolboard import registry
+from toolboard.llm.adaptation import Adaptations
 from toolboard.ui.context import Context
 from toolboard.ui.launch import Launch, open_page
 
@@ -14,6 +15,9 @@ def app(tmp_path, monkeypatch):
     opened = []
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
     monkeypatch.setattr("toolboard.ui.uploaded_tasks.cache_folder", lambda: tmp_path / "cache")
+
+    # As with those presets, the chat template takes no tools, so `auto` chooses react with no probe.
+    monkeypatch.setattr(ScriptedModel, "prepare", lambda _, uses_tools: Adaptations(describe_tools=uses_tools).notes())
 
     def open_app(script=None, access=None, queue=None, **options):
         scripts = dict.fromkeys(("SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"), script)
