@@ -76,6 +76,8 @@ FLAGS = {
     "publish static": PUBLISHING,
     "publish langsmith": "--results",
 }
+FLAGS["tune"] = " ".join(set(FLAGS["run"].split()) - {"--ray", "--verbose", "-v"})
+FLAGS["tune"] += " --budget --metric --reflect --reflect-endpoint --reflect-key-env --resume"
 VERSIONS = {
     "chart-qa": "e5ec475faeb7",
     "slides-qa": "c5f164aecf21",

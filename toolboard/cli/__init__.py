@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from toolboard.cli import doctor, leaderboard, listing, mcp, publishing, running, serving
+from toolboard.cli import doctor, leaderboard, listing, mcp, publishing, running, serving, tuning
 from toolboard.cli.terminal import say
 from toolboard.errors import InputError, ToolboardError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(serving.ui, running.run, running.resume, running.extend, running.rescore),
+    *(serving.ui, running.run, running.resume, running.extend, running.rescore, tuning.tune),
     *(listing.episodes, listing.tasks, listing.models, mcp.mcp, doctor.doctor),
     *(leaderboard.board, leaderboard.compare, leaderboard.gate, publishing.export),
 ):

@@ -98,6 +98,7 @@ class RunQueue:
                 continue
             if self._keepers:
                 continue
+            self._models.end_use()
             self._models.unload()
             with self._changed:
                 if not any(job.status == "queued" for job in self.jobs):

@@ -11,6 +11,7 @@ from toolboard.ui.context import Context
 from toolboard.ui.device_line import add_device_line
 from toolboard.ui.form import Form
 from toolboard.ui.remembering import remember
+from toolboard.ui.tuning import add_tuning
 from toolboard.ui.widgets import AS_SENT, friendly, view, visitor
 from toolboard.views.markup import Html, escape, join, notices, tag
 from toolboard.views.screen_words import in_screen_words
@@ -32,6 +33,7 @@ def build(context: Context, page: Any, opened: list[Any]) -> Form:
             with gr.Row(visible=context.access.is_owner):
                 resume = gr.Button("Resume all", size="sm", scale=0, min_width=130)
                 view(tag("p.tb-caption", "Finishes every run that was stopped, or that had not begun."))
+            add_tuning(context, form)
 
     def begin(request: gr.Request, *values: Any) -> None:
         context.start(form.sweeps(values), visitor(request))
