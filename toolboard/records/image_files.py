@@ -4,7 +4,6 @@ import base64
 import contextlib
 import io
 import struct
-import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -29,9 +28,6 @@ _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, struct.error)
 _MOST_REMEMBERED = 100_000
 _whole: dict[str, str] = {}
 """The format of each file that has been decoded, by its hash."""
-
-# Ours is the lower limit, and is a refusal.
-warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
 
 
 @dataclass
