@@ -17,7 +17,7 @@ from toolboard.llm import architectures, hardware, memory, quantised
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.device_choice import explain_device
 from toolboard.llm.engine.forward import probe_logits, switch_to_packed_attention
-from toolboard.llm.engine.images import PACKED_FAMILIES, Inputs
+from toolboard.llm.engine.images import Inputs, can_pack
 from toolboard.llm.engine.linear import pack_linear_layers
 from toolboard.llm.engine.loop import Engine, is_out_of_memory
 from toolboard.llm.engine.packing import KeyValuePool, Unsupported
@@ -114,7 +114,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
         eyes = processor if not processor or hasattr(model.config, "vision_config") else partial(_unready, preset.model)
         inputs = partial(_pixel_values, eyes) if eyes else None
         try:
-            if with_images and config.model_type not in PACKED_FAMILIES:
+            if with_images and not can_pack(config):
                 raise Unsupported("the engine cannot pack its images")
             engine: Engine | PlainEngine = start_engine(model, context, inputs)
         except Unsupported as reason:

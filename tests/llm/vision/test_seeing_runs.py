@@ -131,6 +131,7 @@ def test_an_option_that_cannot_be_honoured_is_refused(options, said):
         plan_sweep({"task": task_of(), **options})
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_cannot_see_is_refused_or_left_unscored(tmp_path, tokenizer, monkeypatch):
     folder = save_tiny(tmp_path / "blind", tokenizer, max_position_embeddings=2048)
     with pytest.raises(InputError, match="cannot see images"):
@@ -145,6 +146,7 @@ def _as_if_whole(completion, *others):
     return read_reply(replace(completion, finish="stop"), *others)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("concurrency", [None, 1])
 def test_latency_is_measured_with_no_image_in_a_cache(tmp_path, monkeypatch, concurrency):
     monkeypatch.setattr("toolboard.runs.timing.SHARE", 1000)

@@ -64,24 +64,30 @@ def stock_logits(model, processor, chat, count):
 
 
 def test_every_packed_family_is_among_those_tested():
-    assert FAMILIES.keys() > PACKED_FAMILIES
+    assert FAMILIES.keys() == PACKED_FAMILIES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "with_images"), [*((kind, True) for kind in FAMILIES), ("gemma3", False), ("qwen3_vl", False)]
+    ("kind", "with_images", "unpackable"),
+    [
+        *((kind, True, {}) for kind in FAMILIES),
+        ("qwen3_vl", False, {}),
+        *(("gemma4", with_images, {"use_bidirectional_attention": "vision"}) for with_images in (True, False)),
+    ],
 )
-def test_a_batch_with_images_gives_the_logits_of_generate(tmp_path, logits_of, kind, with_images):
-    stock, processor = save_family(tmp_path, kind)
+def test_a_batch_with_images_gives_the_logits_of_generate(tmp_path, logits_of, kind, with_images, unpackable):
+    stock, processor = save_family(tmp_path, kind, **unpackable)
     model = load(tmp_path, with_images)
-    assert model.info.engine == ("batched" if kind in PACKED_FAMILIES or not with_images else "generate")
-    if kind in PACKED_FAMILIES:
-        model.engine.scheduler.max_pass_tokens = 13  # so that passes end inside images
+    assert model.info.engine == ("generate" if unpackable and with_images else "batched")
+    if not unpackable:
+        model.engine.scheduler.max_pass_tokens = 5  # so that passes end inside images
     with ThreadPoolExecutor(len(CHATS)) as pool:
         found = list(pool.map(lambda chat: logits_of(model, chat), CHATS))
     for chat, logits in zip(CHATS, found, strict=True):
         torch.testing.assert_close(logits, stock_logits(stock, processor, chat, len(logits)), atol=1e-3, rtol=1e-3)
     assert (found[0][0] - found[1][0]).abs().max() > 0.01
-    if kind in PACKED_FAMILIES:
+    if not unpackable:
         assert model.engine.images.encoded == 3
     model.close()
 

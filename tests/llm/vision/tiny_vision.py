@@ -92,14 +92,14 @@ FAMILIES = {
         ("Qwen3VL", {}),
     ),
     "gemma3": (
-        SLIDING | {"query_pre_attn_scalar": 16},
+        SLIDING | {"query_pre_attn_scalar": 16, "sliding_window": 3},
         SQUARE,
         {"mm_tokens_per_image": 4},
         ("Gemma3", SQUARE_PIXELS),
         ("Gemma3", {"image_seq_length": 4}),
     ),
     "gemma4": (
-        GEMMA_4 | {"global_head_dim": 32, "vocab_size_per_layer_input": 320, "use_bidirectional_attention": "vision"},
+        GEMMA_4 | {"global_head_dim": 32, "vocab_size_per_layer_input": 320},
         TOWER | {"num_key_value_heads": 2, "head_dim": 16, "patch_size": 4, "position_embedding_size": 128},
         {},
         ("Gemma4", {"patch_size": 4, "max_soft_tokens": 70}),
@@ -112,7 +112,7 @@ def noise(seed, size=(40, 24)):
     return Image.of(PIL.Image.frombytes("RGB", size, random.Random(seed).randbytes(3 * size[0] * size[1])))
 
 
-def save_family(folder, kind, template=TEMPLATE):
+def save_family(folder, kind, template=TEMPLATE, **of_text):
     """Returns the model and its processor, as transformers has them."""
     text, tower, whole, (pixels, of_pixels), (processor, settings) = copy.deepcopy(FAMILIES[kind])
     tokenizer = _tokenizer()
@@ -133,7 +133,7 @@ def save_family(folder, kind, template=TEMPLATE):
     (folder / "processor_config.json").write_text(json.dumps(settings | nested))
     config = AutoConfig.for_model(
         kind,
-        text_config=SIZES | {"vocab_size": 320, "max_position_embeddings": 4096} | text,
+        text_config=SIZES | {"vocab_size": 320, "max_position_embeddings": 4096} | text | of_text,
         vision_config=tower | {"initializer_range": 0.2},
         image_token_id=tokenizer.image_token_id,
         pad_token_id=0,

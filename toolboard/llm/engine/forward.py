@@ -40,11 +40,12 @@ def run_pass(
     packed = PackedPass(chunks, pool, is_probe)
     if images and min(tokens) < 0:
         packed.images = images.encodings(chunks)
+        tokens = [model.config.image_token_id if token < 0 else token for token in tokens]
     on_axes = images.positions(chunks) if images else None
     before = CURRENT_PASS.set(packed)
     try:
         logits = model(
-            input_ids=torch.tensor([tokens], device=model.device).clamp(min=0),
+            input_ids=torch.tensor([tokens], device=model.device),
             position_ids=(torch.tensor([positions]) if on_axes is None else on_axes).to(model.device),
             # Quantised layers fail on no rows at all.
             logits_to_keep=torch.tensor(wanted or [0]),

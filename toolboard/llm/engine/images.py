@@ -19,15 +19,18 @@ from toolboard.llm.engine.packing import PackedPass, replace_in_passes
 from toolboard.llm.engine.scheduler import Chunk
 from toolboard.llm.engine.sequence import Look, Sequence
 
-PACKED_FAMILIES = {"idefics3", "llava", "mistral3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_5"}
-"""Those whose images need no more than is done here. A test holds each to `generate`.
-
-Gemma's do: the tokens of one image attend to each other both ways.
-"""
+PACKED_FAMILIES = {"gemma3", "gemma4", "idefics3", "llava", "mistral3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_5"}
+"""A test holds each of these to `generate`."""
 MOST_BYTES = 256_000_000
 """Of encodings. The latest is kept whatever its size."""
 
 Inputs = Callable[[list[Look], Collection[int]], dict[str, Any]]
+
+
+def can_pack(config: Any) -> bool:
+    """Some Gemma 4 models read an image both ways in only some of their layers, which the engine cannot do."""
+    text = config.get_text_config()
+    return config.model_type in PACKED_FAMILIES and not getattr(text, "use_bidirectional_attention", None)
 
 
 class ImageEncoder:
@@ -37,6 +40,7 @@ class ImageEncoder:
         self._model, self._inputs = model, inputs
         self._kept: OrderedDict[range, Tensor] = OrderedDict()
         self._positions: WeakKeyDictionary[Sequence, Tensor] = WeakKeyDictionary()
+        self.both_ways = model.config.model_type == "gemma3"
         self.encoded = 0
         """How many times the encoder has run."""
         decoder = model.get_decoder()

@@ -55,8 +55,8 @@ def lay_out(
         rows = np.add.outer(np.arange(key_heads) * packed.pool.size, np.asarray(slots, dtype=np.int64))
         return torch.as_tensor(rows, device=device).flatten()
 
-    def mask(distances: Any, hidden: float) -> Tensor:
-        scores = np.where((distances >= 0) & (distances < window), np.float32(0), np.float32(hidden))
+    def mask(distances: Any, hidden: float, ahead: Any = 0) -> Tensor:
+        scores = np.where((distances >= -ahead) & (distances < window), np.float32(0), np.float32(hidden))
         return torch.as_tensor(scores, dtype=dtype, device=device)[None]
 
     def prefix(members: list[int], length: int) -> Part:
@@ -76,12 +76,16 @@ def lay_out(
         for row, path in zip(slots, paths, strict=True):
             row[: len(path)] = path
         seen_from = ((starts - first_own)[batch.members, None] + batch.offsets).repeat(repeats, axis=1)
-        hidden = mask(seen_from[:, :, None] - np.arange(slots.shape[1]), -np.inf)
+        ahead: Any = 0
+        if reach is not None:
+            ahead = reach[packed.first_rows[batch.members, None] + batch.offsets].repeat(repeats, axis=1)[:, :, None]
+        hidden = mask(seen_from[:, :, None] - np.arange(slots.shape[1]), -np.inf, ahead)
         return Part(len(paths), batch.rows, pool_rows(slots), hidden, is_whole=bool(is_whole[batch.members[0]]))
 
     chunks, sizes = packed.chunks, np.diff(packed.first_rows)
     starts = np.array([chunk.start for chunk in chunks])
     positions = np.concatenate([chunk.start + np.arange(len(chunk.tokens)) for chunk in chunks])
+    reach = _reach(chunks) if any(chunk.sequence.both_ways for chunk in chunks) else None
     oldest = np.maximum(starts - window + 1, 0)
     first_own, prefixes = oldest.copy(), []
     for members in _beginning_alike(chunks, 1 if packed.is_probe else SHORTEST_PREFIX):
@@ -96,6 +100,11 @@ def lay_out(
     batches, order = packed.batches(zip(size_classes, length_classes, is_whole, strict=True), device)
     slots = np.concatenate([chunk.sequence.slots[chunk.start :] for chunk in chunks])
     return Layout(torch.as_tensor(slots, device=device), prefixes, [own(batch) for batch in batches], order)
+
+
+def _reach(chunks: list[Chunk]) -> Any:
+    """For each packed token, how many later ones it reads."""
+    return np.array([each.sequence.reads_ahead(each.start + at) for each in chunks for at in range(len(each.tokens))])
 
 
 def _beginning_alike(chunks: list[Chunk], shortest: int) -> list[list[int]]:

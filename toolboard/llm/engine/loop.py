@@ -9,7 +9,7 @@ import torch
 
 from toolboard.errors import Cancelled, ModelError, describe
 from toolboard.llm.engine.forward import make_scheduler, run_pass
-from toolboard.llm.engine.images import PACKED_FAMILIES, ImageEncoder, Inputs
+from toolboard.llm.engine.images import ImageEncoder, Inputs, can_pack
 from toolboard.llm.engine.packing import KeyValuePool
 from toolboard.llm.engine.plain import PlainEngine
 from toolboard.llm.engine.prefixes import LONG_ROOT, ROOT
@@ -26,7 +26,7 @@ class Engine:
 
     def __init__(self, model: Any, capacity: int, inputs: Inputs | None = None) -> None:
         self._model, self._capacity = model, capacity
-        packs = inputs and model.config.model_type in PACKED_FAMILIES
+        packs = inputs and can_pack(model.config)
         self.images = ImageEncoder(model, inputs) if inputs and packs else None
         self._plain = PlainEngine(model, inputs) if inputs and not packs else None
         self._arrivals: SimpleQueue[Sequence | None] = SimpleQueue()
@@ -70,6 +70,7 @@ class Engine:
                 f"A request needs {sequence.max_length:,} tokens of cache, and the budget holds "
                 f"{self.pool.capacity:,}; raise TOOLBOARD_CACHE_MB or use a lower precision."
             )
+        sequence.both_ways = bool(sequence.images and self.images and self.images.both_ways)
         self._arrivals.put(sequence)
         sequence.wait()
 

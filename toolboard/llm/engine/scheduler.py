@@ -115,6 +115,7 @@ class Scheduler:
 
     def _next_chunk(self, sequence: Sequence, room: int) -> Chunk:
         start = len(sequence.slots)
+        room += sequence.reads_ahead(start + room - 1)
         tokens = sequence.tokens[start : start + room]
         outputs = 0
         if start + len(tokens) == len(sequence.tokens):

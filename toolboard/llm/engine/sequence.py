@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from threading import Event
 from typing import Any, Literal
 
@@ -43,6 +44,8 @@ class Sequence:
         images: Iterable[Look] = (),
     ) -> None:
         self.images = list(images)
+        self.both_ways = False
+        """Whether a token of an image also reads the later ones of that image."""
         self.tokens = array("q", prompt)
         self.prompt_length = len(self.tokens)
         self.max_length = self.prompt_length + max_tokens
@@ -69,6 +72,12 @@ class Sequence:
     @property
     def over(self) -> bool:
         return self.finish is not None or self.error is not None or self.cancel.is_set()
+
+    def reads_ahead(self, position: int) -> int:
+        """How many later tokens the one at this position attends to. They must be in the same pass."""
+        if not self.both_ways or position >= self.prompt_length or self.tokens[position] >= 0:
+            return 0
+        return sum(1 for _ in takewhile(lambda token: token < 0, self.tokens[position + 1 :]))
 
     def advance(self, logits: Any) -> None:
         try:
