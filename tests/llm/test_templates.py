@@ -145,9 +145,16 @@ def test_an_adaptation_is_recorded(template_of, tokenizer):
     assert template_of("qwen2_5").notes(uses_tools=True) == []
 
 
+def test_a_template_that_reads_only_lists_of_parts_is_given_them(template_of):
+    turns = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}]
+    assert "System: Be brief.<end_of_utterance>\nUser: Why?" in template_of("smolvlm").prompt(Request(turns)).text
+
+
 def test_a_template_that_would_drop_the_question_is_refused(template_of):
+    tokenizer = copy.copy(template_of("smolvlm").tokenizer)
+    tokenizer.chat_template = "{% for turn in messages %}{{ turn.role }}{% endfor %}"
     with pytest.raises(InputError, match="drops or rejects plain text"):
-        template_of("smolvlm")
+        Template(tokenizer)
 
 
 def test_the_date_is_pinned(template_of):
