@@ -108,6 +108,7 @@ class Case(Record):
     expected_steps, order_matters: Only the names of those calls, and whether their order counts for `trajectory`.
     thoughts: For a worked example, what to think before each call of the solution, and then before the answer.
     evidence: For RAG, a quote from each passage that the answer needs.
+    pages: For RAG, each page that the answer needs: 3, "deck.pdf, page 3" or "scan.png".
     output: An answer that was given elsewhere, to be graded with no model.
     id, difficulty, metadata: Your own. A limit on the cases is spread over the difficulties.
     """

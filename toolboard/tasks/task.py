@@ -53,6 +53,7 @@ class Task:
     read_cases: From a path to cases, where `--cases` has a format of the task's own.
     output_schema: A JSON Schema or a pydantic model. It makes this an extraction task.
     documents: Files or folders. They make this a RAG task.
+    retrieval: How those reach the model by default. Without it, as chunks, or for scans as images of pages.
     tool_timeout: The seconds that a tool may take. After that its episode is left unscored.
     max_observation: How many characters of a tool's result the model is shown.
     user: From a case and the messages so far to the user's next message, or None to end the conversation.
