@@ -121,7 +121,9 @@ def test_the_entrant_follows_the_file_s_content_and_an_edit_ends_its_run(tmp_pat
     ("row", "error"),
     [
         ({"question": "ab"}, "solved.jsonl, example 1: it is not solved"),
-        (typing("ab", thoughts=["One."]), "example 1: .*needs 3 thoughts, and has 1"),
+        (typing("ab", thoughts=["One."]), "example 1: its thoughts must number 3, not 1"),
+        (typing("a", solution='[{"name": "type_letter"'), "not a JSON list of calls"),
+        (typing("a", solution={"name": "type_letter"}), "not a JSON list of calls"),
         (typing("ab", thoughts={"a": 1}), "list of texts"),
         (typing("ab", turns=["More."]), "whole conversation"),
         ({"question": "q", "solution": [{"name": "erase"}]}, "solved.jsonl calls erase"),
@@ -133,7 +135,7 @@ def test_a_bad_example_is_refused_by_name(tmp_path, row, error):
 
 
 def test_thoughts_are_counted_and_an_edit_to_one_is_another_version_of_the_task():
-    with pytest.raises(ValidationError, match="needs 2 thoughts, and has 3"):
+    with pytest.raises(ValidationError, match="must number 2, not 3"):
         doubling(1, thoughts=["a", "b", "c"])
     tasks = [replace(TASK, examples=[doubling(1, thoughts=each)]) for each in ([], ["a", "b"], ["a", "c"])]
     assert len(set(map(play_version, tasks))) == 3

@@ -225,7 +225,7 @@ class Case(Record):
         if len(self.thoughts) not in (0, needed, earlier + needed):
             more = f", or {earlier + needed} with one for each earlier reply" if earlier else ""
             raise ValueError(
-                f"it needs {needed} thoughts{more}, and has {len(self.thoughts)}: one comes before each call of its "
+                f"its thoughts must number {needed}{more}, not {len(self.thoughts)}: one comes before each call of its "
                 "solution, and one before the answer"
             )
         return self

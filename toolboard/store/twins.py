@@ -34,7 +34,7 @@ def _across_prompts(runs: Sequence[Run]) -> list[Run]:
         entrant = run.info.entrant
         if run.info.began and entrant.prompt_revision <= NEW_EXAMPLES_REVISION:
             twins[_with(run, "prompt_revision", FIRST_REVISION).entrant_id].append(run)
-    changed = {}
+    changed: dict[Run, Run] = {}
     for group in twins.values():
         telling = [run for run in group if run.info.depends_on_prompt_revision] or group
         revisions = {run.info.entrant.prompt_revision for run in telling}

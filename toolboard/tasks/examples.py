@@ -1,5 +1,6 @@
 """Worked examples that a user gives in a file, in place of a task's own."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,7 @@ def read_examples(path: Path, columns: Sequence[str] = ()) -> ExampleFile:
         try:
             cases.append(_solved(case))
         except ValueError as error:
-            cause = str(error) if type(error) is ValueError else describe(error)
+            cause = str(error) if type(error) is ValueError else describe(error).removeprefix("Value error, ")
             raise InputError(f"{path.name}, example {number}: {cause.rstrip('.')}.") from error
     if not cases:
         raise InputError(f"{path.name} holds no examples.")
@@ -44,6 +45,10 @@ def read_examples(path: Path, columns: Sequence[str] = ()) -> ExampleFile:
 
 def _solved(case: Case) -> Case:
     """Only here does a `thoughts` column mean anything. In a file of cases it stays metadata."""
+    # A solution that is prose stays metadata too. But calls that could not be read would leave an example with none.
+    unread = [value for key, value in case.metadata.items() if squeeze(key) == "solution"]
+    if case.solution is None and any(re.search(r"""["']name["']\s*:|^\s*\[\s*\{""", str(each)) for each in unread):
+        raise ValueError('its solution is not a JSON list of calls, such as [{"name": "add", "arguments": {"a": 1}}]')
     if case.reference is None and case.solution is None:
         raise ValueError("it is not solved; give it a reference, a solution, or both")
     if case.user_side and not case.messages:
