@@ -132,11 +132,11 @@ def test_a_cache_that_holds_barely_one_request_changes_no_reply():
 def test_running_out_of_memory_shrinks_the_batch_and_changes_no_reply(monkeypatch):
     run_pass, refused = loop.run_pass, []
 
-    def limited(model, pool, chunks):
+    def limited(model, pool, chunks, images):
         if sum(len(chunk.tokens) for chunk in chunks) > 20:
             refused.append(chunks)
             raise torch.OutOfMemoryError
-        return run_pass(model, pool, chunks)
+        return run_pass(model, pool, chunks, images)
 
     monkeypatch.setattr(loop, "run_pass", limited)
     assert_as_generate(model := tiny_model(), crowd(small_engine(model, 4096)))

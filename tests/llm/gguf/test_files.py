@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 from toolboard.errors import InputError
-from toolboard.llm.gguf import model, sources
+from toolboard.llm.gguf import model, names, sources
 from toolboard.llm.gguf.header import read_header
+from toolboard.llm.gguf.projectors import projector_among
 from toolboard.llm.gguf.server import find_program
 from toolboard.llm.presets import find_preset
 from toolboard.planning.quotas import check_options
@@ -82,7 +83,10 @@ def test_ollama_s_store_is_listed(file, tmp_path, monkeypatch):
     blob = file.rename(tmp_path / "blobs" / "sha256-ab")
     (folder := tmp_path / "manifests" / "host" / "library" / "tiny").mkdir(parents=True)
     layer = {"mediaType": "application/vnd.ollama.image.model", "digest": "sha256:ab"}
-    (folder / "latest").write_text(json.dumps({"layers": [layer]}))
+    (projector := blob.with_name("sha256-cd")).touch()
+    layers = [layer, {"mediaType": names.OLLAMA_S_PROJECTOR, "digest": "sha256:cd"}]
+    (folder / "latest").write_text(json.dumps({"layers": layers}))
+    assert names.ollama_models(names.OLLAMA_S_PROJECTOR) == {"ollama:tiny:latest": projector}
     (folder / "broken").write_text("{")
     assert [name for name in sources.downloaded() if name.startswith("ollama:")] == ["ollama:tiny:latest"]
     assert find_preset("ollama:tiny").is_gguf
@@ -119,5 +123,8 @@ def test_a_quantisation_comes_from_the_hub_with_all_its_parts(tmp_path, monkeypa
         assert [part.read_text() for part in parts] == [name.partition("/")[2] for name in split]
         with pytest.raises(InputError, match="has no Q2_K; it has Q4_K_M, Q8_0"):
             sources.fetch("o/r:Q2_K", None, print, print)
+        projector = sources.fetch_beside("o/r:Q4_K_M", None, projector_among, print)
         hub.shutdown()
+    assert projector.read_text() == "mmproj-F16.gguf"
+    assert sources.fetch_beside("o/r:Q4_K_M", None, projector_among, print) == projector
     assert sources.fetch("o/r:Q4_K_M", None, print, print) == parts

@@ -27,7 +27,7 @@ def make_scheduler(model: Any, capacity: int, max_pass_tokens: int) -> Scheduler
 
 @torch.inference_mode()
 def run_pass(
-    model: Any, pool: KeyValuePool, chunks: list[Chunk], is_probe: bool = False, images: ImageEncoder | None = None
+    model: Any, pool: KeyValuePool, chunks: list[Chunk], images: ImageEncoder | None = None, is_probe: bool = False
 ) -> list[Tensor]:
     """For each chunk, the logits of its outputs, on the model's device."""
     tokens: list[int] = []

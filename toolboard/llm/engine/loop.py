@@ -115,7 +115,7 @@ class Engine:
             scheduler.retire()
 
     def _step(self, chunks: list[Chunk]) -> None:
-        for chunk, rows in zip(chunks, run_pass(self._model, self.pool, chunks, images=self.images), strict=True):
+        for chunk, rows in zip(chunks, run_pass(self._model, self.pool, chunks, self.images), strict=True):
             sequence = chunk.sequence
             guesses = chunk.tokens[len(chunk.tokens) - chunk.outputs + 1 :]
             for index in range(chunk.outputs):

@@ -5,7 +5,7 @@ from typing import Any
 from transformers import ProcessorMixin
 
 
-class PixtralProcessor(ProcessorMixin):
+class PixtralProcessor(ProcessorMixin):  # type: ignore[misc]
     """The arguments are those that a checkpoint's processor_config.json names."""
 
     def __init__(
@@ -19,7 +19,7 @@ class PixtralProcessor(ProcessorMixin):
         image_end_token: str = "[IMG_END]",
         chat_template: str | None = None,
     ) -> None:
-        super().__init__(image_processor, tokenizer, chat_template=chat_template)  # type: ignore[no-untyped-call]
+        super().__init__(image_processor, tokenizer, chat_template=chat_template)
         self.image_token, self.image_token_id = image_token, tokenizer.convert_tokens_to_ids(image_token)
         self._break, self._end, self._edge = image_break_token, image_end_token, patch_size * spatial_merge_size
         self.images_kwargs = {"patch_size": self._edge}
