@@ -5,20 +5,22 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 from threading import Event
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from toolboard.errors import Cancelled
 from toolboard.llm.engine.prefixes import ROOT
-from toolboard.llm.vision.viewing import Viewing
-from toolboard.records.images import Image
+
+if TYPE_CHECKING:  # the engine runs with torch and transformers alone
+    from toolboard.llm.vision.viewing import Viewing
+    from toolboard.records.images import Image
 
 
 @dataclass(frozen=True)
 class Look:
     """An image as one model sees it."""
 
-    image: Image
-    viewing: Viewing
+    image: "Image"
+    viewing: "Viewing"
     text: str
     """What the processor writes in its place."""
     tokens: range
