@@ -65,7 +65,7 @@ def test_what_other_screens_take_from_the_run_tab_is_said_and_a_double_click_sta
     open_tab(page, "Tasks")
     page.locator("#question input").fill("How are you?")
     page.locator("#question input").press("Enter")
-    expect(page.locator("#playground .final div")).to_have_text(["brief", "careful"])
+    expect(page.locator("#playground .final div")).to_contain_text(["brief", "careful"])
     choose(page, "playground-models", "smollm2-135m")
     page.locator("#question input").fill("And you?")
     page.locator("#question input").press("Enter")

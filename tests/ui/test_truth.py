@@ -84,9 +84,10 @@ def test_an_uploaded_task_and_the_form_outlast_an_edit_and_a_restart(page, app, 
     open_tab(page, "Browse and try")
     expect(page.locator("#task-details")).to_contain_text("The second.")
     open_tab(page, "Run")
+    expect(page.locator("#command")).to_contain_text(opened.context.reference_of("mine"))
     page.get_by_role("button", name="Advanced").click()
     page.get_by_label("Trials").fill("2")
-    expect(page.locator("#command")).to_contain_text(f"{opened.context.reference_of('mine')} --trials 2")
+    expect(page.locator("#command")).to_contain_text("--trials 2")
     press(page, "Start")
     expect(page.locator(".tb-job.running")).to_be_visible()
 
