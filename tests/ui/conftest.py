@@ -20,6 +20,7 @@ def app(tmp_path, monkeypatch):
     monkeypatch.setattr(ScriptedModel, "prepare", lambda _, uses_tools: Adaptations(describe_tools=uses_tools).notes())
 
     def open_app(script=None, access=None, queue=None, **options):
+        monkeypatch.setattr("gradio.context.Context.id", 0)  # as in a new process, which an open page may ask
         scripts = dict.fromkeys(("SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"), script)
         launch = Launch(**{"port": free_port(), **options})
         context = Context(queue or scripted_queue(tmp_path / "results", **scripts), access or launch.access, {})

@@ -33,6 +33,7 @@ _READ_ONLY = (
     "numpy",
     "pillow",
     "plotly",
+    "pypdfium2",
     "rapidfuzz",
     "regex",
     "rich",
