@@ -7,7 +7,6 @@ from typing import Any
 
 from toolboard.llm.chat import ChatModel
 from toolboard.rag import cache
-from toolboard.rag.chunks import title_of
 from toolboard.rag.documents import Corpus
 from toolboard.rag.embedding import Embedder
 from toolboard.rag.joint import JointVectors
@@ -59,6 +58,8 @@ def _open(
         ids.append(page.content_id())
     query: Callable[[str], Any]
     if writer:
+        from toolboard.rag.chunks import title_of  # whose splitter a read-only board does without
+
         summaries, embedder = summaries_of(pages, ids, writer, report), Embedder(settings.embedder, report)
         texts = [f"{title_of(page.source)}: {summary}" for page, summary in zip(pages, summaries, strict=True)]
         vectors, query = embedder.documents(texts, report), embedder.query
