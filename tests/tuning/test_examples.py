@@ -1,6 +1,8 @@
 import random
 from pathlib import Path
 
+import PIL.Image
+
 from toolboard import Case
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.tasks.examples import read_examples
@@ -13,6 +15,7 @@ def test_examples_are_read_back_as_they_were_written(tmp_path):
         Case(question=f"{n}: {chance.choice(pieces)}?", reference=" and ".join(chance.sample(pieces, 1 + n % 2)))
         for n in range(30)
     ]
+    cases.append(Case(question="Which colour?", images=[PIL.Image.new("RGB", (8, 8), "red")], reference="red"))
     cases.append(Case(messages=[{"role": "system", "content": "Be brief."}, *cases[0].conversation], reference="ok"))
     [plan] = plan_sweep({"model": "org/any", "task": "qa", "cases": [Case(question="Any?", reference="any")]})
     read = read_examples(Path(from_keys(plan, cases, tmp_path).changes["examples"])).cases
