@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shlex
 import threading
 from dataclasses import replace
@@ -14,6 +15,9 @@ from toolboard.errors import InputError, ModelError
 from toolboard.llm.chat import ModelInfo
 from toolboard.llm.holder import ModelHolder
 from toolboard.planning.resuming import plan_extension
+from toolboard.rag import retriever
+from toolboard.rag.retriever import Retriever
+from toolboard.records import Passage
 from toolboard.runs.queue import RunQueue
 from toolboard.store.results import Results
 from toolboard.tuning.plan import Aim, plan_tuning
@@ -234,3 +238,36 @@ def test_an_evaluator_s_score_can_be_the_aim(tune, tmp_path):
     outcome = outcome_of(tune(needs_native_and_examples, aim={"budget": 40, "metric": "used_a_tool"}, **options))
     assert (outcome.metric, outcome.improved) == ("used_a_tool", True)
     assert "choose from correct" in str(tune(needs_native_and_examples, aim={"metric": "typo"}, **options).error)
+
+
+def test_a_judge_s_score_can_be_the_aim_and_otherwise_it_sees_only_the_held_out_runs(tune):
+    def judge(messages):
+        parts = dict(re.findall(r"<(\w+)-\w{6}>\n(.*?)\n</", messages[-1]["content"], re.DOTALL))
+        return "yes" if parts["reference"] in parts["answer"] else "no"
+
+    for metric in ("judge_correct", "correct"):
+        tuner = tune(needs_native_and_examples, {"budget": 40, "metric": metric}, judge, shots=0, judge="org/mirror")
+        outcome, trials = outcome_of(tuner), Results(tuner.folder.path / "trials").scan()[0]
+        assert outcome.difference == tuner.queue.results.find(outcome.best).metrics["judge_correct"] == 1
+        assert {"judge_correct" in run.metrics for run in trials} == {metric == "judge_correct"}
+
+
+def test_retrieval_settings_are_searched_and_the_prompt_has_a_place_for_the_passages(tune, tmp_path, monkeypatch):
+    def first_passages(corpus, settings, report):
+        return Retriever(
+            settings, lambda question: [Passage(text=f"{n}", source="rooms.md") for n in range(settings.k)], []
+        )
+
+    monkeypatch.setattr(retriever, "_open", first_passages)
+    (tmp_path / "rooms.md").write_text("Room 1 has 101 seats.")
+    (tmp_path / "rooms.csv").write_text("question,answer\n" + "".join(f"Seats in {n}?,{n + 100}\n" for n in range(24)))
+
+    def script(messages):
+        documents, _, question = messages[-1]["content"].rpartition("Question: Seats in ")
+        return str(int(question[:-1]) + 100) if documents.count("[rooms.md]") > 3 else "0"
+
+    files = {"task": "qa", "cases": tmp_path / "rooms.csv", "documents": tmp_path / "rooms.md"}
+    tuner = tune(script, {"budget": 80}, **files)
+    outcome = outcome_of(tuner)
+    assert (outcome.winner, outcome.improved) == ("passages 6", True) and outcome.command.endswith("--k 6")
+    assert (tuner.folder.path / "prompt.txt").read_text().endswith("Documents:\n\n{passages}\n\nQuestion: {question}")
