@@ -71,7 +71,7 @@ def conclude(best: Run, baseline: Run, metric: str, earlier: int, among: Sequenc
         "baseline_score": scores[1],
         "cases": gap.cases,
         "verdict": _verdict(pair, *(number(each, pair.measure.is_share) for each in scores)),
-        "notes": notes,
+        "notes": [*notes, *best.info.notes],
     }
 
 

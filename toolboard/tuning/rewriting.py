@@ -97,7 +97,7 @@ class _Adapter:
         return gepa.EvaluationBatch([None] * len(batch), [scores.get(case.id, usual) for case in batch], traces)
 
     def make_reflective_dataset(self, candidate: object, played: Any, parts: object) -> Mapping[str, Any]:
-        return {_PART: [_lesson(*trace) for trace in played.trajectories if trace[1]]}
+        return {_PART: [_lesson(*trace, self._trials.plan.aim.metric) for trace in played.trajectories if trace[1]]}
 
     def reflect(self, question: Any) -> str:
         if self.fault:
@@ -115,12 +115,12 @@ class _Adapter:
         """The trials tell the same story."""
 
 
-def _lesson(case: Case, episode: Episode, score: float) -> dict[str, str]:
+def _lesson(case: Case, episode: Episode, score: float, metric: str) -> dict[str, str]:
     did = [f"{show_call(call)} -> {shortened(call.observation, 200)}" for call in episode.calls[:12]]
     did += [f"Reply: {shortened(step.text, 300)} ({step.error})" for step in episode.steps if step.fault][:2]
     verdict = [
         "Right." if score >= 1 else f"Wrong ({(episode.failure or episode.outcome).replace('_', ' ')}).",
-        *episode.explanations.values(),
+        episode.explanations.get(metric),
         case.reference_text and f"The right answer: {case.reference_text}",
         case.solution and f"The right calls: {', '.join(map(show_call, case.solution))}",
     ]
@@ -128,6 +128,6 @@ def _lesson(case: Case, episode: Episode, score: float) -> dict[str, str]:
         "Question": shortened(case.question, 1200),
         "Passages": shortened("\n".join(passage.text for passage in episode.context), 1500),
         "What it did": "\n".join([*did, f"Answer: {shortened(episode.output or '(none)', 600)}"]),
-        "Grade": shortened(" ".join(str(each) for each in verdict if each), 1000),
+        "Grade": shortened("\n".join(str(each) for each in verdict if each), 1000),
     }
     return {name: text for name, text in lesson.items() if text}
