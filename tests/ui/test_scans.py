@@ -18,7 +18,7 @@ def test_a_scanned_pdf_and_a_csv_give_a_score_by_clicking(page, app, tmp_path, m
         expect(page.locator("#preview")).to_contain_text(text)
     page.get_by_role("button", name="Run these cases").click()
     expect(page.locator("#status .tb-job.complete")).to_contain_text("1 right")
-    expect(page.locator("#log .tb-passage.holds").first).to_contain_text("scan.pdf, page 2")
+    expect(page.locator("#log .tb-passage.holds img").first).to_be_visible()
 
     page.get_by_role("button", name="Advanced").click()
     page.get_by_label("chunks", exact=True).check()

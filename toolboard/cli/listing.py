@@ -58,8 +58,8 @@ def tasks(
 
     if task is None and cases is None:
         return _list_tasks(as_json)
-    options = {"output_schema": schema, "split": split, "limit": limit, "seed": seed}
-    options |= {"documents": documents, "retrieval": retrieval}
+    material = {"output_schema": schema, "documents": documents, "retrieval": retrieval}
+    options = {**material, "split": split, "limit": limit, "seed": seed}
     for reference, found in find_tasks(task or "qa").items():
         if cases:
             reading = {"cases": cases, "columns": columns, "lists": lists, "model": None if log else ANY_MODEL}
