@@ -51,7 +51,7 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
             elem_id="own-images",
         )
         documents = gr.File(
-            label="Documents or scans, for RAG (optional)",
+            label="Documents or scans (optional)",
             file_count="multiple",
             file_types=list(SUFFIXES),
             height=130,
