@@ -31,4 +31,4 @@ def test_a_model_that_cannot_see_is_told_the_image_s_type_and_the_run_says_so(sh
     monkeypatch.setattr(ScriptedModel, "check_sight", refuse, raising=False)
     run = run_on(shop, tmp_path)
     assert (run.status, run.episodes()[0].output) == ("complete", "nothing")
-    assert any("cannot see" in note for note in run.info.notes)
+    assert any("could not see" in note and "--image-size" in note for note in run.info.notes)

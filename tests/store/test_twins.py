@@ -6,12 +6,14 @@ import pytest
 
 from tests.support import finish, in_turn, scripted_queue
 from toolboard import registry
+from toolboard.analysis.board import build_board
 from toolboard.analysis.changes import only_difference
 from toolboard.analysis.entrants import badges
 from toolboard.planning.follow_ups import plan_follow_up
 from toolboard.planning.resuming import plan_extension
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records.prompts import NEW_EXAMPLES
+from toolboard.records.runs import UNSEEN
 from toolboard.tasks.released import examples_hash
 from toolboard.tasks.versions import play_version
 
@@ -74,3 +76,19 @@ def test_only_these_very_examples_are_left_out_of_the_play_version(name):
     assert examples_hash(task) == NEW_EXAMPLES[name]
     edited = task.examples[0].model_copy(update={"thoughts": ["Hm.", *task.examples[0].thoughts[1:]]})
     assert play_version(replace(task, examples=[edited, *task.examples[1:]])) != play_version(task)
+
+
+@pytest.mark.parametrize(
+    ("projectors", "notes", "rows"),
+    [(["F16@a"], [], 1), (["F16@a", "Q8_0@b"], [], 3), (["F16@a"], [UNSEEN], 2)],
+)
+def test_a_gguf_file_s_run_on_text_shares_the_row_of_its_only_projector(queue, projectors, notes, rows):
+    for task, projector in [(SAME, None), *((CHANGED, each) for each in projectors)]:
+        folder = queue.results.find(*run(queue, [task])).folder
+        file = {"revision": "abc+b1", "quantisation": "Q8_0", "projector": projector}
+        folder.update_info(
+            entrant=folder.info().entrant.model_copy(update=file), file_size=12 if projector else 10, notes=notes
+        )
+    board = build_board(queue.results.scan()[0])
+    assert len(board.rows) == rows
+    assert {row.file_size for row in board.rows if CHANGED in row.cells and row.cells[CHANGED].estimate} == {12}

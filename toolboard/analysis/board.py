@@ -257,7 +257,8 @@ def _row(badge: Badge, cells: dict[str, Cell], columns: int) -> Row:
     runs = tuple(cell.run for cell in cells.values() if cell.estimate)
     info = next(iter(cells.values())).run.info
     overall = mean_of(estimates) if len(estimates) == columns else None
-    return Row(badge, cells, overall, info.parameters, machine_of(runs), _cost_of(runs), info.file_size)
+    file_size = max(cell.run.info.file_size or 0 for cell in cells.values()) or None  # with its projector, if any
+    return Row(badge, cells, overall, info.parameters, machine_of(runs), _cost_of(runs), file_size)
 
 
 _cost_of = lru_cache(maxsize=2048)(cost_of)

@@ -53,9 +53,10 @@ class ModelHolder:
     def get_beside(
         self, preset: Preset, trust_remote_code: bool, report: Callable[[str], None], cancel: Event
     ) -> ChatModel:
-        """Without unloading the first. If it is that very model, they are one."""
-        if self.holds(preset):
-            return self.get(preset, trust_remote_code, report, cancel)
+        """Without unloading the first. If it is that very model, they are one, even if only the first is to see."""
+        for same in (preset, preset.model_copy(update={"with_images": True})):
+            if self.holds(same):
+                return self.get(same, trust_remote_code, report, cancel)
         self._beside = self._beside or ModelHolder(self._loader)
         return self._beside.get(preset, trust_remote_code, report, cancel)
 

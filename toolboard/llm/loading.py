@@ -70,7 +70,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
         logging.getLogger("toolboard").warning(notes[-1])
         report(notes[-1])
     config = architectures.read_config(base, trust)
-    tokenizer = _load_tokenizer(vocabulary, trust_tokenizer)
+    tokenizer = _load_tokenizer(vocabulary, trust_tokenizer, preset.with_images)
     if not tokenizer.chat_template or config.is_encoder_decoder:
         raise InputError(f"{preset.model} is not a chat model, as it has no chat template; pick an Instruct version.")
     with_images, processor = preset.with_images, _processor_of(preset.model, (vocabulary, base), config, tokenizer)
@@ -188,10 +188,12 @@ def _unready(name: str) -> Processor:
     raise blind(name, "it was loaded for text alone", "set --image-size, so that its image encoder loads too")
 
 
-def _load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
+def _load_tokenizer(checkpoint: Checkpoint, trust: bool, with_images: bool) -> Any:
+    """A model that sees may keep its template with its processor. The tokenizer's may then have no place for images."""
     tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=trust)
-    if not tokenizer.chat_template:  # a model that sees may keep it with its processor
-        tokenizer.chat_template = (checkpoint.read_json("chat_template.json") or {}).get("chat_template")
+    if with_images or not tokenizer.chat_template:
+        of_processor = (checkpoint.read_json("chat_template.json") or {}).get("chat_template")
+        tokenizer.chat_template = of_processor or tokenizer.chat_template
     return tokenizer
 
 

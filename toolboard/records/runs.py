@@ -16,6 +16,12 @@ FORMAT_WITH_IMAGES = 3
 LOG = "log: "
 """Starts the name of an entrant whose answers came in a file."""
 
+UNSEEN = (
+    "An MCP tool returned an image that the model could not see, so it was told only that there was one. If it is a "
+    "vision model, set --image-size, so that its image encoder loads too."
+)
+"""A note of a run's."""
+
 
 class Retrieval(Record):
     """A variant of a task that has documents, or the control of one that has images. Sizes are in characters."""

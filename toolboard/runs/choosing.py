@@ -81,7 +81,7 @@ def with_strategy(plan: Plan, strategy: Strategy) -> Plan:
 
 def _recall(plan: Plan, model: ChatModel, earlier: Sequence[RunInfo]) -> StrategyChoice | None:
     ours = entrant_of(plan.settings, plan.entrant, model.info)
-    aside = {"strategy": ours.strategy, "prompt_revision": ours.prompt_revision}
+    aside = {name: getattr(ours, name) for name in ("strategy", "prompt_revision", "projector")}
     for info in earlier:
         if info.choice and info.entrant.model_copy(update=aside) == ours:
             return info.choice.model_copy(update={"kept": True})

@@ -18,6 +18,7 @@ from toolboard.rag.page_retriever import open_pages
 from toolboard.rag.retriever import Retriever, open_retriever
 from toolboard.records import Case, Episode, RunInfo, Timing
 from toolboard.records.images import images_in
+from toolboard.records.runs import UNSEEN
 from toolboard.runs import timing
 from toolboard.runs.jobs import Job
 from toolboard.runs.player import Player
@@ -41,7 +42,6 @@ _NO_ANSWER = (
     "The target returned several keys, and none is called `answer` or `output`, so only evaluators can grade it."
 )
 
-_UNSEEN = "An MCP tool returned an image. This model cannot see, so it was told only that there was one."
 _NO_MEMORY = "Memory was not measured, as the user's model was loaded beside the entrant."
 
 
@@ -137,8 +137,8 @@ def store(
                 job.progress.record(episode)
                 if episode.has_no_known_answer and _NO_ANSWER not in job.notes:
                     job.notes.append(_NO_ANSWER)
-                if any(call.is_unseen for call in episode.calls) and _UNSEEN not in job.notes:
-                    job.notes.append(_UNSEEN)
+                if any(call.is_unseen for call in episode.calls) and UNSEEN not in job.notes:
+                    job.notes.append(UNSEEN)
                 if _reasoned_greedily(info, episode) and _GREEDY not in job.notes:
                     job.notes.append(_GREEDY)
         except Exception as fault:

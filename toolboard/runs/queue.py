@@ -1,11 +1,13 @@
 """The queue, served by one background thread. A model does all its waiting runs before the next one loads."""
 
+import atexit
 import contextlib
 import logging
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
 from functools import partial
+from weakref import WeakSet
 
 from toolboard.errors import Cancelled, InputError, ToolboardError, describe
 from toolboard.llm.chat import ChatModel
@@ -25,6 +27,7 @@ from toolboard.store.summary import summarise
 
 MOST_WAITING = 500
 _FINISHED_KEPT = 50
+_queues: "WeakSet[RunQueue]" = WeakSet()
 
 
 class RunQueue:
@@ -38,6 +41,7 @@ class RunQueue:
         self._keepers = 0
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
+        _queues.add(self)
 
     def submit(self, plans: Iterable[Plan | Rescoring], owner: str | None = None) -> list[Job]:
         jobs = [Job(plan, owner) for plan in plans]
@@ -216,3 +220,11 @@ class RunQueue:
 
     def _model(self, job: Job, preset: Preset) -> ChatModel:
         return self._models.get(preset, job.plan.settings.trust_remote_code, job.report, job.cancel)
+
+
+@atexit.register
+def _close_idle_queues() -> None:
+    """The process aborts if it ends while one is still unloading its model."""
+    for queue in list(_queues):
+        if all(job.done.is_set() for job in queue.jobs):
+            queue.close(timeout=5)

@@ -6,11 +6,28 @@ from dataclasses import replace
 from functools import lru_cache
 
 from toolboard.records.prompts import FIRST_REVISION, NEW_EXAMPLES_REVISION
+from toolboard.records.runs import UNSEEN
 from toolboard.store.run import Run
 
 
 def with_twins_joined(runs: Sequence[Run]) -> list[Run]:
-    return _across_prompts(_across_strategies(runs))
+    return _across_prompts(_across_strategies(_across_projectors(runs)))
+
+
+def _across_projectors(runs: Sequence[Run]) -> list[Run]:
+    """A GGUF model loads no projector for text. Such a run joins the runs with images, if those all had the same."""
+    used: dict[str | None, set[str]] = defaultdict(set)  # by the hash of the model's file
+    for run in runs:
+        if run.info.began and (projector := run.info.entrant.projector):
+            used[run.info.entrant.revision].add(projector)
+
+    def joined(run: Run) -> Run:
+        if run.info.entrant.projector or not run.info.entrant.quantisation or UNSEEN in run.info.notes:
+            return run
+        projectors = used[run.info.entrant.revision]
+        return _with(run, "projector", *projectors) if len(projectors) == 1 else run
+
+    return [*map(joined, runs)]
 
 
 def _across_strategies(runs: Sequence[Run]) -> list[Run]:

@@ -13,16 +13,18 @@ from langchain_core.runnables import RunnableLambda
 import toolboard
 from tests.llm.tiny import save_tiny
 from tests.llm.vision.tiny_vision import noise, save_family
-from tests.support import action, finish, in_turn, scripted_queue, tool_call
+from tests.support import ScriptedModel, action, finish, in_turn, scripted_queue, tool_call
 from toolboard import Case, Environment, InputError, Task, ToolboardError
 from toolboard.analysis.entrants import badges
 from toolboard.llm.chat import Request
 from toolboard.llm.endpoint import EndpointModel
 from toolboard.llm.gguf.projectors import projector_among
+from toolboard.llm.holder import ModelHolder
 from toolboard.llm.vision.parts import images_in
 from toolboard.llm.vision.viewing import blind
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import Episode, Timing
+from toolboard.runs.queue import RunQueue, _close_idle_queues
 from toolboard.store.results import Results
 from toolboard.targets.replies import read_reply
 
@@ -236,3 +238,18 @@ def test_a_server_that_keeps_one_image_is_not_asked_about_two(server):
 def test_a_projector_is_taken_only_if_it_is_the_model_s_own(others, found):
     files = [f"{name}.gguf" for name in ["Eye-2B-Q4_K_M", *others.split()]]
     assert projector_among(files[0], files) == (found and f"{found}.gguf")
+
+
+def test_a_model_that_sees_and_also_plays_the_user_is_loaded_once(tmp_path):
+    case = Case(question="What is it?", images=[CHART], user_goal="Learn what it is.", reference="7")
+    queue, _, _ = play(tmp_path, lambda messages: "7", Task(name="looking", cases=[case]), user="org/m")
+    assert len(queue.loads) == 1
+
+
+def test_a_queue_that_is_left_open_has_unloaded_its_model_before_the_process_ends(tmp_path):
+    models = ModelHolder(lambda *_: ScriptedModel(in_turn("7")))
+    queue = RunQueue(Results(tmp_path), models, linger=60)
+    [job] = finish(queue, plan_sweep({"model": "org/m", "task": task_of()}))
+    assert models.holds(job.preset)
+    _close_idle_queues()
+    assert not models.holds(job.preset)

@@ -1,5 +1,6 @@
 """Every family that sees gives the logits of its own processor and `generate`, in the engine or beside it."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -208,3 +209,14 @@ def test_tiles_are_refused_for_a_model_that_has_none(tmp_path):
     with pytest.raises(InputError, match="cannot turn its tiling on"):
         model.check_sight(Viewing(tiles="on"))
     model.close()
+
+
+def test_the_processor_s_template_is_used_where_the_tokenizer_s_knows_no_images(tmp_path):
+    save_family(tmp_path, "idefics3", "{% for turn in messages %}{{ '<|turn|>' + turn.content }}{% endfor %}")
+    template = TEMPLATES["reads only parts"].replace("IMAGE", "<image>")
+    (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": template}))
+    seeing, reading = load(tmp_path), load(tmp_path, with_images=False)
+    assert seeing._prompt(Request([asking("Hm?", A)])).text == "<|turn|>user:<image>Hm?"
+    assert reading._prompt(Request([asking("Hm?")])).text == "<|turn|>Hm?"
+    seeing.close()
+    reading.close()
