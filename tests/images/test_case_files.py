@@ -50,6 +50,7 @@ FILES = {
     "openai.jsonl": chat(ASK, {"type": "image_url", "image_url": {"url": data_url("red"), "detail": "low"}}),
     "anthropic.jsonl": chat({"type": "image", "source": {"type": "base64", "data": BARE}}, ASK),
     "transformers.jsonl": chat({"type": "image", "image": "red.png"}, ASK),
+    "parts.jsonl": lines({"input": [ASK, {"type": "image_url", "image_url": {"url": "red.png"}}], "answer": "x"}),
     "ollama.jsonl": lines({"messages": [{"role": "user", "content": "Colour?", "images": [BARE]}], "answer": "x"}),
     "trl.jsonl": lines({**json.loads(chat({"type": "image", "text": None}, ASK)), "images": ["red.png"]}),
 }
@@ -204,3 +205,38 @@ def test_a_zip_is_bounded_and_stays_in_its_folder(tmp_path, files, cause):
     with pytest.raises(InputError, match=cause):
         uploaded(tmp_path, ["a.png"], zipped(tmp_path / "a.zip", files), room=Room(5, 2_000_000))
     assert not list((tmp_path / ".uploads").iterdir())
+
+
+def example(**inputs):
+    return lines({"inputs": inputs, "outputs": {"answer": "x"}})
+
+
+@pytest.mark.parametrize(
+    ("player", "text", "warning"),
+    [
+        ("log", lines({"question": "q", "output": "x", "screenshot": "gone/1.png"}), "stays plain data"),
+        ("target", example(question="q", image="s3://bucket/1.png"), "stays plain data"),
+        ("target", example(question="q", image="its/own/root.png"), "stays plain data"),
+        ("target", lines({"question": "q", "image": "https://example.invalid/1.png"}), "None is fetched or given"),
+        ("model", lines({"question": "q", "image": "Data: sales, by month"}), "names no image file"),
+        ("model", lines({"question": "q", "file_name": "red.png"}), "--column images=file_name"),
+    ],
+)
+def test_a_column_that_gives_no_image_is_read_as_plain_data_with_a_warning(folder, player, text, warning):
+    (folder / "a.jsonl").write_text(text)
+    reading = read_file(folder / "a.jsonl", player=player)
+    assert (reading.cases[0].images, [warning in each for each in reading.warnings]) == ([], [True])
+
+
+@pytest.mark.parametrize(
+    "text", [lines({"question": "q", "image": "gone.png"}), example(question="q", image=["red.png", "gone.png"])]
+)
+def test_a_target_that_would_lack_an_image_is_refused(folder, text):
+    (folder / "a.jsonl").write_text(text)
+    with pytest.raises(InputError, match=r"gone\.png is missing"):
+        read_file(folder / "a.jsonl", player="target")
+
+
+def test_an_example_s_only_input_may_be_an_image(folder):
+    [case] = read(folder, example(image="red.png"), "a.jsonl")
+    assert (case.question, colours(case.images)) == ("See the image.", ["red"])

@@ -166,7 +166,8 @@ def test_the_forms_in_which_a_tool_returns_an_image():
     for result, text in forms:
         rest, images = take_images(result, "photo")
         assert (rest, colours(images)) == (text, ["red"])
-    for plain in ("red.png", {"type": "image", "path": "red.png"}, b"bytes", [1, 2]):
+    records = [{"type": "image", **each} for each in ({"path": "red.png"}, {"data": "logo"}, {"data": {"src": "a"}})]
+    for plain in ("red.png", *records, b"bytes", [1, 2]):
         assert take_images(plain, "photo") == (plain, [])
     with pytest.raises(UnfitValue, match="photo returned an image that cannot be shown"):
         take_images(file_of("red")[:50], "photo")
@@ -190,6 +191,20 @@ def test_a_function_and_its_evaluators_get_pillow_images(tmp_path):
 
     with pytest.raises(InputError, match="takes only text"):
         evaluate(of_text, data, results=tmp_path)
+
+
+def test_an_example_s_own_input_called_images_stays_as_it_was_written(tmp_path):
+    def target(inputs):
+        [given] = inputs["images"]
+        return given if isinstance(given, str) else colour_of(given)
+
+    def gets_the_same(inputs, outputs):
+        return target(inputs) == outputs["output"]
+
+    square("red").save(path := str(tmp_path / "red.png"))
+    data = [{"inputs": {"images": [given]}, "outputs": {"answer": "x"}} for given in (path, square("lime"))]
+    run = evaluate(target, data, [gets_the_same], results=tmp_path)
+    assert ([episode.output for episode in run.episodes()], run.metrics["gets_the_same"]) == ([path, "lime"], 1)
 
 
 def test_a_service_gets_data_urls(tmp_path, monkeypatch):

@@ -56,6 +56,14 @@ def unmarked(value: Any, images: Sequence[Image]) -> Any:
     return _each_text(value, restore) if images else value
 
 
+def has_own_images(inputs: dict[str, Any]) -> bool:
+    """Whether an example has an input called `images` that was written as text. It then stays as it was written.
+
+    Bytes and Pillow images are held as data URLs with no type.
+    """
+    return "images" in inputs and "data:;" not in str(inputs["images"])
+
+
 def _each_text(value: Any, change: Callable[[str], str], depth: int = 0) -> Any:
     if isinstance(value, dict) and depth < _DEEPEST:
         return {key: _each_text(each, change, depth + 1) for key, each in value.items()}

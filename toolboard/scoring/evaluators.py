@@ -13,7 +13,7 @@ from langsmith import schemas, tracing_context
 
 from toolboard.errors import InputError, describe
 from toolboard.records import Case, Episode, ScoreSheet
-from toolboard.records.image_marks import unmarked
+from toolboard.records.image_marks import has_own_images, unmarked
 from toolboard.tasks.langchain_values import unpacked
 from toolboard.usercode.awaiting import settled
 from toolboard.usercode.references import Reference, name_of
@@ -88,7 +88,7 @@ class Evaluator:
 def as_langsmith(case: Case, episode: Episode) -> tuple[schemas.Run, schemas.Example]:
     inputs, reference = example_of(case)
     inputs = unmarked(inputs, case.all_images)
-    if case.all_images:
+    if case.all_images and not has_own_images(case.example_part("inputs")):
         inputs["images"] = [image.pixels() for image in case.all_images]
     example = schemas.Example(id=uuid.uuid4(), inputs=inputs, outputs=reference, metadata=case.metadata)
     run = schemas.Run(
@@ -106,7 +106,7 @@ def as_langsmith(case: Case, episode: Episode) -> tuple[schemas.Run, schemas.Exa
     if not (episode.outputs or episode.outcome == "raised"):
         return run, example
     # Put in afterwards, as the constructors would make plain dicts of them.
-    own = unmarked(case.example_part("inputs"), case.all_images)
+    own = {key: inputs[key] for key in case.example_part("inputs")}
     inputs, reference = _Own.of(own, inputs), _Own.of(case.example_part("outputs"), reference)
     return (
         run.model_copy(update={"inputs": inputs, "outputs": _Own.of(unpacked(episode.outputs), outputs_of(episode))}),

@@ -13,6 +13,7 @@ from langsmith import tracing_context
 
 from toolboard.errors import InputError, describe
 from toolboard.llm.chat import Message, ModelInfo
+from toolboard.records.image_marks import has_own_images
 from toolboard.records.images import images_in
 from toolboard.targets.outputs import own_inputs, request_of, take_result
 from toolboard.targets.session import Ended, Session, Stage
@@ -49,8 +50,8 @@ class Function:
             given = own or (asked if session.case.messages or session.case.tools else {"question": asked["question"]})
             if "messages" in getattr(self._function, "channels", ()):  # a LangGraph agent
                 given = {"messages": asked["messages"], **given}
-        if images := [image.pixels() for image in images_in(messages)]:
-            given = {**given, "images": images}
+        if any(images_in(messages)) and not has_own_images(session.case.example_part("inputs")):
+            given = {**given, "images": [image.pixels() for image in images_in(messages)]}
         with tracing_context(enabled=self._trace):
             result = settled(self._invoke(copy.deepcopy(given)))
             if inspect.isgenerator(result) or inspect.isasyncgen(result):

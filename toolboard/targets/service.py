@@ -13,6 +13,7 @@ import httpx
 
 from toolboard.errors import Cancelled, InputError, ModelError, describe
 from toolboard.llm.chat import Message, ModelInfo
+from toolboard.records.image_marks import has_own_images
 from toolboard.records.images import images_in
 from toolboard.targets.outputs import own_inputs, request_of, take_result
 from toolboard.targets.session import Ended, Session, Stage
@@ -67,8 +68,8 @@ class _Request(Session):
 
     def respond(self, messages: Sequence[Message]) -> str | None:
         body = {**own_inputs(self.case), **request_of(self, messages)}
-        if images := [image.data_url() for image in images_in(messages)]:
-            body["images"] = images
+        if any(images_in(messages)) and not has_own_images(self.case.example_part("inputs")):
+            body["images"] = [image.data_url() for image in images_in(messages)]
         status, text = self._post_until_heard(body)
         if status in _MISDIRECTED or 300 <= status < 400:
             raise ModelError(f"{self._url} answered a POST with HTTP {status}; check the URL, and {KEY}.")

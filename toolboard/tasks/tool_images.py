@@ -1,5 +1,6 @@
 """The images in what a tool returns. The model is shown them, and the text has a mark where each stood."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ MOST_IMAGES = 20
 MARK = "[image]"
 _DEEPEST = 4
 _MOST_ITEMS = 100_000
+_A_FILE = re.compile(r"data:[^,]*;base64,[\w+/\s]{24}")
+"""A record of a page may have the type `image` too, and a name or an object as its `data`."""
 
 
 @dataclass(frozen=True)
@@ -65,5 +68,5 @@ def _image_in(value: Any) -> Any:
     if isinstance(value, Image | PIL.Image.Image) or (isinstance(value, bytes) and looks_like_one(value)):
         return value
     given = image_of_part(value)
-    is_whole = isinstance(given, PIL.Image.Image) or (isinstance(given, str) and given.startswith("data:"))
+    is_whole = isinstance(given, PIL.Image.Image) or (isinstance(given, str) and _A_FILE.match(given))
     return given if is_whole else None

@@ -8,6 +8,7 @@ from toolboard.records import Case, Rules
 from toolboard.tasks.case_files.answers import items_of, result_of, settle_answers
 from toolboard.tasks.case_files.assertions import read_assertions
 from toolboard.tasks.case_files.chats import (
+    as_chat,
     is_chat,
     last_text,
     read_calls,
@@ -49,7 +50,7 @@ def sort_cells(row: Row, columns: Columns, schema: dict[str, Any] | None) -> Dra
         free = [key for key in row.cells if key not in own and not columns.role(key)]
         headers |= {"choices": lettered} if (lettered := option_columns(free)) else {}
     fields = _fields(row, headers, columns)
-    if is_chat(chat := parsed(fields.get("question"))):
+    if is_chat(chat := as_chat(parsed(fields.get("question")))):
         del fields["question"]
         fields["messages"], headers["messages"] = read_chat(chat), headers.pop("question")
     also_metadata = (*CONTEXTS, "variable", "system", "pages", "document")

@@ -23,6 +23,12 @@ def is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(map(_is_turn, value))
 
 
+def as_chat(question: Any) -> Any:
+    """The parts of one message, with an image among them, become that message. Anything else stays."""
+    is_parts = isinstance(question, list) and not is_chat(question) and any(map(_is_image, question))
+    return [{"role": "user", "content": question}] if is_parts else question
+
+
 def _is_turn(turn: Any) -> bool:
     if isinstance(turn, list):
         return len(turn) == 2 and turn[0] in ("system", "user", "assistant", "human", "ai")

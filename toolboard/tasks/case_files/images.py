@@ -10,7 +10,7 @@ import PIL.Image
 
 from toolboard.errors import InputError
 from toolboard.records import Image
-from toolboard.records.image_files import looks_like_one
+from toolboard.records.image_files import SUFFIXES, looks_like_one
 from toolboard.records.image_marks import as_url, marked
 from toolboard.records.messages import listed
 from toolboard.tasks.case_files.chats import SLOT
@@ -28,6 +28,13 @@ NO_TEXT = "See the image."
 _HEADER = re.compile(r"(input)?(image|img|picture|photo|screenshot)s?(path|file|filename|name|url|base64)?s?\d*")
 _SUFFIX = r"\.(?:png|jpe?g|jfif|webp|gif|bmp|tiff?|heic|heif|avif|svg)"
 _TAG = re.compile(r"<image>\n?")
+_NO_FILES = (
+    "The column {!r} names no image file, so no image is shown. Give each one's path there: a picture that is pasted "
+    "into a sheet is not read."
+)
+_PLAIN_DATA = "No image in the column {!r} can be read from here, so it stays plain data."
+_LINKS = "The column {!r} holds URLs. None is fetched or given to your target; download the images, and give paths."
+_UNUSED = "The column {0!r} names image files, and they are not shown; show them with --column images={0}."
 
 
 @dataclass(frozen=True)
@@ -63,21 +70,45 @@ def is_image_header(header: str, columns: Columns) -> bool:
 def image_columns(table: Table, headers: list[str], columns: Columns, player: Player, fields: Any) -> ImageColumns:
     """A header is not enough: `image` may name a container. `fields` are those of the schema to extract into."""
     found, warnings = [], []
+    free = [header for header in headers if squeeze(bare(header)) not in map(squeeze, fields)]
     for header in (header for header in headers if is_image_header(header, columns)):
         sources = [each for row in table.rows for each in _sources(row.cells.get(header))]
-        are_links = all(re.match(r"(?i)https?://", each) for each in sources)
         if columns.name_for(header):
             found.append(header)
-        elif squeeze(bare(header)) in map(squeeze, fields) or (sources and are_links and player in ("log", "target")):
+        elif header not in free:
             continue
-        elif any(re.search(rf"(?i)^data:|^https?://|{_SUFFIX}$", each) for each in sources):
+        elif not any(re.search(rf"(?i)^data:[^,\s]*,|^https?://|{_SUFFIX}$", each) for each in sources):
+            warnings += [_NO_FILES.format(header)] if squeeze(bare(header)) in ("image", "images") else []
+        elif _needs_no_image(header, table, player) and not any(map(_can_be_read, sources)):
+            warnings.append(_PLAIN_DATA.format(header))
+        elif player == "target" and all(re.match(r"(?i)https?://", each) for each in sources):
+            warnings.append(_LINKS.format(header))
+        else:
             found.append(header)
-        elif squeeze(bare(header)) in ("image", "images"):
-            warnings.append(
-                f"The column {header!r} names no image file, so no image is shown. Give each one's path there: a "
-                "picture that is pasted into a sheet is not read."
-            )
+    if not found and player != "log":
+        unknown = (each for each in free if not (columns.role(each) or is_image_header(each, columns)))
+        warnings += [_UNUSED.format(each) for each in unknown if _names_images(each, table)]
     return ImageColumns(found, warnings)
+
+
+def _needs_no_image(header: str, table: Table, player: Player) -> bool:
+    """A log is shown nothing. A target gets a LangSmith example's inputs as they are, and may find the file itself."""
+    is_input = any(isinstance(own := row.kept.get("inputs"), dict) and bare(header) in own for row in table.rows)
+    return player == "log" or (player == "target" and is_input)
+
+
+def _can_be_read(source: str) -> bool:
+    try:
+        Image.of(source)
+    except InputError:
+        return False
+    return True
+
+
+def _names_images(header: str, table: Table) -> bool:
+    cells = [row.cells[header] for row in table.rows if row.cells.get(header)]
+    named = (isinstance(cell, str) and cell.lower().endswith(SUFFIXES) for cell in cells)
+    return bool(cells) and all(named) and not header.startswith("outputs.")
 
 
 def attach(draft: Draft, images: list[Image], is_extraction: bool) -> None:
@@ -98,7 +129,9 @@ def attach(draft: Draft, images: list[Image], is_extraction: bool) -> None:
             turn["content"] = (turn["content"] or "").strip() or NO_TEXT
     if images and isinstance(fields.get("question"), str):
         fields["question"] = _TAG.sub("", fields["question"]).strip() or NO_TEXT
-    if images and is_extraction and not draft.headers.keys() & {"question", "messages", "variable", "turns"}:
+    # Every input of a LangSmith example is shown, so no question can have been overlooked there.
+    needs_no_question = is_extraction or isinstance(draft.rest.get("inputs"), dict)
+    if images and needs_no_question and not draft.headers.keys() & {"question", "messages", "variable", "turns"}:
         fields["question"], draft.headers["question"] = NO_TEXT, []
     if rest := list(waiting):
         fields["images"] = rest
