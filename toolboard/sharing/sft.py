@@ -25,6 +25,7 @@ from toolboard.sharing.redaction import Redactor, has_own_cases
 from toolboard.store.run import Run
 from toolboard.tasks.registry import registry
 from toolboard.tasks.task import Task
+from toolboard.tuning.reserved import held_out_test
 from toolboard.usercode.references import in_code
 
 CLASSIC = "they are on classic cases, which a student is to be tested on"
@@ -94,10 +95,10 @@ class _Lesson:
 def export_sft(runs: Sequence[Run], path: Path, query: Query, classic: bool = False, held_out: bool = False) -> Report:
     """`runs` are all that there are, since any of them may hold cases out. With no line, it writes no file."""
     chosen, report = _chosen(runs, query), Report()
-    reserved = {each for run in runs if run.info.held_out and not held_out for each in _hashes(run).values()}
+    is_held_out = held_out_test([] if held_out else runs, chosen)
     best: dict[str, _Lesson] = {}
     for run in chosen:
-        for key, lesson in _lessons(run, query.metric, classic, reserved, report.left_out):
+        for key, lesson in _lessons(run, query.metric, classic, is_held_out, report.left_out):
             if key in best:
                 report.left_out[REPEATED] += 1
             best[key] = min(best.get(key, lesson), lesson, key=lambda each: each.flaws)
@@ -153,7 +154,7 @@ def _chosen(runs: Sequence[Run], query: Query) -> list[Run]:
 
 
 def _lessons(
-    run: Run, metric: str, classic: bool, reserved: set[str], left_out: Counter[str]
+    run: Run, metric: str, classic: bool, is_held_out: Callable[[Case], bool], left_out: Counter[str]
 ) -> Iterator[tuple[str, _Lesson]]:
     """Each with a key that is the same for the same case under the same prompt."""
     wanted = set(run.summary.case_ids)
@@ -166,14 +167,14 @@ def _lessons(
     except (Unfit, ToolboardError) as error:
         left_out[str(error) if isinstance(error, Unfit) else _cannot_load(run, error)] += len(right)
         return
-    cases, hashes = {case.id: case for case in run.folder.cases()}, _hashes(run)
+    cases = {case.id: case for case in run.folder.cases()}
     is_classic = _is_classic(run, task)
     for episode in right:
         case = cases[episode.case_id]
         try:
             if not classic and is_classic(case):
                 raise Unfit(CLASSIC)
-            if hashes[case.id] in reserved:
+            if is_held_out(case):
                 raise Unfit(HELD_OUT)
             _check(run, case, episode)
             conversation = reteller.retell(case, episode)
@@ -181,7 +182,7 @@ def _lessons(
             left_out[str(unfit)] += 1
             continue
         asked = next(place for place, turn in enumerate(conversation.messages) if turn["role"] == "assistant")
-        key = fingerprint([hashes[case.id], conversation.messages[:asked], conversation.tools])
+        key = fingerprint([case_hashes([case], run.info.family), conversation.messages[:asked], conversation.tools])
         has_tools = bool(case.tools or episode.calls or conversation.tools)
         yield key, _Lesson(conversation, episode, run, reteller.strategy if has_tools else None)
 
@@ -229,11 +230,6 @@ def _check(run: Run, case: Case, episode: Episode) -> None:
         raise Unfit("they guessed the answer, with no tool called")
     if episode.scores.get("recall") == 0:
         raise Unfit("they guessed the answer, with its source not retrieved")
-
-
-def _hashes(run: Run) -> dict[str, str]:
-    """By id. A case that is asked twice has the same hash both times."""
-    return {case.id: case_hashes([case], run.info.family)[0] for case in run.folder.cases()}
 
 
 def _is_classic(run: Run, task: Task) -> Callable[[Case], bool]:

@@ -41,14 +41,15 @@ def split_by_hash(cases: Sequence[Case], budget: Budget, limit: int | None, has_
     ordered = sorted(cases, key=lambda case: (fingerprint([_asked(case), _images(case)]), case.question, _key(case)))
     ends = (ordered[place // 2] if place % 2 == 0 else ordered[-1 - place // 2] for place in range(len(ordered)))
     most = min(limit or len(cases), len(cases), budget.plays)
-    seen, sides, repeats = _Seen(cases, has_tools), (list[Case](), list[Case]()), 0
+    seen, sides, repeats = Seen(cases, has_tools), (list[Case](), list[Case]()), 0
     for place, case in enumerate(ends):
         if len(sides[0]) + len(sides[1]) >= most:
             break
-        if seen.is_new(case):
-            sides[place % 2].append(case)
-        else:
+        if case in seen:
             repeats += 1
+        else:
+            seen.add(case)
+            sides[place % 2].append(case)
     held_out, others = _evened(*sides)
     _require(len(held_out) + len(others), source, limit, repeats)
     lessons = min(budget.lessons, len(others) // 3)
@@ -105,8 +106,11 @@ def _require(count: int, source: str, limit: int | None, repeats: int = 0) -> No
     )
 
 
-class _Seen:
-    """Knows a case again by its words, or by nearly the same words with the same numbers and the same answer."""
+class Seen:
+    """Knows a case again by its words, or by nearly the same words with the same numbers and the same answer.
+
+    It starts empty: `cases` only tell it which words are a template's.
+    """
 
     def __init__(self, cases: Sequence[Case], has_tools: bool) -> None:
         counts = Counter(word for case in cases for word in set(_asked(case).split()))
@@ -115,19 +119,23 @@ class _Seen:
         self._exact: set[object] = set()
         self._alike: dict[object, list[tuple[str, str]]] = defaultdict(list)
 
-    def is_new(self, case: Case) -> bool:
+    def __contains__(self, case: Case) -> bool:
+        exact, kind, text, own = self._marks(case)
+        return exact in self._exact or any(
+            fuzz.token_set_ratio(own, other_own) >= 90 and fuzz.token_sort_ratio(text, other) >= 75
+            for other, other_own in self._alike.get(kind, ())
+        )
+
+    def add(self, case: Case) -> None:
+        exact, kind, text, own = self._marks(case)
+        self._exact.add(exact)
+        self._alike[kind].append((text, own))
+
+    def _marks(self, case: Case) -> tuple[object, object, str, str]:
         text, images, key = _asked(case), _images(case), _key(case)
         own = " ".join(word for word in text.split() if word not in self._template)
         exact = text, images, self._has_tools and key  # with tools, one question may be asked of several worlds
-        alike = self._alike[images, key, *re.findall(r"\d+", text)]
-        if exact in self._exact or any(
-            fuzz.token_set_ratio(own, other_own) >= 90 and fuzz.token_sort_ratio(text, other) >= 75
-            for other, other_own in alike
-        ):
-            return False
-        self._exact.add(exact)
-        alike.append((text, own))
-        return True
+        return exact, (images, key, *re.findall(r"\d+", text)), text, own
 
 
 def _asked(case: Case) -> str:
