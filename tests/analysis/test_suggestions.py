@@ -107,6 +107,20 @@ def test_more_steps_only_for_an_agent_that_was_on_course(tmp_path):
     assert list(map(changes, runs)) == [[("max_steps", 6, 2)], []]
 
 
+def test_the_new_step_limit_cuts_no_episode_short_that_had_a_higher_one(tmp_path):
+    (tmp_path / "task.py").write_text(
+        "from toolboard import Case, Task\ndef page(n: int) -> str:\n    return 'more'\n"
+        "steps = {'a': None, 'b': None, 'c': ['page'] * 24}\n"
+        "cases = [Case(question=q, reference='end', expected_steps=steps[q]) for q in steps]\n"
+        "task = Task(name='book', tools=[page], cases=cases)"
+    )
+
+    def script(messages):
+        return action("page", n=len(messages)) if position(messages)[1] < 24 else "Final Answer: end"
+
+    assert changes(play(tmp_path / "results", script, str(tmp_path / "task.py"))) == [("max_steps", 25, 2)]
+
+
 def test_a_schema_is_held_to_where_replies_were_no_json(tmp_path):
     assert changes(play(tmp_path, in_turn("Sure."), "email-extraction", limit=2)) == [("constrained", True, 2)]
     looping = Completion('{"summary": "' + "I am not sure about that. " * 50, "length")

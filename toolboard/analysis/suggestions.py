@@ -82,7 +82,7 @@ def _supported(run: Run) -> list[Suggestion]:
         *_for_cut_off_replies(run, wrong),
         *_for_a_full_context(run, wrong),
         *_for_missed_passages(run, wrong, episodes),
-        *_for_the_step_limit(wrong),
+        *_for_the_step_limit(wrong, episodes),
     ]
     found = [
         Suggestion(option, value, action, finding, len(cured), len(episodes))
@@ -183,9 +183,14 @@ def _retrieving(k: int, variant: Retrieval) -> str:
     return f"Retrieve {k} {'page' if variant.shows_pages else 'passage'}{'s' if k > 1 else ''}, not {variant.k}"
 
 
-def _for_the_step_limit(wrong: list[Episode]) -> Iterator[Remedy]:
+def _for_the_step_limit(wrong: list[Episode], episodes: list[Episode]) -> Iterator[Remedy]:
+    """One limit replaces those that grew with each case, so it must leave room for the longest episode too."""
     on_course = [each for each in _labelled(wrong, "step_limit") if _makes_headway(each)]
-    if on_course and (more := 2 * max(len(each.turns[-1]) for each in on_course)) <= _MOST_STEPS:
+    needed = [
+        *(2 * len(each.turns[-1]) for each in on_course),
+        *(len(turn) for each in episodes for turn in each.turns),
+    ]
+    if on_course and (more := max(needed)) <= _MOST_STEPS:
         yield "max_steps", more, f"Allow {more} steps", "ran out of steps with no faulty or repeated call", on_course
 
 
