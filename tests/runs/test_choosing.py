@@ -9,6 +9,7 @@ from tests.support import ScriptedModel, action, finish, in_turn, position, scri
 from toolboard import Case, Task, ToolCall
 from toolboard.errors import ModelError
 from toolboard.llm.adaptation import Adaptations
+from toolboard.planning.follow_ups import plan_follow_up
 from toolboard.planning.rematches import plan_rematch
 from toolboard.planning.resuming import plan_extension, plan_resume
 from toolboard.planning.settings import options_of
@@ -115,6 +116,21 @@ def test_a_run_with_no_tools_joins_the_row_that_is_chosen_later(tmp_path):
     assert (plain.info.entrant.strategy, questions(queue)) == ("react", {"one"})
     auto(queue, DRAWN)
     assert [run.info.entrant.strategy for run in queue.results.scan()[0]] == ["native", "native"]
+
+
+def test_a_run_with_no_tools_follows_no_choice_that_is_not_kept_and_its_follow_up_stays_with_it(tmp_path):
+    queue = scripted_queue(tmp_path, m=good_at("native"))
+    [plain] = auto(queue, PLAIN)
+    [plan] = plan_sweep({"model": "org/m", "task": DRAWN, "strategy": "auto"})
+    finish(queue, [replace(plan, by_visitor=True)])
+    assert queue.results.find(plain.id).entrant_id == plain.entrant_id
+    (tmp_path / "notes.txt").write_text("One.")
+    (tmp_path / "cases.csv").write_text("question,answer\none,one\n")
+    files = {"cases": tmp_path / "cases.csv", "documents": tmp_path / "notes.txt"}
+    [read] = auto(queue, "qa", retrieval="long-context", **files)
+    [drawn] = auto(queue, DRAWN)
+    [job] = finish(queue, [plan_follow_up(queue.results.find(read.id), {"retrieval": "closed-book"})])
+    assert queue.results.find(job.folder.id).entrant_id == drawn.entrant_id
 
 
 def test_a_probe_that_met_a_dead_server_and_a_visitor_s_choice_are_not_kept(tmp_path):

@@ -147,3 +147,16 @@ def test_generated_examples_vary_in_level_where_they_have_thoughts():
 
     levels = [[case.difficulty for case in task(each).worked_examples(4)] for each in ([], ["a", "b"])]
     assert levels == [[1, 1, 1, 1], [1, 2, 3, 1]]
+
+
+def test_a_file_is_read_as_the_cases_are_and_shows_no_case_its_answer_in_other_capitals(tmp_path):
+    (people := tmp_path / "people.csv").write_text("text,name,age\nAnn is 3,Ann,3\nBob is 4,Bob,4\n")
+    fields = {"name": {"type": "string"}, "age": {"type": "integer"}}
+    (schema := tmp_path / "schema.json").write_text(json.dumps({"type": "object", "properties": fields}))
+    run, seen = prompts(tmp_path, "qa", cases=people, examples=people, output_schema=schema, limit=1)
+    assert seen == {"Ann is 3": ["Bob is 4", '{"name": "Bob", "age": 4}']}
+    assert plan_extension(run, 2).describe().entrant == run.info.entrant
+    cases = write(tmp_path / "cases.jsonl", {"question": "Where is Soho?", "answer": ["NYC", "London"]})
+    rows = [{"question": each, "answer": ["LA", "Los Angeles"]} for each in ("where is  soho", "And Venice?")]
+    _, seen = prompts(tmp_path, "qa", cases=cases, examples=write(tmp_path / "solved.jsonl", *rows), lists="any")
+    assert seen == {"Where is Soho?": ["And Venice?", "LA"]}

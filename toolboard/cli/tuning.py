@@ -62,7 +62,7 @@ def tune(
     elif aim or any(value != [] for value in options.values()):
         raise InputError("A tuning goes on with the options that it began with; give --resume and its id alone.")
     elif outcome := (folder := find_tuning(queue.results, resume)).read().outcome:
-        return _report(outcome, as_json)
+        return _report(outcome, results, as_json)
     else:
         tuner = Tuner.resume(folder, queue)
     try:
@@ -89,7 +89,7 @@ def _follow(tuner: "Tuner", results: Path | None, as_json: bool) -> None:
         raise tuner.error if isinstance(tuner.error, ToolboardError) else ToolboardError(describe(tuner.error))
     outcome = tuner.folder.read().outcome
     assert outcome
-    _report(outcome, as_json)
+    _report(outcome, results, as_json)
 
 
 def _watch(tuner: "Tuner") -> None:
@@ -115,7 +115,8 @@ def _watch(tuner: "Tuner") -> None:
                 logged = time.monotonic()
 
 
-def _report(outcome: "Outcome", as_json: bool) -> None:
+def _report(outcome: "Outcome", results: Path | None, as_json: bool) -> None:
+    place = " " + shell_line(["--results", str(results)]) if results else ""
     for note in outcome.notes:
         say(note, "yellow")
     if as_json:
@@ -123,8 +124,8 @@ def _report(outcome: "Outcome", as_json: bool) -> None:
     show(outcome.verdict)
     show(f"  Winner: {outcome.winner}, after {outcome.episodes} episodes")
     if outcome.best != outcome.baseline:
-        show(f"  To see where they differ: toolboard compare {outcome.best} {outcome.baseline}")
-    show(f"  To repeat it: {outcome.command}")
+        show(f"  To see where they differ: toolboard compare {outcome.best} {outcome.baseline}{place}")
+    show(f"  To repeat it: {outcome.command}{place}")
     show(f"  Its options, for toolboard.run: {outcome.file}")
     show(f"  Its exact prompt: {outcome.prompt}")
     return None

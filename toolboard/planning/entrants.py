@@ -50,9 +50,16 @@ class AgentPlan:
 
 
 def plan_entrant(
-    settings: Settings, agent: Callable[..., Any] | None = None, target: Any = None, preset: Preset | None = None
+    settings: Settings,
+    agent: Callable[..., Any] | None = None,
+    target: Any = None,
+    preset: Preset | None = None,
+    schema: dict[str, Any] | None = None,
 ) -> AgentPlan | Target:
-    """`agent` and `target` are those that were passed in code. `preset` is for a model that is settled already."""
+    """`agent` and `target` are those that were passed in code. `preset` is for a model that is settled already.
+
+    `schema` is the task's, by which a file of examples is read.
+    """
     if settings.target:
         return _own_target(settings, settings.target, target)
     if settings.model.startswith(LOG):
@@ -71,7 +78,8 @@ def plan_entrant(
         raise remote_code_refusal(preset.model)
     if preset.endpoint and (settings.constrained or settings.thinking or preset.precision != "auto"):
         raise InputError("A server decides its own precision, grammar and thinking budget; leave those settings out.")
-    examples = read_examples(Path(settings.examples), settings.columns) if settings.examples else None
+    file = settings.examples
+    examples = read_examples(Path(file), settings.columns, settings.lists, schema) if file else None
     if not settings.agent:
         return AgentPlan(preset, strategy_of(settings), None, examples=examples)
     if agent:

@@ -9,6 +9,7 @@ from toolboard.planning.entrants import AgentPlan
 from toolboard.planning.plan import Plan
 from toolboard.planning.resuming import InCode, plan_again
 from toolboard.planning.settings import make_settings, options_of
+from toolboard.records import Entrant
 from toolboard.records.prompts import PROMPT_REVISION
 from toolboard.store.format_1 import BUILT_IN
 from toolboard.store.run import Run
@@ -39,4 +40,5 @@ def plan_follow_up(run: Run, change: Mapping[str, Any]) -> Plan:
     info = run.info.model_copy(update={"settings": make_settings(options_with(run, change))})
     plan = plan_again(replace(run, info=info), InCode())
     entrant = replace(plan.entrant, began_with=None) if isinstance(plan.entrant, AgentPlan) else plan.entrant
-    return replace(plan, entrant=entrant, folder=None, choice=None)
+    is_same_entrant = change.keys().isdisjoint(Entrant.model_fields)  # it then stays in the row that `auto` gave it
+    return replace(plan, entrant=entrant, folder=None, choice=plan.choice if is_same_entrant else None)

@@ -15,7 +15,7 @@ from toolboard.planning.grading import Grading
 from toolboard.planning.mcp import notes_on_servers
 from toolboard.planning.subjects import Subject
 from toolboard.rag.documents import Corpus
-from toolboard.records import Entrant, Retrieval, RunInfo, Settings
+from toolboard.records import Case, Entrant, Retrieval, RunInfo, Settings
 from toolboard.records.runs import StrategyChoice
 from toolboard.scoring.grading import as_stored
 from toolboard.store.folder import RunFolder
@@ -47,6 +47,8 @@ class Plan:
     by_visitor: bool = False
     is_rematch: bool = False
     held_out: bool = False
+    reserved: Collection[Case] = ()
+    """What its tuning holds out, which a probe must not ask."""
     is_trial: bool = False
     """A step of a tuning, which is not worth timing."""
     beside: bool = False

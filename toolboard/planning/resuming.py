@@ -143,9 +143,8 @@ def plan_again(run: Run, passed: InCode) -> Plan:
     same_material = set_hash(subject.material, run.folder.stored_cases()) == info.cases_hash
     if not (subject.material == info.material or same_material):
         raise _changed(info.task)
-    entrant = plan_entrant(
-        settings, passed.agent, passed.target, pinned_preset(settings, info.entrant) if info.began else None
-    )
+    preset = pinned_preset(settings, info.entrant) if info.began else None
+    entrant = plan_entrant(settings, passed.agent, passed.target, preset, subject.task.schema)
     if isinstance(entrant, AgentPlan) and entrant.formerly == info.entrant.agent:  # it began in format 1
         entrant = replace(entrant, own_agent=entrant.formerly)
     if isinstance(entrant, AgentPlan) and info.began:  # as stored: on the board it may have joined its twin

@@ -17,7 +17,7 @@ from toolboard.planning.plan import Plan
 from toolboard.planning.sampling import without_idle_values
 from toolboard.planning.settings import RETRIEVAL, make_settings, several
 from toolboard.planning.subjects import Subject, cases_of
-from toolboard.records import LOG, Case, Image, Settings
+from toolboard.records import LOG, Case, Image
 from toolboard.records.fields import SETTINGS
 from toolboard.records.images import images_in
 from toolboard.targets.function import Function
@@ -40,7 +40,7 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
     axes = {name: several(given[name]) for name, each in SETTINGS.items() if each.option.repeats and name in given}
     plans: dict[object, Plan] = {}
     prepared: dict[object, tuple[Subject, CaseSet]] = {}
-    entrants: dict[Settings, AgentPlan | Target] = {}
+    entrants: dict[object, AgentPlan | Target] = {}
     grading = None
     for *values, reference in itertools.product(*axes.values(), tasks):
         chosen = {**given, **dict(zip(axes, values, strict=True)), "task": reference}
@@ -58,9 +58,10 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
             check_conversations(subject.task, settings, prepared[about][1].cases)
         # Without what only a task sees, so that a user's file is run once for all tasks.
         key = settings.model_copy(update={"task": "", **dict.fromkeys(() if settings.target else RETRIEVAL)})
-        if key not in entrants:
-            entrants[key] = plan_entrant(settings, *(_object(chosen.get(name)) for name in ("agent", "target")))
-        entrant = entrants[key]
+        if (who := (key, settings.examples and reference)) not in entrants:  # examples are read by the task's schema
+            agent, target = (_object(chosen.get(name)) for name in ("agent", "target"))
+            entrants[who] = plan_entrant(settings, agent, target, schema=prepared[about][0].task.schema)
+        entrant = entrants[who]
         plan = Plan(settings, *prepared[about], entrant, with_judge_s_key(grading, settings, entrant.info.endpoint))
         plan = replace(plan, user=plan_user(settings, plan.cases.cases, entrant.info.endpoint))
         if is_new:

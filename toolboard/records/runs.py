@@ -135,6 +135,8 @@ class StrategyChoice(Record):
     why: str
     kept: bool = False
     """It was made for an earlier run of the entrant."""
+    episodes: int = 0
+    """How many its probe took."""
 
     @property
     def note(self) -> str:

@@ -21,6 +21,7 @@ from toolboard.runs.player import Player
 from toolboard.runs.playing import scored
 from toolboard.scoring.episodes import is_gradable
 from toolboard.store.run import Run
+from toolboard.store.twins import deciding_runs
 from toolboard.targets.agent import Agent
 from toolboard.targets.briefing import brief
 from toolboard.targets.session import Watcher
@@ -49,13 +50,7 @@ def turn_to_choose(plan: object) -> int:
 
 
 def earlier_choices(runs: Iterable[Run], plan: Plan) -> list[RunInfo]:
-    """Those that still hold, oldest first. A visitor's never decides for the owner."""
-    return [
-        run.info
-        for run in sorted(runs, key=lambda run: run.info.created)
-        if run.info.choice and run.info.choice.basis != "no tools" and (plan.by_visitor or not run.info.by_visitor)
-        if run.info.choice.basis != "failed probe" or run.summary.case_ids
-    ]
+    return [run.info for run in deciding_runs(runs, plan.by_visitor)]
 
 
 def decided(job: Job, plan: Plan, models: ModelHolder, earlier: Sequence[RunInfo]) -> Plan:
@@ -84,7 +79,7 @@ def _recall(plan: Plan, model: ChatModel, earlier: Sequence[RunInfo]) -> Strateg
     aside = {name: getattr(ours, name) for name in ("strategy", "prompt_revision", "projector")}
     for info in earlier:
         if info.choice and info.entrant.model_copy(update=aside) == ours:
-            return info.choice.model_copy(update={"kept": True})
+            return info.choice.model_copy(update={"kept": True, "episodes": 0})
     return None
 
 
@@ -111,10 +106,10 @@ def _can_be_probed(plan: Plan) -> bool:
 
 
 def probe_cases(plan: Plan) -> list[Case]:
-    """From a seed of their own, and none that the run or the classic split asks."""
+    """From a seed of their own, and none that the run or the classic split asks, or that a tuning holds out."""
     task, cases = plan.task, list[Case]()
     if _can_be_probed(plan):
-        asked = {case.asks for case in (*plan.cases.cases, *task.cases)}
+        asked = {case.asks for case in (*plan.cases.cases, *task.cases, *plan.reserved)}
         drawn = itertools.islice(task.generated_cases(PROBE_SEED, min(task.levels, PROBE_LEVELS)), _MOST_DRAWN)
         with contextlib.suppress(InputError):  # a generator that runs out gives what it has
             fit = (case for case in drawn if case.asks not in asked and is_gradable(task, case))
@@ -128,11 +123,12 @@ def _probe(job: Job, plan: Plan, model: ChatModel, cases: list[Case]) -> Strateg
     plan.subject.scorer.prepare(cases, job.report)
     native = _play(job, with_strategy(plan, "native"), model, cases)
     if sum(map(_is_right, native.values())) == len(cases):
-        return StrategyChoice(strategy="native", basis="probe", why=f"it solved all {len(cases)} {where}")
-    react = _play(job, with_strategy(plan, "react"), model, cases)
+        why = f"it solved all {len(cases)} {where}"
+        return StrategyChoice(strategy="native", basis="probe", why=why, episodes=len(cases))
+    react, spent = _play(job, with_strategy(plan, "react"), model, cases), 2 * len(cases)
     if not (both := native.keys() & react.keys()):
         why = f"none of the {where} could be played under {'react' if native else 'native'}"
-        return StrategyChoice(strategy="native" if native else "react", basis="failed probe", why=why)
+        return StrategyChoice(strategy="native" if native else "react", basis="failed probe", why=why, episodes=spent)
     right, called = (
         [sum(test(played[each]) for each in both) for played in (native, react)] for test in (_is_right, _made_a_call)
     )
@@ -140,7 +136,7 @@ def _probe(job: Job, plan: Plan, model: ChatModel, cases: list[Case]) -> Strateg
     if right[0] == right[1]:
         why += f"; native made a working call in {called[0]} and react in {called[1]}"
     prefers_native = bool(right[0] or called[0]) and (right[0], called[0]) >= (right[1], called[1])
-    return StrategyChoice(strategy="native" if prefers_native else "react", basis="probe", why=why)
+    return StrategyChoice(strategy="native" if prefers_native else "react", basis="probe", why=why, episodes=spent)
 
 
 def _play(job: Job, plan: Plan, model: ChatModel, cases: list[Case]) -> dict[str, Episode]:

@@ -29,6 +29,7 @@ from toolboard.scoring.task_scorer import TaskScorer
 from toolboard.store.summary import summarise
 from toolboard.targets.agent import Agent
 from toolboard.targets.briefing import brief
+from toolboard.targets.session import Target
 from toolboard.threads import abandonable, side_by_side
 
 MOST_MODEL_FAULTS = 8
@@ -180,7 +181,7 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
     last = [key for key in waiting if key[0] in held and key not in lone]
     for keys, threads in ((first, concurrency), (alone, 1), (last, concurrency)):
         for episode, fault, stopwatch in side_by_side(play, keys, threads, job.cancel):
-            if stopwatch.requests and episode.outcome != "error":
+            if stopwatch.requests and episode.outcome != "error" and _is_usual(target, cases[episode.case_id]):
                 job.sample = episode, stopwatch.requests[0]
             yield episode
             if episode.key in lone and timing.met_cached_images(target, stopwatch):
@@ -200,6 +201,11 @@ def play_all(job: Job, plan: Plan, player: Player) -> Iterator[Episode | Timing]
             yield from list(
                 timing.replay(target, list(recorded.values()), timing.SHARE * (time.perf_counter() - started))
             )
+
+
+def _is_usual(target: Target, case: Case) -> bool:
+    """Whether it is shown the same examples as the others are."""
+    return isinstance(target, Agent) and not any(example.solves(case) for example in target.briefing.examples)
 
 
 def _shared_its_memory(info: RunInfo) -> bool:

@@ -150,7 +150,7 @@ class Worker:
                 image.move_to(root / FOLDER / image.file_name)
             settings = _moved(order.settings, lambda reference: str(root / reference))
             subject = subject_again(settings, None, order.task_version)
-            entrant = plan_entrant(settings, preset=order.preset)
+            entrant = plan_entrant(settings, preset=order.preset, schema=subject.task.schema)
             assert isinstance(entrant, AgentPlan)
             entrant = replace(entrant, began_with=order.prompt_revision)
             plan = Plan(settings, subject, order.cases, entrant, no_examples_of=order.no_examples_of, user=order.user)

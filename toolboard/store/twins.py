@@ -1,7 +1,7 @@
 """Entrants that differ only in what made no difference to some runs. Those runs join the row that it did matter to."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -30,18 +30,31 @@ def _across_projectors(runs: Sequence[Run]) -> list[Run]:
     return [*map(joined, runs)]
 
 
+def deciding_runs(runs: Iterable[Run], for_visitor: bool) -> list[Run]:
+    """Those whose choice of strategy holds for other runs, oldest first. A visitor's never decides for the owner."""
+    return [
+        run
+        for run in sorted(runs, key=lambda run: run.info.created)
+        if run.info.choice and run.info.choice.basis != "no tools" and (for_visitor or not run.info.by_visitor)
+        if run.info.choice.basis != "failed probe" or run.summary.case_ids
+    ]
+
+
 def _across_strategies(runs: Sequence[Run]) -> list[Run]:
     """`auto` has nothing to choose by on a task with no tools, so such a run follows the choice that is made later."""
-    choices = {run: run.info.choice for run in sorted(runs, key=lambda run: run.info.created) if run.info.choice}
-    made: dict[str, str] = {}
-    for run in (run for run, choice in choices.items() if choice.basis != "no tools"):
-        made.setdefault(_with(run, "strategy", "auto").entrant_id, run.info.entrant.strategy)
-    changed = {
-        run: _with(run, "strategy", made.get(_with(run, "strategy", "auto").entrant_id, choice.strategy))
-        for run, choice in choices.items()
-        if choice.basis == "no tools"
+    made = {
+        (_with(run, "strategy", "auto").entrant_id, for_visitor): run.info.entrant.strategy
+        for for_visitor in (False, True)
+        for run in reversed(deciding_runs(runs, for_visitor))
     }
-    return [changed.get(run, run) for run in runs]
+
+    def joined(run: Run) -> Run:
+        if not (run.info.choice and run.info.choice.basis == "no tools"):
+            return run
+        whose = _with(run, "strategy", "auto").entrant_id, run.info.by_visitor
+        return _with(run, "strategy", made.get(whose, run.info.choice.strategy))
+
+    return [*map(joined, runs)]
 
 
 def _across_prompts(runs: Sequence[Run]) -> list[Run]:

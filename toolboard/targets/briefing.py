@@ -29,7 +29,7 @@ class Example:
     thoughts: Sequence[str] = ()
     """For its last replies: one for the answer, before it one for each call, and before those any for `messages`."""
     openings: Collection[str] = ()
-    """Other questions that it gives away the solution of."""
+    """The words of other questions that it gives away the solution of."""
 
     @property
     def asked(self) -> list[Message]:
@@ -44,7 +44,7 @@ class Example:
         return [" ".join(thought.split()) for thought in [*[""] * replies, *self.thoughts][-replies:]]
 
     def solves(self, case: Case) -> bool:
-        same_text = case.question == self.question or case.question in self.openings
+        same_text = case.question == self.question or _wording(case.question) in self.openings
         return same_text and {each.id for each in case.all_images} <= {each.id for each in images_in(self.messages)}
 
 
@@ -96,7 +96,13 @@ def brief(
 def _from_file(task: Task, case: Case, cancel: Event, name: str) -> Example:
     """It may be one of the run's own cases, played: a whole conversation, or a question with its passages."""
     opening = next(turn["content"] for turn in case.conversation if turn["role"] == "user")
-    return replace(_play(task, case, cancel, name), openings={opening, opening.rpartition("\n\nQuestion: ")[2]})
+    openings = {_wording(each) for each in (opening, opening.rpartition("\n\nQuestion: ")[2])}
+    return replace(_play(task, case, cancel, name), openings=openings)
+
+
+def _wording(question: str) -> str:
+    """A question is the same in other capitals and spacing, and with another mark at its end."""
+    return "".join(question.casefold().split()).rstrip(".?!") or question
 
 
 def _play(task: Task, case: Case, cancel: Event, source: str) -> Example:

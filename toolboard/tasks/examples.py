@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from toolboard.errors import InputError, describe
 from toolboard.records import Case, fingerprint
@@ -27,12 +28,15 @@ class ExampleFile:
         return fingerprint([case_hashes(self.cases, "tool use"), solved])
 
 
-def read_examples(path: Path, columns: Sequence[str] = ()) -> ExampleFile:
-    """`columns` were named for the file of cases, and hold here too where this file has them."""
-    headers = {header.casefold() for header in headers_of(path)} if columns else set()
+def read_examples(
+    path: Path, columns: Sequence[str] = (), lists: str | None = None, schema: dict[str, Any] | None = None
+) -> ExampleFile:
+    """It is read as the file of cases is: `columns` hold where it has them, and a `schema`'s fields may be columns."""
+    headers = {header.casefold() for header in headers_of(path)} if columns or schema else set()
+    fields = None if "reference" in headers else schema  # a whole reply is shown as it was written
     shared = [each for each in columns if each.partition("=")[2].strip().casefold() in headers]
     cases = []
-    for number, case in enumerate(read_file(path, columns=shared, lists="all").cases, 1):
+    for number, case in enumerate(read_file(path, fields, columns=shared, lists=lists or "all").cases, 1):
         try:
             cases.append(_solved(case))
         except ValueError as error:

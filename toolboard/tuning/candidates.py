@@ -42,10 +42,21 @@ class Candidate(Record):
 
     @property
     def id(self) -> str:
-        return fingerprint(self.changes)
+        """A file of examples is in the tuning's folder, which may be moved, so it goes by its name."""
+        return fingerprint(self.beside(Path()).changes)
+
+    def beside(self, folder: Path) -> "Candidate":
+        """With its file of examples in that folder."""
+        if "examples" not in self.changes:
+            return self
+        file = folder / Path(self.changes["examples"]).name
+        return Candidate(changes=self.changes | {"examples": str(file)}, names=self.names)
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Candidate) and self.id == other.id
 
     @property
     def label(self) -> str:
@@ -90,9 +101,10 @@ def refinements(plan: Plan, own: Candidate | None) -> Iterator[Candidate]:
     """Small changes to the leader, whose plan this is. `own` shows its solved episodes as examples."""
     settings, available = plan.settings, _examples_in(plan)
     shots = settings.shots or USUAL_SHOTS
+    kind = "RAG" if plan.task.documents else "tools" if plan.has_tools else plan.task.family
     hints = [
         instructions(f"{settings.system_prompt or '{instructions}'} {text}", f"told “{name}”")
-        for name, text in _HINTS["tools" if plan.has_tools and not plan.variant else plan.task.family].items()
+        for name, text in _HINTS[kind].items()
     ]
     if own:
         yield own

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,10 @@ from toolboard.targets.passages import show
 from toolboard.tuning.candidates import Candidate
 
 OPTIONS, PROMPT, MESSAGES = "winner.json", "prompt.txt", "prompt.json"
+_ONE_CASE_S = (
+    "The cases differ in more than their question, so the winner's prompt is shown with one case's own earlier turns, "
+    "tools or images. Put yours in their place."
+)
 
 
 def keep_sample(folder: Path, candidate: Candidate, job: Job) -> None:
@@ -38,13 +43,20 @@ def keep_sample(folder: Path, candidate: Candidate, job: Job) -> None:
     _write_json(file, {name: value for name, value in sample.items() if value} | settings)
 
 
-def hand_over(folder: Path, winner: Candidate, run: Run, options: Mapping[str, Any]) -> None:
-    """`run` is the winner's, on the held-out cases."""
+def hand_over(folder: Path, winner: Candidate, run: Run, options: Mapping[str, Any]) -> list[str]:
+    """`run` is the winner's, on the held-out cases. Returns what the user should know.
+
+    The prompt is the one that most cases got, since a case that an example solves is shown another in its place.
+    """
     _write_json(folder / OPTIONS, options)
-    episode = next((each for each in run.episodes() if each.steps), None)
-    write_output(folder / PROMPT, _with_blanks(episode.prompts[0], episode) if episode else "")
+    prompts = Counter(
+        {each.case_id: _with_blanks(each.prompts[0], each) for each in run.episodes() if each.steps}.values()
+    )
+    [(usual, count)] = prompts.most_common(1) or [("", 0)]
+    write_output(folder / PROMPT, usual)
     if (sample := _sample_of(folder, winner)).exists():  # there is none from a worker on a cluster
         write_output(folder / MESSAGES, sample.read_text(encoding="utf-8"))
+    return [_ONE_CASE_S] if 2 * count < prompts.total() else []
 
 
 def _with_blanks(text: str, episode: Episode) -> str:

@@ -63,7 +63,8 @@ class TuningPlan:
         split, subject, entrant = self.split, self.first.subject, self.first.describe().entrant
         cases = [case_hashes(each, subject.task.family) for each in (split.lessons, split.development, split.held_out)]
         ids = [case.id for case in (*split.lessons, *split.development)]
-        return fingerprint([subject.version, subject.material, entrant.id, cases, ids])
+        examples = [self.first.examples.hash] if self.first.examples else []
+        return fingerprint([subject.version, subject.material, entrant.id, cases, ids, *examples])
 
     def options(self, changes: Options) -> dict[str, Any]:
         """Those of `toolboard run` for a candidate. Where cases are generated, they give the held-out ones."""
@@ -79,7 +80,7 @@ class TuningPlan:
         settings = make_settings(self.options(changes))
         if self.first.variant:
             variant_of(settings, self.first.subject.default_mode)  # for its refusals
-        entrant = plan_entrant(settings, preset=self.first.preset)
+        entrant = plan_entrant(settings, preset=self.first.preset, schema=self.first.task.schema)
         chosen = replace(self.first.cases, label=label, cases=cases)
         return replace(self.first, settings=settings, entrant=entrant, cases=chosen)
 
@@ -100,8 +101,10 @@ def plan_tuning(options: Options, aim: Aim) -> TuningPlan:
     first, *others = plan_sweep({**given, "limit": None} if "cases" in given else {**given, "limit": 1})
     if others:
         raise InputError("Tuning is for one task, and that file has several; name one as FILE.py:NAME.")
-    limit = make_settings({"task": first.task.name, "limit": given.get("limit")}).limit
-    baseline = first.settings.model_copy(update={"limit": limit})
+    # A run with no shots forgets its examples, but here they are candidates.
+    kept = {name: each for name in ("limit", "examples", "example_seed") for each in several(given.get(name))}
+    baseline = make_settings({**options_of(first.settings), "limit": None, **kept})
+    limit = baseline.limit
     probe = 2 * len(probe_cases(first)) if baseline.strategy == "auto" else 0
     budget = Budget.of(aim.budget, baseline.trials, probe)
     if first.task.generate and not baseline.cases and baseline.split != "classic":
@@ -111,6 +114,8 @@ def plan_tuning(options: Options, aim: Aim) -> TuningPlan:
         first = first if baseline.cases else plan_sweep({**given, "limit": None})[0]
         source = first.cases.label if baseline.cases else first.task.name
         split = split_by_hash(first.cases.cases, budget, limit, first.task.family == "tool use", source)
+    if baseline.examples:
+        first = replace(first, entrant=plan_entrant(baseline, preset=first.preset, schema=first.task.schema))
     _check_metric(aim.metric, first, split)
     aim = _checked(aim)
     return TuningPlan(baseline, aim, first, split, _reflector(aim, first), probe)

@@ -32,7 +32,7 @@ class Trials:
         self.plan, self.folder = plan, folder
         self.left = plan.search_plays
         self.probed = 0
-        """Episodes that `auto` took, at most."""
+        """Episodes that `auto` took."""
         self.stage = "Starting"
         self.job: Job | None = None
         self.doing = ""
@@ -54,8 +54,7 @@ class Trials:
                 self.play(BASELINE, first)
             [info] = begun()
             self.plan = self.plan.under(info.entrant.strategy)
-            if info.choice and "probe" in info.choice.basis and not info.choice.kept:
-                self.probed = self.plan.probe
+            self.probed = info.choice.episodes if info.choice else 0
             self.play(BASELINE, first)
 
     def play(self, candidate: Candidate, cases: Sequence[Case]) -> dict[str, float]:
@@ -144,7 +143,8 @@ class Trials:
     def _plan_trial(self, candidate: Candidate, cases: Sequence[Case]) -> Plan:
         plan = self.plan.plan(candidate.changes, cases, "development")
         grading = plan.grading if self.plan.aim.metric.startswith("judge_") else replace(plan.grading, judge=None)
-        return replace(plan, grading=grading, results=self.folder.path / "trials", is_trial=True)
+        results, held_out = self.folder.path / "trials", self.plan.split.held_out
+        return replace(plan, grading=grading, results=results, reserved=held_out, is_trial=True)
 
     def _result(self, candidate: Candidate, job: Job) -> dict[str, object]:
         """A fault stops the tuning, unless it is a new candidate's own, as when a server takes no tools."""

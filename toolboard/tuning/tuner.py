@@ -96,14 +96,14 @@ class Tuner:
             winner = Search(self.trials).winner()
             self.folder.update(winner=winner)
         self.trials.stage = "Testing on the held-out cases"
-        self.folder.update(outcome=self._test(winner))
+        self.folder.update(outcome=self._test(winner.beside(self.folder.path)))
 
     def _test(self, winner: Candidate) -> Outcome:
         runs = {each: self.trials.test(each) for each in dict.fromkeys([BASELINE, winner])}
         results, journal, options = self._queue.results, self.folder.read(), self.plan.options(winner.changes)
         earlier = _earlier(results, self.folder, journal)
         found = conclude(runs[winner], runs[BASELINE], self.plan.aim.metric, earlier, list(runs.values()))
-        hand_over(self.folder.path, winner, runs[winner], options)
+        notes = hand_over(self.folder.path, winner, runs[winner], options)
         searched = sum(trial.cases for trial in journal.trials.values()) * journal.baseline.trials
         about = {
             "tuning": self.folder.id,
@@ -113,7 +113,8 @@ class Tuner:
             "file": str(self.folder.path / OPTIONS),
             "prompt": str(self.folder.path / PROMPT),
         }
-        return Outcome.model_validate(found | about)
+        outcome = Outcome.model_validate(found | about)
+        return outcome.model_copy(update={"notes": [*outcome.notes, *notes]})
 
     def _notes(self) -> list[str]:
         split = self.plan.split
@@ -127,7 +128,7 @@ class Tuner:
         if len(split.held_out) < _FEW_HELD_OUT:
             notes.append("With so few held-out cases, only a large gain can be shown.")
         if earlier := _earlier(self._queue.results, self.folder, self.folder.read()):
-            fresh = "Add new cases" if split.seed is None else "Choose another seed"
+            fresh = "Give a file of new cases" if split.seed is None else "Choose another seed"
             notes.append(f"{reuse_warning(earlier)} {fresh} for a fresh test.")
         return notes
 
