@@ -97,7 +97,8 @@ class _Adapter:
         return gepa.EvaluationBatch([None] * len(batch), [scores.get(case.id, usual) for case in batch], traces)
 
     def make_reflective_dataset(self, candidate: object, played: Any, parts: object) -> Mapping[str, Any]:
-        return {_PART: [_lesson(*trace, self._trials.plan.aim.metric) for trace in played.trajectories if trace[1]]}
+        metric, traces = self._trials.plan.aim.metric, played.trajectories
+        return {_PART: [_lesson(case, episode, score, metric) for case, episode, score in traces if episode]}
 
     def reflect(self, question: Any) -> str:
         if self.fault:
