@@ -134,6 +134,8 @@ def test_unscored_episodes_count_neither_in_the_search_nor_in_the_result(tune):
     assert outcome.winner.startswith("native") and outcome.best_score == 1 and outcome.cases == len(scored) < 40
     assert outcome.difference == pytest.approx(sum(n % 4 == 1 for n in scored) / len(scored))
     assert any("could not be scored" in note for note in outcome.notes)
+    at_worst = (len(scored) - sum(n % 4 != 1 for n in held_out)) / len(held_out)
+    assert f"they would make the difference {100 * at_worst:+.0f} points" in outcome.notes[-1]
 
 
 def test_a_candidate_that_the_model_cannot_take_is_dropped_but_a_dead_model_stops_the_tuning(tune):

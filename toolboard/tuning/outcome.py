@@ -7,6 +7,7 @@ from statistics import fmean
 
 from toolboard.analysis.comparison import Comparison, compare
 from toolboard.analysis.figures import number
+from toolboard.analysis.metrics import case_values
 from toolboard.analysis.paired import ALPHA
 from toolboard.errors import ToolboardError
 from toolboard.records import Record
@@ -55,6 +56,7 @@ def conclude(best: Run, baseline: Run, metric: str, earlier: int, among: Sequenc
     notes = [note for note in pair.caveats if note != pair.pairing]
     if unscored := baseline.case_count - len(scored):
         notes.append(f"{unscored} held-out cases could not be scored, and are left out for both.")
+        notes += _with_the_winner_s_faults(best, baseline, pair)
     if earlier:
         notes.append(
             f"{reuse_warning(earlier)} Allowing for that, trust a gain only if p is under {ALPHA / (earlier + 1):.2g}."
@@ -85,6 +87,19 @@ def reuse_warning(earlier: int) -> str:
 
 def _scored(run: Run) -> frozenset[str]:
     return frozenset(case for case, count in Counter(run.summary.hashes).items() if count == run.info.settings.trials)
+
+
+def _with_the_winner_s_faults(best: Run, baseline: Run, pair: Comparison) -> list[str]:
+    """Settings can bring faults on themselves, as when a server fails on their calls. Leaving those out flatters."""
+    lost = _scored(baseline) - _scored(best)
+    if not (lost and pair.measure.is_share and pair.measure.better == "higher"):
+        return []
+    theirs = case_values(baseline.on(lost), pair.measure.name)
+    gap = fmean([*(ours - other for ours, other in pair.values.values()), *(-each for each in theirs.values())])
+    return [
+        f"{len(lost)} of those failed only under the winner. Counted as wrong, they would make the difference "
+        f"{100 * gap:+z.0f} points, so see why in run {best.id} before you use its settings."
+    ]
 
 
 def _verdict(pair: Comparison, best: str, baseline: str) -> str:
