@@ -80,6 +80,7 @@ def test_an_answer_is_right_in_a_sentence_and_wrong_in_a_list_or_when_it_is_near
     for chart, case in asked(name, 40):
         right = case.reference_text
         assert all(grade_reference(case, form.format(right)).value for form in ("{}", " {}.", "The answer is {}."))
+        assert not right.isdigit() or grade_reference(case, f"{right}.0.").value
         values = [str(value) for each in chart.series.values() for value in each]
         others = [each for each in (chart.labels if right in chart.labels else values) if each != right]
         wrong = [others[0], f"{right} or {others[0]}", ", ".join([right, *others]), ", ".join([*others, right])]

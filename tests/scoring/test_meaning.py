@@ -159,3 +159,22 @@ def test_agreement_on_a_run_s_marks(tmp_path, capsys):
     for source in ([run.folder.path], [run.id, "--results", tmp_path]):
         found = measured(capsys, *source)
         assert (found["answers"], found["right answers failed"]) == (2, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "right"),
+    [
+        ("MIME-Magic", 'The magic file starts with the magic string "MIME_GLO" in the file.', 0),
+        ("Content-Type", "Send the Content-Length header.", 0),
+        ("update-mime-database", "Run update-desktop-database.", 0),
+        ("update-mime-database", "Run update_mime_database, and then update-desktop-database.", 1),
+        ("Content-Type", "The X-Content-Type header.", 1),
+        ("Anglo-Saxon", "The Anglo-Saxons.", 1),
+        ("self-esteem", "Their self-worth.", 1),
+    ],
+)
+def test_a_name_with_a_part_swapped_fails_however_alike_it_seems(reference, answer, right):
+    case = Case(question="What does the magic file start with?", reference=reference)
+    score = grade_reference(case, answer, lambda *_: 0.99)
+    assert score.value == right
+    assert right or score.close

@@ -11,6 +11,36 @@ CYCLES = "A bicycle has 2 wheels, but a tricycle has 3."
 HOURS = "It is open from 9 am to 5 pm."
 
 KINDS = {
+    "a difference beside its two values": (
+        "How much higher is the value for Paris than for Rome?",
+        20,
+        [
+            "The value for Paris is 66 and the value for Rome is 46. The difference is 20.",
+            "Paris: 66\nRome: 46\nDifference: 20",
+            "Paris is 66 and Rome is 46, a difference of 20.",
+            "The value for Paris is 66, and it is ahead by 20.",
+            "The value for Paris is 66. That is 20 points higher.",
+        ],
+        [
+            "The value for Paris is 20 and the value for Rome is 6. The difference is 14.",
+            "The value for Paris is 20. That is 14 higher.",
+            "The difference is 20 or 21.",
+            "It is 19 or 20 higher.",
+            "The difference is 20, 21, 22.",
+        ],
+    ),
+    "a number goes with its label": (
+        "What is the value for Paris?",
+        46,
+        ["Rome: 13, Paris: 46", "Paris: 46, Rome: 13", "46 in 1995"],
+        ["Rome: 46, Paris: 13", "Paris: 13, Rome: 46", "13 in 1995", "46 or 1995"],
+    ),
+    "a name in one piece, with a part swapped": (
+        "What magic string does the magic file start with?",
+        "MIME-Magic",
+        ['The magic file starts with "MIME-Magic".', "MIME_MAGIC", "mime magic", "It is MIME-Magic, not MIME-Glob."],
+        ['The magic file starts with the magic string "MIME_GLO" in the file.', "The magic string is MIME-Glob."],
+    ),
     "an arrow or a tag is no bound": (
         "What is 9 times 9?",
         81,

@@ -16,6 +16,9 @@ MOST_CANDIDATES = 200
 _CLAUSE_END = re.compile(
     rf"{SENTENCE_END.pattern}|;|: |,? (?:and|but|while|whereas|which|though|although|with|because|since)\b"
 )
+_LABEL = re.compile(r"(?:^|[,;\n]) *((?:[\w'-]+ ){0,2}[\w'-]+): [$€£]?$")
+_NEXT_LABEL = re.compile(r"%?(?:[,;\n] *(?:[\w'-]+ ){0,2}[\w'-]+: |\W*$)")
+"""In "Rome: 46, Paris: 13", a number goes with the label before it."""
 _REASON = re.compile(
     r"(?:\b(?:because|since|given that|assuming|if)|, as)\b[^,.;:=]*$"
     r"|\b(?:after|out of|of the|including|see)(?: \w+)? \W?$"
@@ -202,6 +205,8 @@ def _is_bold(text: str, each: Candidate) -> bool:
 
 
 def _clause(text: str, each: Candidate) -> str:
+    if (label := _LABEL.search(text[: each.start][-60:])) and _NEXT_LABEL.match(text, each.end):
+        return label[1]
     before = _CLAUSE_END.split(text[max(0, each.start - 200) : each.start])[-1]
     after = _CLAUSE_END.split(text[each.end : each.end + 100])[0]
     # A comma ends it, but for one that opens with the candidate, as "In 1932, it was built" does.

@@ -36,6 +36,11 @@ _NONE = re.compile(r"\W*(?:there (?:are|were) )?(none)\b(?! of)", re.IGNORECASE)
 _LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
 _FACTOR = re.compile(r"\b(?:half|twice|thrice|double|triple|times as|thirds?)\b", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(?:how many|number of(?!.*how many)) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
+_WHEN = ("in", "for")
+_COMPARATIVE = r"(?:\w+ )?(?:more|less|fewer|(?:high|low|larg|small|bigg|great|long|short|tall|old|young)er)\b"
+_ASKS_FOR_A_GAP = re.compile(rf"\bhow (?:much|many) {_COMPARATIVE}|\bby how m|\bdifference (?:between|in)\b", re.I)
+_GAP_BEFORE = re.compile(r"\b(?:(?:difference|gap)(?: of|:|(?: [\w']+){0,9} (?:is|was))|by) [$€£*]*$", re.IGNORECASE)
+_GAP_AFTER = re.compile(rf"[%*]* {_COMPARATIVE}")
 
 
 def grade_number(answer: str, wanted: Quantity, question: str, tolerance: float | None = None) -> Score:
@@ -43,7 +48,8 @@ def grade_number(answer: str, wanted: Quantity, question: str, tolerance: float 
     text, said = committed_numbers(answer, question, wanted)
     if not said:
         return Score(value=0, explanation=f"answered no number in {excerpt(text)}")
-    if len(said) == 1 and is_among_guesses(text, said[0], question):
+    ends_in_the_gap = _is_the_gap(text, said[0], question) and not text[said[0].end :].strip(" .*\n")
+    if len(said) == 1 and not ends_in_the_gap and is_among_guesses(text, said[0], question):
         return Score(value=0, explanation=f"answered {excerpt(text)} (hedged)")
     shown = " or ".join(_show(text, each, wanted) for each in sorted(said, key=lambda each: each.start)[:5])
     # "0.5 or 1/2" is one answer, and so is "6 feet, or 1.8 metres".
@@ -89,12 +95,14 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     # In "a bicycle has 2 wheels, and a tricycle has 3", both count wheels.
     verbs = {_word_before(text, each) for each in found if unit_of(text, each) in units} & {"has", "had", "have"}
     in_its_unit = [each for each in found if wanted and is_measure(wanted.unit) and unit_of(text, each) in units]
+    states_a_gap = not _is_a_problem(question, echoes) and any(_is_the_gap(text, each, question) for each in found)
     said = choose(
         text,
         in_its_unit if in_its_unit and not _is_worked(text) and not _offers(text) else found,
         re.sub(r"(?i)\bhow many \w+", "how", question) if text is whole else "",
         is_echo=lambda each: each.value in echoes and (text is whole or each is not found[0]),
         fit=lambda each: (
+            not states_a_gap or _is_the_gap(text, each, question),
             unit_of(text, each) in units or (not unit_of(text, each) and _word_before(text, each) in verbs),
             may_be_a_year or not _is_year(text, each),
             not text[each.start].isalpha(),
@@ -104,7 +112,16 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
         and (_is_a_problem(question, echoes) or bool(_LIST_LABEL.match(text)))
         and len(sentences(text.strip())) > 1,
     )
+    if not may_be_a_year:  # "46 in 1995" is no list of two
+        said = [each for each in said if not (_is_year(text, each) and _word_before(text, each) in _WHEN)] or said
     return text, _with_range(text, found, said)
+
+
+def _is_the_gap(text: str, number: Stated, question: str) -> bool:
+    """Whether the question asks how far two values are apart, and this is said to be that, as in "20 higher"."""
+    return bool(_ASKS_FOR_A_GAP.search(question[-300:])) and bool(
+        _GAP_BEFORE.search(text[max(0, number.start - 100) : number.start]) or _GAP_AFTER.match(text, number.end)
+    )
 
 
 def _is_a_problem(question: str, given: list[float]) -> bool:

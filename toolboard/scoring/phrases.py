@@ -27,6 +27,7 @@ _ASKS_FOR_A_RUNNER_UP = re.compile(
 )
 _OTHER_PLACE = re.compile(r"\b(?:New|North|South|East|West|Northern|Southern|Eastern|Western)[ -]$")
 _NUMBERED = re.compile(r"\b([^\W\d_]{3,}) ((?=[IVX])X{0,4}(?:IX|IV|V?I{0,3}))(?<=[IVX])\b(?!'[^s])")
+_COMPOUND = re.compile(r"(?<![\w-])[^\W_]++(?:[-_][^\W_]++)++")
 _GRAMMAR = re.compile(
     r"\b(?:plural|singular|tense|participle|gerund|conjugat|inflect|you spell|spelling)",
     re.IGNORECASE,
@@ -172,6 +173,27 @@ def has_other_numeral(answer: str, references: Sequence[str]) -> bool:
         said.isdisjoint(wanted)
         and not dict(said).keys().isdisjoint(dict(wanted))
         and not any(any(runs_of(plain_terms(each), terms_of(answer))) for each in references)
+    )
+
+
+def has_other_compound(answer: str, reference: str, question: str) -> bool:
+    """As "Content-Length" is for "Content-Type": a name in one piece, with a part swapped for another.
+
+    A plain word of two parts, such as "self-esteem", may mean the same as its like.
+    """
+
+    def parts(text: str) -> set[str]:
+        return set(key_terms(text.replace("_", " ")))
+
+    if not _COMPOUND.fullmatch(name := reference.strip(" .`'\"")):
+        return False
+    wanted = parts(name)
+    if any(runs_of(plain_terms(name), terms_of(answer.replace("_", " ")))):
+        return False
+    said = [each for each in _COMPOUND.findall(answer) if each.casefold() not in question.casefold()]
+    return not any(parts(each) >= wanted for each in said) and any(
+        parts(each) & wanted and parts(each) - wanted and (len(wanted) > 2 or re.search("_|-[A-Z]", f"{name} {each}"))
+        for each in said
     )
 
 

@@ -107,5 +107,6 @@ def _stem(word: str) -> str:
     if word in ORDINALS:
         return str(ORDINALS.index(word) + 1)
     word = re.sub(r"(?<=[0-9])(?:st|nd|rd|th)$|(?<=[0-9]),(?=[0-9]{3}\b)|^0(?=[0-9]:)", "", word)
+    word = re.sub(r"(?<=^(?:19|20)[0-9]{2})\.0$", "", word)  # a year, written as a model writes any number
     word = re.sub(r"(?<=[a-z]{2})ies?$", "y", word)
     return re.sub(r"(?<=ch|sh|ss|[a-z][xo])es?$|(?<=[a-z]{2}[^sui\W])s$", "", word)

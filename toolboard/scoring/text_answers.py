@@ -12,6 +12,7 @@ from toolboard.scoring.phrases import (
     Finding,
     find_reference,
     has_another_form,
+    has_other_compound,
     has_other_numeral,
     is_negated,
     is_only_a_part,
@@ -38,6 +39,7 @@ LONG_REFERENCE = 30
 """Words. Nothing longer was fitted on, so a grade by meaning against a longer one is always a close call."""
 _SHORT_ANSWER = 12
 _SHORT_REFERENCE = 6
+_CLOSE_FAULTS = ("another number", "another name")
 
 
 def grade_text(
@@ -52,7 +54,7 @@ def grade_text(
     said = f"answered {excerpt(sentence_around(text, best.span) if best.match else text)}"
     if fault := _rival(text, references, question, rivals) or best.fault or _contradiction(text, references, question):
         unsure = fault == "hedged" and (len(text.split()) > _SHORT_ANSWER or ", or " in text)
-        return Score(value=0, explanation=f"{said} ({fault})", close=unsure or fault == "another number")
+        return Score(value=0, explanation=f"{said} ({fault})", close=unsure or fault in _CLOSE_FAULTS)
     if best.right and is_runner_up(text, best.span, question):
         return Score(value=0, explanation=f"answered {excerpt(text)} (in passing)", close=True)
     if _is_its_verdict(text, references):
@@ -179,6 +181,8 @@ def _contradiction(text: str, references: Sequence[str], question: str) -> str |
         return "only a part"
     if has_other_numeral(text, references):
         return "another numeral"
+    if all(has_other_compound(text, each, question) for each in references):
+        return "another name"
     if all(_ends_in_another_number(text, each, question) for each in references):
         return "another number"
     said = _opening_verdict(f"{text}.")
