@@ -17,6 +17,7 @@ from toolboard.planning.quotas import check_options, check_room
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.rag import cache
 from toolboard.rag.documents import Corpus
+from toolboard.rag.pages import list_pages
 from toolboard.records import Retrieval
 from toolboard.records.pages import PageName, read_pages
 from toolboard.store.run import Run
@@ -239,3 +240,27 @@ def test_a_page_s_name_reads_back_and_fits_that_page_alone(source, page):
 def test_any_text_is_pages_or_a_plain_refusal(text):
     with contextlib.suppress(ValueError):
         assert all(name.source or name.page > 0 for name in read_pages(text))
+
+
+def test_a_page_number_alone_is_not_found_in_a_text_file(tmp_path, own):
+    (own.folder / "notes.md").write_text("The gate is grey.")
+    run = play(tmp_path / "results", first_colour, "qa", **own("question,answer,page\nNot blue but?,red,1", k=1))
+    [episode] = run.episodes()
+    assert [(each.source, each.page) for each in episode.context] == [("scan.pdf", 2), ("notes.md", None)]
+    assert (episode.scores["recall"], episode.scores["reciprocal_rank"], episode.failure) == (0, 0, "retrieval_miss")
+
+
+def test_of_two_files_with_one_name_each_can_be_named_as_the_refusal_says(tmp_path, own):
+    (own.folder / "old").mkdir()
+    scan(own.folder / "old" / "scan.pdf", "lime")
+    with pytest.raises(InputError, match=r"fits 2 pages; write it in full, as \./scan.pdf, page 1"):
+        planned(own("question,answer,page\nQ?,red,scan.pdf#1"))
+    asked = 'question,answer,page\nQ?,red,"./scan.pdf, page 1"\nR?,lime,old/scan.pdf#1'
+    run = play(tmp_path / "results", first_colour, "qa", **own(asked, retrieval="right-page"))
+    assert [(len(each.context), each.scores["correct"]) for each in run.episodes()] == [(1, 1), (1, 1)]
+
+
+def test_a_page_that_is_cropped_to_nothing_is_named(own):
+    text_pdf(own.folder / "scan.pdf", cropBox=(2000, 2000, 2100, 2100))
+    with pytest.raises(InputError, match=r"scan.pdf is a broken PDF.*page 1 is cropped"):
+        list_pages(Corpus.find([own.folder]))[0].image()

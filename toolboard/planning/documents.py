@@ -11,6 +11,7 @@ from toolboard.records.fields import SETTINGS
 from toolboard.records.pages import PageName, read_pages
 from toolboard.tasks.task import Task
 
+_ADD_PAGES = "add a page column, in which every cell is empty or a page, counting from 1"
 _SIZES = ("chunk_size", "chunk_overlap")
 _OPTIONS: dict[Mode, tuple[str, ...]] = {
     "long-context": (),
@@ -70,14 +71,14 @@ def check_documents(corpus: Corpus, variant: Retrieval, cases: Sequence[Case]) -
         raise InputError(fault)
     unnamed = [case for case in cases if not case.pages and not case.rules.must_refuse]
     if unnamed and variant.mode == "right-page":
-        raise InputError(f"right-page needs each case's page, and case {unnamed[0].id} has none; add a page column.")
+        raise InputError(f"right-page needs each case's page, and case {unnamed[0].id} has none; {_ADD_PAGES}.")
     notes = list(corpus.notes)
     if texts := list(corpus.without_pages().files):
         notes.append(f"Given as text, beside the {len(pages):,} pages: {some(texts)}.")
     if unnamed:
         notes.append(
             f"Recall is measured only where a case names its page, and {len(unnamed):,} of {len(cases):,} do not; "
-            "add a page column."
+            f"{_ADD_PAGES}."
         )
     return notes
 
@@ -86,12 +87,14 @@ def _misnamed_page(corpus: Corpus, cases: Sequence[Case]) -> str | None:
     """Each name must fit exactly one page."""
     names = {name: case for case in reversed(cases) for name in read_pages(case.pages)}
     pages = [(page.source, page.number) for page in list_pages(corpus, most=None)] if names else []
+    pages += [(source, None) for source in corpus.without_pages().files]
     for name, case in reversed(names.items()):
-        texts = [(source, None) for source in corpus.without_pages().files] if name.source else []
-        found = [page for page in (*pages, *texts) if name.fits(*page)]
+        found = [page for page in pages if name.fits(*page)]
         if not found:
             return f"Case {case.id} names {name}, which the documents do not have; correct it, counting from 1."
         if len(found) > 1:
-            example = PageName(*found[0])
+            source, number = min(found, key=lambda page: len(page[0]))
+            is_ambiguous = sum(PageName(source, number).fits(*page) for page in pages) > 1
+            example = PageName(f"./{source}" if is_ambiguous else source, number)
             return f"Case {case.id} names {name}, which fits {len(found):,} pages; write it in full, as {example}."
     return None

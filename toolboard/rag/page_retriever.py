@@ -34,7 +34,7 @@ def open_pages(
     whole, pages_for = open_retriever(texts, Retrieval(mode="long-context"), report).search(""), found.for_case
 
     def for_case(case: Case) -> list[Passage]:
-        names = [name for name in read_pages(case.pages) if name.source]
+        names = read_pages(case.pages)
         return pages_for(case) + [each for each in whole if any(name.fits(each.source, None) for name in names)]
 
     return replace(found, for_case=for_case)

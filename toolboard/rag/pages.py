@@ -41,7 +41,8 @@ class Page:
         with _opened(self.file, self.source) as pdf:
             pdf.init_forms()  # or what was typed into a form is not drawn
             page = pdf[self.number - 1]
-            edge = max(page.get_size())
+            if not (edge := max(page.get_size())):
+                raise ValueError(f"page {self.number} is cropped to nothing")
             drawn = page.render(min(max(_SCALE * edge, _LEAST_EDGE), _MOST_EDGE) / edge).to_pil().copy()
         return Image.of(drawn, self.name)
 

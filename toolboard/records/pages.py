@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 MOST_PAGES = 20
 """That one answer may need."""
 
-_FILE = r"[^\n]*?\.(?:pdf|png|jpe?g|webp|md|markdown|html?|txt)"
+_IMAGE = "png|jpe?g|webp"
+_FILE = rf"[^\n]*?\.(?:pdf|{_IMAGE}|md|markdown|html?|txt)"
 _NUMBERS = r"[0-9]{1,5}(?: ?(?:[-–,]|and|, and) ?[0-9]{1,5})*"
 _NAMED = re.compile(rf"({_FILE})?[ ,:#]*(?:(?:pages?|slides?|pp?\.?)[ =]?)?({_NUMBERS})?", re.IGNORECASE)
 
@@ -19,8 +20,14 @@ class PageName(NamedTuple):
         return ", ".join(filter(None, [self.source, f"page {self.page}" if self.page else None]))
 
     def fits(self, source: str, page: int | None) -> bool:
-        """Its folder may be left out. A file that has no pages is its own first."""
-        in_file = self.source is None or f"/{source}".casefold().endswith(f"/{self.source}".casefold())
+        """Its folder may be left out, unless it begins with `./`. A file that has no pages is its own first,
+        but a number alone never means a text file."""
+        if self.source is None:
+            in_file = page is not None or bool(re.search(rf"\.(?:{_IMAGE})$", source, re.IGNORECASE))
+        elif self.source.startswith("./"):
+            in_file = self.source.casefold() == f"./{source}".casefold()
+        else:
+            in_file = f"/{source}".casefold().endswith(f"/{self.source}".casefold())
         return in_file and self.page in (None, page or 1)
 
 
