@@ -1,3 +1,4 @@
+import json
 import random
 from pathlib import Path
 
@@ -29,3 +30,9 @@ def test_examples_are_read_back_as_they_were_written(tmp_path):
 
     assert sorted(map(shown, read)) == sorted(map(shown, cases))
     assert len({case.reference_text for case in read[:6]}) == 6
+
+
+def test_a_written_answer_in_a_file_of_examples_keeps_its_punctuation(tmp_path):
+    answer = "Unplug it; wait a minute.\nThen press A | B."
+    (tmp_path / "solved.jsonl").write_text(json.dumps({"question": "How do I reset it?", "reference": answer}))
+    assert [case.reference_text for case in read_examples(tmp_path / "solved.jsonl").cases] == [answer]

@@ -36,7 +36,7 @@ def read_examples(
     fields = None if "reference" in headers else schema  # a whole reply is shown as it was written
     shared = [each for each in columns if each.partition("=")[2].strip().casefold() in headers]
     cases = []
-    for number, case in enumerate(read_file(path, fields, columns=shared, lists=lists or "all").cases, 1):
+    for number, case in enumerate(read_file(path, fields, columns=shared, lists=lists).cases, 1):
         try:
             cases.append(_solved(case))
         except ValueError as error:
