@@ -11,15 +11,16 @@ from .universe import Universe
 
 UNIVERSE = -1
 """No case is set there."""
-FIRST = ("subtract(74, 19)", "add(divide(36, 4), pi())", "multiply(23, cos(14))")
-"""They vary in their tools too: shown only `a` and `b`, a small model gives every tool those."""
+FIRST = ("add(negate(12), divide(36, 4))", "multiply(23, cos(14))", "subtract(74, 19)")
+"""They vary in their tools too: shown only `a` and `b`, a small model gives every tool those. Shown `pi()`, it
+leaves arguments out."""
 COUNT = 51
 """The most that can be shown, and one to spare."""
 
 
 def examples() -> list[Case]:
     rng, universe = random.Random("examples"), Universe.numbered(UNIVERSE)
-    drawn = (draw_expression(rng, calls) for calls in itertools.cycle((1, 3, 2)))
+    drawn = (draw_expression(rng, calls) for calls in itertools.cycle((3, 2, 1)))
     cases: list[Case] = []
     for expression in itertools.chain(map(parse, FIRST), drawn):
         try:
@@ -38,9 +39,10 @@ def examples() -> list[Case]:
 def _thoughts(left: Expression | float, universe: Universe) -> Iterator[str]:
     while isinstance(left, Expression):
         first, rest = _step(left, universe)
-        yield f"Left to work out: {_said(left)}." + ("" if first is left else f" First, {_said(first)}.")
+        start = "" if first is left else f" First, {_said(first)}."
+        yield f"Left to work out: {_said(left)}.{start} I need {first.name}."
         left = rest
-    yield "Left to work out: nothing."
+    yield "I am done."  # were it to begin as the others do, a small model would repeat its last call
 
 
 def _step(expression: Expression, universe: Universe) -> tuple[Expression, Expression | float]:

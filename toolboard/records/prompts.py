@@ -6,7 +6,7 @@ PROMPT_REVISION = 2
 """Raise this when the wording in `targets` changes: it makes every entrant a new one, and no older run can go on."""
 
 NEW_EXAMPLES = {
-    "multiverse-math": "ed64bd4b696b",
+    "multiverse-math": "0f32c405e05b",
     "relational-data": "6aabfafe87dd",
     "support-desk": "5f0c3ebed53e",
     "typewriter-1": "e285249e0925",
