@@ -220,7 +220,7 @@ def test_an_agent_keeps_its_version_from_format_1_once_its_run_is_extended(tmp_p
 def test_a_results_folder_that_is_called_reference_is_the_user_s_own(tmp_path):
     run = play(tmp_path / "reference", in_turn("Final Answer: 1"), "typewriter-1", limit=1)
     Results(tmp_path / "reference").delete(run.id)
-    assert list((tmp_path / "reference").iterdir()) == []
+    assert [each.name for each in (tmp_path / "reference").iterdir()] == [".deleted"]
 
 
 @pytest.mark.parametrize(
