@@ -7,12 +7,12 @@ from playwright.sync_api import expect
 _APP_HAS_ENDED = re.compile(r"net::ERR_(CONNECTION_|INCOMPLETE_CHUNKED|EMPTY_RESPONSE)")
 
 
-def watch(context):
-    """A list that gains each HTTP 500, console error, uncaught exception and request to another host.
+def watch(context, faults):
+    """Adds to `faults` each HTTP 500, console error, uncaught exception and request to another host.
 
     Once a test has ended the app, its page may complain in the console until it is loaded again.
     """
-    faults, cut_off = [], set()
+    cut_off = set()
 
     def on_response(response):
         if response.status >= 500:
@@ -31,7 +31,6 @@ def watch(context):
     context.on("page", lambda page: page.on("load", lambda _: cut_off.discard(page)))
     context.on("response", on_response)
     context.on("console", on_console)
-    return faults
 
 
 def open_tab(page, name):

@@ -100,7 +100,13 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def faults():
+    """What the page has complained of. A test that expects some takes them out."""
+    return []
+
+
+@pytest.fixture
+def page(faults, browser):
     """It fails its test on any of the faults that `watch` lists."""
     from playwright.sync_api import expect
 
@@ -109,7 +115,7 @@ def page(browser):
     expect.set_options(timeout=30_000)
     context = browser.new_context(viewport={"width": 1280, "height": 900})
     context.set_default_timeout(30_000)
-    faults = watch(context)
+    watch(context, faults)
     yield context.new_page()
     context.close()
     assert faults == []

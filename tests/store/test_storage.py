@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import toolboard
-from tests.support import DATA, finish, play, scripted_queue, solver, wait_for
+from tests.support import DATA, finish, play, scripted_queue, solver
 from toolboard import InputError, ToolboardError, registry
 from toolboard.analysis.board import build_board
 from toolboard.planning.resuming import plan_resume
@@ -41,18 +41,14 @@ def test_an_episode_file_cut_at_any_byte_opens_and_can_be_added_to(tmp_path, mon
 
 
 def test_a_full_disk_stops_the_run_with_a_message_and_loses_nothing(tmp_path, monkeypatch):
-    def full(descriptor):
-        os.ftruncate(descriptor, os.fstat(descriptor).st_size - 20)
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def full_after_one_episode(descriptor):
+        if any(file.read_bytes().count(b"\n") > 1 for file in tmp_path.glob("*/episodes.jsonl")):
+            os.ftruncate(descriptor, os.fstat(descriptor).st_size - 20)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def after_the_first(messages):
-        if messages[1]["content"] != "a":
-            wait_for(lambda: any(file.stat().st_size for file in tmp_path.glob("*/episodes.jsonl")))
-            monkeypatch.setattr(os, "fsync", full)
-        return RIGHT(messages)
-
+    monkeypatch.setattr(os, "fsync", full_after_one_episode)
     with pytest.raises(ToolboardError, match=r"No space left on device.*then resume"):
-        play(tmp_path, after_the_first, "typewriter-1", limit=3, shots=0, concurrency=1)
+        play(tmp_path, RIGHT, "typewriter-1", limit=3, shots=0, concurrency=1)
     monkeypatch.undo()
     [run], _ = Results(tmp_path).scan()
     assert (run.status, resumed(run).status, len(list(run.folder.episode_lines()))) == ("incomplete", "complete", 3)

@@ -71,7 +71,7 @@ def test_a_read_only_board_has_any_name_until_it_shows_own_cases(app, tmp_path):
 
 
 @pytest.mark.slow
-def test_another_local_page_can_neither_frame_the_app_nor_upload_to_it(app, page, tmp_path):
+def test_another_local_page_can_neither_frame_the_app_nor_upload_to_it(app, page, faults, tmp_path):
     owner = app()
 
     class Other(Loopback):
@@ -91,3 +91,4 @@ def test_another_local_page_can_neither_frame_the_app_nor_upload_to_it(app, page
     page.goto(f"{owner.url}robots.txt")
     page.evaluate(post, f"{owner.url}gradio_api/upload")
     assert list(tmp_path.rglob("mine.py"))
+    faults[:] = [fault for fault in faults if "frame-ancestors" not in fault and "403 (Forbidden)" not in fault]
