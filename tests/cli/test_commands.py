@@ -128,7 +128,7 @@ def test_a_reply_cannot_drive_the_terminal(cli, server):
         ("run -m smollm2-135m -t multiverse", "did you mean multiverse-math"),
         ("run -t multiverse-math", "at least one model"),
         ("run -m ./nowhere -t multiverse-math", "no model folder"),
-        ("run -m smollm2-135m -t qa", "give it --cases"),
+        ("run -m smollm2-135m -t qa", "a file of them with --cases"),
         ("run -m smollm2-135m -t qa --cases absent.csv", "absent.csv"),
         ("run -m smollm2-135m -t typewriter-1 --limit 0", "limit"),
         ("run -m smollm2-135m -t typewriter-1 --precision int3", "precision"),

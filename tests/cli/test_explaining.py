@@ -18,11 +18,28 @@ def test_help_explains_every_field(name):
     assert {field for head in heads for field in head.split(", ")} == fields
 
 
-def test_a_task_shows_how_its_first_case_is_solved(cli, tmp_path):
+def test_help_gives_a_setting_s_choices_and_default():
+    assert "One of auto, react, native, langchain. Default: react.\n" in inspect.getdoc(toolboard.run)
+
+
+def test_a_misnamed_field_of_a_case_is_named(tmp_path):
+    (tmp_path / "task.py").write_text("from toolboard import Case\nCase(question='Hi.', answer='x')")
+    with pytest.raises(toolboard.InputError, match=r"line 2 .* Case has no field called answer; see help\(Case\)"):
+        toolboard.run("smollm2-135m", tmp_path / "task.py")
+
+
+def test_a_key_given_in_place_of_its_variable_is_explained_and_not_repeated():
+    with pytest.raises(toolboard.InputError, match="name of an environment variable") as refusal:
+        toolboard.run("smollm2-135m", "multiverse-math", judge_key_env="sk-abc")
+    assert "sk-abc" not in str(refusal.value)
+
+
+def test_a_task_shows_its_first_solution_in_full(cli, tmp_path):
     (tmp_path / "task.py").write_text(
         "from toolboard import Case, Task\ndef put(text: str): ...\nlong = 'word ' * 30\n"
         "solution = [{'name': 'put', 'arguments': {'text': long}}]\n"
-        "task = Task(name='t', tools=[put], cases=[Case(question='Put it.', state={'a': long}, solution=solution)])"
+        "cases = [Case(question='Hi.'), Case(question='Put it.', state={'a': long}, solution=solution)]\n"
+        "task = Task(name='t', tools=[put], cases=cases)"
     )
     long = "word " * 30
     assert f'  Put it.\n  Call 1: put(text="{long}")\n  Final state: {{"a": "{long}"}}\n' in cli("tasks task.py").out

@@ -214,9 +214,9 @@ def example(**inputs):
 @pytest.mark.parametrize(
     ("player", "text", "warning"),
     [
-        ("log", lines({"question": "q", "output": "x", "screenshot": "gone/1.png"}), "stays plain data"),
-        ("target", example(question="q", image="s3://bucket/1.png"), "stays plain data"),
-        ("target", example(question="q", image="its/own/root.png"), "stays plain data"),
+        ("log", lines({"question": "q", "output": "x", "screenshot": "gone/1.png"}), "kept as text"),
+        ("target", example(question="q", image="s3://bucket/1.png"), "kept as text"),
+        ("target", example(question="q", image="its/own/root.png"), "kept as text"),
         ("target", lines({"question": "q", "image": "https://example.invalid/1.png"}), "None is fetched or given"),
         ("model", lines({"question": "q", "image": "Data: sales, by month"}), "names no image file"),
         ("model", lines({"question": "q", "file_name": "red.png"}), "--column images=file_name"),

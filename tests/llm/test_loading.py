@@ -66,7 +66,7 @@ def test_a_run_says_when_it_falls_back_to_generate(tmp_path, tokenizer):
     folder = save_tiny(tmp_path / "model", tokenizer, "llama4_text", num_local_experts=2, intermediate_size_mlp=64)
     run = toolboard.run(folder, "typewriter-1", limit=1, shots=0, max_tokens=3, results=tmp_path)
     assert (run.info.engine, run.status) == ("generate", "complete")
-    assert "plain generate, one reply at a time, because it has chunked attention" in run.info.notes[0]
+    assert "through transformers' generate, because it has chunked attention" in run.info.notes[0]
 
 
 def test_a_prompt_that_outgrows_the_context_is_an_outcome(tmp_path, tokenizer):

@@ -232,7 +232,7 @@ def test_a_run_is_extended_and_resumed_only_on_the_same_server(shop, tmp_path):
     longer = plan_extension(queue.results.find(job.folder.id), 3)
     (shop.folder / "version").write_text("2")
     assert "shop has changed since its tools were listed" in finish(queue, [longer])[0].message
-    with pytest.raises(InputError, match="is not as it was"):
+    with pytest.raises(InputError, match="has changed since this run began"):
         plan_resume(queue.results.find(job.folder.id))
     (shop.folder / "version").write_text("1")
     servers._listings.clear()

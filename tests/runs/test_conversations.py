@@ -185,7 +185,7 @@ def test_one_model_in_both_roles_is_loaded_once(tmp_path):
 @pytest.mark.parametrize(
     ("task", "options", "cause"),
     [
-        (shop(case(**PLAYED)), {}, "nobody plays it"),
+        (shop(case(**PLAYED)), {}, "nobody plays the user"),
         (shop(), {"user": "org/u"}, "nobody to play"),
         (shop(), {"user_endpoint": "http://127.0.0.1:9/v1"}, "name one"),
         (shop(case(rules={"never_call": ["delete_orders"]})), {}, "did you mean delete_order"),
@@ -204,7 +204,7 @@ def test_what_could_not_be_honoured_is_refused_before_the_run(task, options, cau
     [
         ({"rules": {"never_call": "wipe"}}, "not among the tools"),
         ({"turns": [ORDER, "Whatever."]}, "No turn of case 1 reads as agreement"),
-        ({"turns": [], "user_goal": "A refund."}, "counts only with"),
+        ({"turns": [], "user_goal": "A refund."}, "is ignored unless"),
     ],
 )
 def test_what_is_probably_a_mistake_is_noted(changes, warning):

@@ -83,7 +83,7 @@ def test_a_run_cannot_go_on_once_its_task_has_changed(tmp_path):
     (file := tmp_path / "mine.py").write_text(code)
     run = play(tmp_path, in_turn("Action: f"), file)
     file.write_text(code.replace("raise OSError", "return 1"))
-    with pytest.raises(InputError, match="is not as it was"):
+    with pytest.raises(InputError, match="has changed since this run began"):
         plan_resume(run)
 
 

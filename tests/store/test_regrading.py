@@ -119,7 +119,7 @@ def test_an_evaluator_s_score_does_not_outlive_the_key_that_it_went_by(tmp_path)
     again = toolboard.load(run.id, results=tmp_path)
     assert (again.summary.scores["same"], again.warnings) == (
         [1, None],
-        ["same has not seen the corrected answer keys."],
+        ["same has not seen the corrected answer keys; rescore the run with it."],
     )
     assert toolboard.rescore(run.id, results=tmp_path, evaluators=[same]).summary.scores["same"] == [1, 1]
 

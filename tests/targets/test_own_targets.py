@@ -121,7 +121,7 @@ def test_the_answer_is_never_looked_for_in_what_came_with_it():
 
     assert evaluate(wrong, data=SUMS).metrics == {"correct": 0}
     done = evaluate(unnamed, data=SUMS)
-    assert (done.metrics, "none is called `answer`" in done.info.notes[0]) == ({}, True)
+    assert (done.metrics, "no key called `answer`" in done.info.notes[0]) == ({}, True)
 
 
 def test_reasoning_is_not_graded_in_a_function_s_answer_or_a_log_s(tmp_path):

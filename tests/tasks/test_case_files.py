@@ -103,7 +103,7 @@ def test_the_rest_of_the_file_says_what_a_comma_means(tmp_path, text, references
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("question;answer\na;1,250", "row 2: 1,250 could be a decimal or a thousands mark"),
+        ("question;answer\na;1,250", "row 2: 1,250 could be a whole number or a decimal"),
         ("question,answer\na,b\n,c", "row 3: there is no question"),
         ("question,answer\na, b, c", "row 2: more cells than the header"),
         ('question,answer\na,b\n"c,d\ne,f', "row 3: a quotation mark is out of place"),

@@ -333,7 +333,9 @@ def test_answers_that_may_be_an_options_text_or_its_number_are_warned_of(tmp_pat
     (path := tmp_path / "figures.json").write_text(json.dumps(rows), encoding="utf-8")
     reading = read_file(path)
     assert [case.reference for case in reading.cases] == list("DCBA")
-    assert reading.warnings == ["Answers are read as the options' own text. If they count the options, give letters."]
+    assert reading.warnings == [
+        "Answers are read as the options' own text. If they are options' positions, write letters instead."
+    ]
 
 
 def test_an_option_may_hold_what_looks_like_a_label():

@@ -53,7 +53,7 @@ def test_contains_is_a_substring(wanted, banned, answer):
 @pytest.mark.parametrize("check", ["llm-rubric: kind", "similar(0.8):hi", "javascript: true", "not-is-json", "is-sql"])
 def test_an_assertion_that_cannot_be_honoured_is_refused_by_name(tmp_path, check):
     name = check.partition(":")[0].partition("(")[0]
-    with pytest.raises(InputError, match=f"row 2: the assertion `{name}` cannot be honoured"):
+    with pytest.raises(InputError, match=f"row 2: the assertion `{name}` is not supported"):
         read(tmp_path, f"question,__expected1,__expected2\nq,a,{check}")
     assert read(tmp_path, f"question,__expected1,__expected2\nq,a,{check}", columns=["ignore=__expected2"])
 
@@ -100,8 +100,8 @@ def test_a_config_gives_a_case_for_each_prompt_on_each_test(tmp_path):
         ("prompts: ['{{a | upper}}']\ntests: [{vars: {a: b}}]", "only plain"),
         ("prompts: ['{% if a %}']\ntests: [{vars: {a: b}}]", "only plain"),
         ("prompts: ['{{c}}']\ntests: [{vars: {a: b}}]", "test 1: the template needs 'c'"),
-        ("prompts: [q]\ntests: [{threshold: 0.5}]", "`threshold` cannot be honoured"),
-        ("prompts: [q]\ntests: [{options: {transform: x}}]", "`transform` cannot be honoured"),
+        ("prompts: [q]\ntests: [{threshold: 0.5}]", "`threshold` is not supported"),
+        ("prompts: [q]\ntests: [{options: {transform: x}}]", "`transform` is not supported"),
         ("prompts: [q]\nscenarios: [a]", "`scenarios` cannot be read"),
         ("prompts: [file://make.py]\ntests: [{}]", "no code is run"),
         ("prompts: [file://../outside.txt]\ntests: [{}]", "not in the config's folder"),

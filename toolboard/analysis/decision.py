@@ -88,10 +88,10 @@ def decide(runs: Sequence[Run], query: Query = Query()) -> Decision:  # noqa: B0
     runs = [run for run in runs if not query.runs or run.id in query.runs]
     if runs:
         columns = {name for run in runs for name in (run.column, run.info.column)}
-        require_known(query.tasks, sorted(columns | {run.info.task for run in runs}))
-        require_known(query.precisions, query.precisions and available_weights(runs))
+        require_known(query.tasks, sorted(columns | {run.info.task for run in runs}), "No run has the task")
+        require_known(query.precisions, query.precisions and available_weights(runs), "No run has the precision")
         if query.metric != "correct":
-            require_known([query.metric], available_metrics(runs))
+            require_known([query.metric], available_metrics(runs), "No run has the score")
     board = build_board(runs, replace(query, case_sets=case_set_keys(runs, query)))
     return Decision(query, board, reach_verdict(board, query), find_changes(board))
 

@@ -58,7 +58,10 @@ def gate(run: Run, baseline: Run | None, metric: str = "correct", min_score: flo
     measure = metric_of(metric, [run])
     least, most = (0, 1) if metric == "correct" else (-math.inf, math.inf)
     if min_score is not None and not (measure.better == "higher" and least <= min_score <= most):
-        raise InputError("--min-score is a share between 0 and 1, such as 0.8, of a score of which more is better.")
+        raise InputError(
+            "--min-score needs a score where higher is better. For `correct`, give a share between 0 and 1, "
+            "such as 0.8."
+        )
     graded = graded_of(run, metric)
     warnings = list(dict.fromkeys(filter(None, (doubts_about(each, metric) for each in (run, baseline) if each))))
     if not run.complete:
@@ -89,7 +92,10 @@ def _too_low(run: Run, measure: Metric, min_score: float) -> str | None:
     elif measure.is_share:
         score, basis = extremes([run], metric)[1].mean(), f" with {graded}/{total} graded and the rest taken as 0"
     else:
-        return f"Only {graded}/{total} episodes are graded, and {metric} has no worst value to take for the rest."
+        return (
+            f"Only {graded}/{total} episodes are graded, and {metric} has no worst value to assume for the rest; "
+            "grade them first."
+        )
     return f"{metric} is {score:.3g}{basis}, under {min_score:g}." if score < min_score - 1e-12 else None
 
 
@@ -107,7 +113,7 @@ def _worse(comparison: Comparison) -> str | None:
         return None
     told = "Only {}/{} of the run's episodes and {}/{} of the baseline's are graded".format(*counts[0], *counts[1])
     if not measure.is_share:
-        return f"{told}, and {measure.name} has no worst value to take for the rest."
+        return f"{told}, and {measure.name} has no worst value to assume for the rest; grade them first."
     _, low, high = extremes(runs, measure.name)
     gap = difference([low[0] - high[1] if measure.better == "higher" else low[1] - high[0]])
     if gap.significant and gap.value < 0:

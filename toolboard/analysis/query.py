@@ -52,14 +52,15 @@ class Query:
     reference: bool = _option(True, "switch", "Show reference runs", "Show the reference runs.", "--reference")
     runs: Collection[str] = _option((), "several", "Runs", "Only this run.", "--run", metavar="RUN")
     margin: float = _option(
-        10, "number", "Margin (points)", "Points to give up for a cheaper entrant.", "--margin",
-        most=100)
+        10, "number", "Margin (points)", "How many points of score you would give up for a cheaper entrant.",
+        "--margin", most=100)
     min_score: float | None = _option(
-        None, "number", "Minimum score", "A share, such as 0.8. 0 is none.", "--min-score", most=1)
+        None, "number", "Minimum score", "The lowest score that will do, such as 0.8. 0 is none.", "--min-score",
+        most=1)
     max_memory: float | None = _option(
-        None, "number", "Memory limit (GB)", "GB for one user. 0 is no limit.", "--max-memory")
+        None, "number", "Memory limit (GB)", "The most GB of memory for one user. 0 is no limit.", "--max-memory")
     max_latency: float | None = _option(
-        None, "number", "Latency limit (s)", "Seconds an episode. 0 is no limit.", "--max-latency")
+        None, "number", "Latency limit (s)", "The most seconds for one episode. 0 is no limit.", "--max-latency")
     # fmt: on
 
     def __post_init__(self) -> None:
@@ -98,7 +99,7 @@ class Query:
 OPTIONS: dict[str, BoardOption] = {each.name: each.metadata["option"] for each in fields(Query)}
 
 
-def require_known(wanted: Collection[str], known: Collection[str], complaint: str = "No run has") -> None:
+def require_known(wanted: Collection[str], known: Collection[str], complaint: str) -> None:
     if unknown := [each for each in wanted if each not in known]:
         raise InputError(f"{complaint} {unknown[0]!r}; choose from {', '.join(known) or 'none'}.")
 

@@ -11,7 +11,7 @@ from toolboard.analysis.query import Query
 from toolboard.analysis.verdict import Verdict, doubts_among, weights_size
 from toolboard.text import gigabytes
 
-_MAY_FIT = "under load and may fit for one user, so it counts only as a rival until it is run again"
+_MAY_FIT = "under load and may fit for one user, so it is compared but cannot be chosen until it is run again"
 
 
 def sentence(verdict: Verdict, board: Board, query: Query) -> str:
@@ -66,11 +66,11 @@ def why_left_out(verdict: Verdict, board: Board, query: Query, place: int) -> st
         case "latency under load":
             return f"takes {seconds(row.cost.latency or 0)} {_MAY_FIT}"
         case "memory unknown":
-            return "its memory is not known, so it counts only as a rival"
+            return "its memory is not known, so it is compared but cannot be chosen"
         case "latency unknown":
-            return "its latency is not known, so it counts only as a rival"
+            return "its latency is not known, so it is compared but cannot be chosen"
         case "latency from elsewhere":
-            return f"its latency is from other hardware ({row.hardware}), so it counts only as a rival"
+            return f"its latency is from other hardware ({row.hardware}), so it is compared but cannot be chosen"
     return ""
 
 
@@ -95,7 +95,10 @@ def _without_a_subject(verdict: Verdict, board: Board) -> str:
     if not board.rows:
         return "No entrant has results that pass these filters."
     if not board.is_share or board.measure.better != "higher":
-        return f"A verdict needs a share of which more is better, and {board.metric} is not one."
+        return (
+            f"A verdict needs a score from 0 to 100% where higher is better, and {board.metric} is not one. "
+            "Choose another, such as correct."
+        )
     return "No entrant has run all the chosen tasks on the same cases. Choose fewer tasks, or run the rest."
 
 

@@ -37,17 +37,19 @@ def tasks(
     schema: Annotated[str | None, typer.Option(help="The schema that those cases extract into.")] = None,
     split: Annotated[str | None, typer.Option(help="classic or generated.")] = None,
     limit: Annotated[int | None, typer.Option(help="How many cases.")] = None,
-    seed: Annotated[int, typer.Option(help="For generated cases.")] = 0,
+    seed: Annotated[int, typer.Option(help="Picks the generated cases.")] = 0,
     as_json: JsonOption = False,
     columns: Annotated[Texts, typer.Option("--column", metavar="ROLE=HEADER", help="What a column is for.")] = None,
     lists: Annotated[str | None, typer.Option(help="any or all: how much of a list of answers is needed.")] = None,
     documents: Annotated[Texts, typer.Option(metavar="PATH", help="The documents that the cases ask about.")] = None,
-    retrieval: Annotated[str | None, typer.Option(metavar="MODE", help="How those reach the model.")] = None,
+    retrieval: Annotated[str | None, typer.Option(metavar="MODE", help="How the documents reach the model.")] = None,
     grader: Annotated[str | None, typer.Option(help="auto, or rules, which needs no model.")] = None,
     judge: Annotated[str | None, typer.Option(metavar="MODEL", help="The run's judge. It is not loaded.")] = None,
-    evaluators: Annotated[Texts, typer.Option("--evaluator", metavar="FILE.py:NAME", help="The run's own.")] = None,
+    evaluators: Annotated[
+        Texts, typer.Option("--evaluator", metavar="FILE.py:NAME", help="The run's evaluator.")
+    ] = None,
     log: Annotated[
-        bool, typer.Option("--log", help="As a run with no model, which grades the file's outputs.")
+        bool, typer.Option("--log", help="Preview grading the file's output column, with no model.")
     ] = False,
 ) -> None:
     """List the tasks, show one with its cases, or preview a run on your own cases."""
@@ -67,25 +69,26 @@ def tasks(
             _show_preview(preview_run({**options, **reading, **grading, "task": reference}), as_json)
             continue
         if not as_json:
-            show(f"{found.name}: {found.description}\n\n{found.instructions}\n")
+            title = ": ".join(filter(None, [found.name, found.description]))
+            show("\n\n".join(filter(None, [title, found.instructions])) + "\n")
             for tool in map(spec_of, tools_of(found)):
                 show(f"  {tool.name}({', '.join(tool.properties)}): {tool.description}")
         if as_json or found.cases or found.generate:
             listed = preview_cases(found, {**options, "task": reference})
             _show_cases(listed, as_json)
             if not as_json:
-                _show_key(listed[0])
+                _show_key(listed)
     return None
 
 
-def _show_key(case: "Case") -> None:
-    """The table cuts long cells short."""
+def _show_key(cases: Sequence["Case"]) -> None:
+    """Of the first case that has a solution or a state, as the table cuts long cells short."""
     from toolboard.records.cases import as_text
     from toolboard.scoring.failures import show_call
 
-    lines = [f"Call {number}: {show_call(call, 2000)}" for number, call in enumerate(case.solution or (), 1)]
-    lines += [] if case.state is None else [f"Final state: {as_text(case.state)}"]
-    if lines:
+    if case := next((case for case in cases if case.solution or case.state is not None), None):
+        lines = [f"Call {number}: {show_call(call, 2000)}" for number, call in enumerate(case.solution or (), 1)]
+        lines += [] if case.state is None else [f"Final state: {as_text(case.state)}"]
         show(f"\nHow case {case.id} is solved (--json gives this for every case):")
         show(indent("\n".join([case.question, *lines]), "  "))
 

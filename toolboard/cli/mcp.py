@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 @with_options(["mcp_tools", "mcp_files"])
 def mcp(
-    config: Annotated[str, typer.Argument(metavar="CONFIG.json", help="Of Claude Desktop, Cursor or VS Code.")],
+    config: Annotated[
+        str, typer.Argument(metavar="CONFIG.json", help="The MCP config of Claude Desktop, Cursor or VS Code.")
+    ],
     as_json: JsonOption = False,
     **given: Any,
 ) -> None:

@@ -45,15 +45,9 @@ def read_options(given: dict[str, Any]) -> dict[str, Any]:
 def _parameter(setting: Setting) -> inspect.Parameter:
     """Every flag may be given twice, so that none is dropped without a word."""
     option, is_switch = setting.option, setting.kind is bool
-    parts = [
-        option.help,
-        setting.choices and f"One of {', '.join(setting.choices)}.",
-        setting.default not in (None, "", ()) and not is_switch and f"Default: {setting.default}.",
-        setting.takes_several and "Repeats.",
-    ]
     flag = typer.Option(
         *setting.flags,
-        help=" ".join(str(part) for part in parts if part),
+        help=f"{setting.explanation} Repeats." if setting.takes_several else setting.explanation,
         metavar=option.metavar or {int: "N", float: "NUMBER", str: "TEXT"}.get(setting.kind),
         rich_help_panel=option.group,
         show_default=False,

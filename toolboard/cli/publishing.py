@@ -61,9 +61,13 @@ def space(
     runnable: Annotated[
         bool, typer.Option("--runnable/--read-only", help="Whether visitors can run the presets.")
     ] = False,
-    hardware: Annotated[str | None, typer.Option(help="Such as t4-small. The Hub bills for it.")] = None,
+    hardware: Annotated[
+        str | None, typer.Option(help="The Space's hardware, such as t4-small. The Hub bills for it.")
+    ] = None,
     bucket: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Keep new results in this bucket.")] = None,
-    dataset: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Or in this dataset repo.")] = None,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="OWNER/NAME", help="Keep new results in this dataset repo.")
+    ] = None,
     include_own: IncludeOwn = False,
     private: Private = False,
     dry_run: DryRun = None,

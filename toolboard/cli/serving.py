@@ -11,14 +11,23 @@ def ui(
     task: Annotated[
         list[str] | None, typer.Option("-t", "--task", help="Also list the tasks in this file. Repeats.")
     ] = None,
-    host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1. Any other turns on public mode.")] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(
+            help="Default: 127.0.0.1. Any other address turns on public mode, where visitors run only presets."
+        ),
+    ] = None,
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Default: the first that is free from 7860.")
     ] = None,
     share: Annotated[bool, typer.Option("--share", help="Make a public link through Gradio, in public mode.")] = False,
     auth: Annotated[
         str | None,
-        typer.Option(metavar="USER:PASSWORD", envvar="TOOLBOARD_AUTH", help="Whoever signs in may do anything."),
+        typer.Option(
+            metavar="USER:PASSWORD",
+            envvar="TOOLBOARD_AUTH",
+            help="Ask for this login. Whoever signs in may do anything.",
+        ),
     ] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Show results, and run nothing.")] = False,
     browser: Annotated[bool, typer.Option(help="Open it in a browser, when started from a terminal.")] = True,

@@ -119,7 +119,7 @@ def _load(preset: Preset, allowed: bool, report: Report) -> LocalModel:
             engine: Engine | PlainEngine = start_engine(model, context, inputs)
         except Unsupported as reason:
             engine = PlainEngine(model, inputs)
-            notes.append(f"Runs through plain generate, one reply at a time, because {reason}.")
+            notes.append(f"Runs slowly, one reply at a time through transformers' generate, because {reason}.")
         notes.extend(hardware.describe_placement(model))
         hardware.release_memory()
         batched = isinstance(engine, Engine)

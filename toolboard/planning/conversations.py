@@ -24,7 +24,10 @@ def plan_user(
 ) -> Preset | None:
     """None unless a model is to play the user in some of these cases."""
     if not settings.user and (settings.user_endpoint or settings.user_key_env):
-        raise InputError(f"The user's endpoint and key are for a model; name one as {SETTINGS['user'].title}.")
+        raise InputError(
+            "An endpoint or a key is set for a model that plays the user, but no such model is named; "
+            f"set {SETTINGS['user'].title}."
+        )
     if not settings.user or not any(case.user_goal for case in cases):
         return None
     named = (settings.user, settings.user_endpoint)
@@ -37,10 +40,14 @@ def plan_user(
 def check_conversations(task: Task, settings: Settings, cases: Sequence[Case]) -> None:
     for case in cases:
         if settings.model.startswith(LOG) and case.turns:
-            raise InputError(f"Case {case.id} is a conversation, which a logged answer cannot hold; choose a model.")
+            raise InputError(
+                f"Case {case.id} is a conversation of several turns, so it cannot be graded on one logged answer; "
+                "choose a model to play it."
+            )
         if case.user_facts and not _has_a_user(task, settings, case):
             raise InputError(
-                f"Case {case.id} has user_facts, and nobody plays it; give it turns, or set {SETTINGS['user'].title}."
+                f"Case {case.id} has user_facts, but nobody plays the user who knows them; give the case turns, "
+                f"or set {SETTINGS['user'].title}."
             )
     for name, case, tools in _unknown_tools(task, settings, cases):
         near = difflib.get_close_matches(name.casefold(), tools, 1, _NEARLY)
@@ -64,7 +71,7 @@ def conversation_notes(task: Task, settings: Settings, cases: Sequence[Case], us
     if user and (scripted := sum(not case.user_goal for case in cases)):
         notes.append(f"{scripted} of the cases have no user_goal, so the user's model does not play them.")
     if alone := [case for case in cases if case.user_goal and not _has_a_user(task, settings, case)]:
-        notes.append(f"Case {alone[0].id} has a user_goal, which counts only with {SETTINGS['user'].title}.")
+        notes.append(f"Case {alone[0].id} has a user_goal, which is ignored unless {SETTINGS['user'].title} is set.")
     if unagreed := next(filter(_never_agrees, cases), None):
         notes.append(
             f"No turn of case {unagreed.id} reads as agreement, which its solution needs; write one as 'Yes, go ahead.'"

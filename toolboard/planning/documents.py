@@ -39,7 +39,9 @@ def variant_of(settings: Settings, default: Mode = "chunks") -> Retrieval:
     variant = Retrieval(mode=mode, **chosen)
     if variant.chunk_overlap >= variant.chunk_size:
         title = SETTINGS["chunk_overlap"].title
-        raise InputError(f"{title} is {variant.chunk_overlap}, which fills the whole chunk; lower it.")
+        raise InputError(
+            f"{title} is {variant.chunk_overlap}, and must be under the chunk size of {variant.chunk_size}; lower it."
+        )
     return variant
 
 
@@ -74,7 +76,7 @@ def check_documents(corpus: Corpus, variant: Retrieval, cases: Sequence[Case]) -
         raise InputError(f"right-page needs each case's page, and case {unnamed[0].id} has none; {_ADD_PAGES}.")
     notes = list(corpus.notes)
     if texts := list(corpus.without_pages().files):
-        notes.append(f"Given as text, beside the {len(pages):,} pages: {some(texts)}.")
+        notes.append(f"Given as text beside the {len(pages):,} pages, as they have no pages to show: {some(texts)}.")
     if unnamed:
         notes.append(
             f"Recall is measured only where a case names its page, and {len(unnamed):,} of {len(cases):,} do not; "

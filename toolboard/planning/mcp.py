@@ -91,7 +91,7 @@ def notes_on_servers(task: Task, cases: Sequence[Case], concurrency: int | None)
         return []
     setup = servers.setup
     writing = [tool.name for tool in setup.tools if not tool.read_only]
-    can_write = f"{_listed(writing)} can write." if writing else "By their servers' word, they only read."
+    can_write = f"{_listed(writing)} can write." if writing else "Their servers say that they only read."
     notes = [f"{in_short(setup.tools)} {REALLY_CALLED} {can_write}"]
     pace = "one at a time" if servers.side_by_side(concurrency, 2) == 1 else "side by side as you asked"
     if setup.remote:

@@ -51,7 +51,9 @@ def check_options(options: Mapping[str, Any], tasks: Collection[str]) -> None:
         raise InputError("Visitors can give a schema only as a .json file.")
     runs = math.prod(len(values) for name, values in given.items() if not SETTINGS[name].is_list)
     if runs > MOST_JOBS_EACH or len(given.get("criteria", ())) > MOST_JOBS_EACH:
-        raise InputError(f"Visitors can queue at most {MOST_JOBS_EACH} runs at a time, with as many criteria.")
+        raise InputError(
+            f"Visitors can queue at most {MOST_JOBS_EACH} runs at a time, and give at most {MOST_JOBS_EACH} criteria."
+        )
 
 
 def check_room(plans: Sequence[Plan | Rescoring], visitor: str, waiting: Sequence[str | None]) -> None:

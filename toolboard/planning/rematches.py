@@ -30,7 +30,7 @@ def why_no_rematch(pair: Sequence[Run]) -> str | None:
         return "This is a rematch already. Another would be another chance of a false winner."
     for settings in (run.info.settings for run in pair):
         if any(map(in_code, (settings.task, settings.cases, settings.agent, settings.target, *settings.evaluators))):
-            return "Part of these runs was made in code, so run both on new cases from there."
+            return "These runs use something that was passed in from Python, so run both on new cases from Python too."
     return "A log cannot answer new cases." if any(run.info.is_log for run in pair) else None
 
 

@@ -61,16 +61,19 @@ def plan_extension(run: Run, limit: int) -> Plan:
     info = run.info
     if info.is_rematch:
         raise InputError(
-            f"Run {run.id} is a rematch, which is judged on its own cases; extend the run that it settles."
+            f"Run {run.id} is a rematch, whose cases are fixed; extend one of the two original runs instead."
         )
     if info.held_out:
         raise InputError(f"Run {run.id} is the held-out test of a tuning, whose cases were fixed; start a new run.")
     if in_code(info.settings.cases):
-        raise InputError(f"Run {run.id} had its data made in code; evaluate the longer list, and the two will pair.")
+        raise InputError(
+            f"Run {run.id} got its cases from a Python list, so it cannot be extended; call evaluate() with a longer "
+            "list. The two runs can then be compared on the cases that they share."
+        )
     plan = plan_again(run, InCode())
     if info.material is None and not saw_the_same(info, run.folder.stored_cases(), plan.describe()):
         raise InputError(
-            f"The worked examples of run {run.id} depended on its cases, so it can take no more; start anew."
+            f"Run {run.id} cannot be extended, as its worked examples depended on its cases; start a new run."
         )
     settings = make_settings(options_of(info.settings) | {"limit": limit})
     wanted = plan.subject.check(cases_of(plan.task, settings), bool(plan.grading)).cases
@@ -181,7 +184,9 @@ def _with_free_ids(new: Sequence[Case], old: Sequence[Case]) -> list[Case]:
 
 
 def _changed(task: str) -> InputError:
-    return InputError(f"{task} is not as it was when this run began, so its scores would mix; start a new run.")
+    return InputError(
+        f"{task} has changed since this run began, so new episodes would not match its old ones; start a new run."
+    )
 
 
 def _needs_passing(run: Run, what: str, missing: bool) -> None:

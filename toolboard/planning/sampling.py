@@ -38,7 +38,9 @@ def check_sampling(settings: Settings, info: ModelInfo) -> list[str]:
         if not samples and value != SETTINGS[name].option.neutral:
             notes.append(f"{title} changes nothing at temperature 0.")
     if settings.recommended_sampling:
-        notes.append("Sampling is as the checkpoint recommends, apart from any penalty and from what was set.")
+        notes.append(
+            "Sampling is as the checkpoint recommends, except that its penalties are not used and your own values win."
+        )
     return notes
 
 

@@ -56,6 +56,8 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
     except ValidationError as error:
         fault = error.errors()[0]
         advice = fault["msg"].replace("Input should", "it must").replace("String should", "it must")
+        if fault["type"] == "string_pattern_mismatch":
+            advice = "it must be the name of an environment variable, such as MY_API_KEY, and not the key itself"
         raise InputError(f"{SETTINGS[str(fault['loc'][0])].title} will not do: {advice}.") from error
 
 

@@ -50,7 +50,8 @@ class Subject:
         if settings.output_schema or settings.documents:
             if task.family == "tool use" or task.grade or not settings.cases:
                 raise InputError(
-                    "Your own schema or documents need your own --cases, and a task with no tools, such as qa."
+                    "Your own schema or documents need a task with no tools, such as qa, and a file of cases; "
+                    "give that file with --cases."
                 )
             schema = read_schema(settings.output_schema) if settings.output_schema else None
             task = replace(

@@ -68,7 +68,10 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
             plan.check_documents()
         summariser_of(plan.variant, settings)  # which refuses a name that is no model's
         if isinstance(entrant, Function) and entrant.takes_text and any(images_in(plan.cases.cases)):
-            raise InputError(f"{entrant.info.name} takes only text, and the cases have images; make it take a dict.")
+            raise InputError(
+                f"{entrant.info.name} takes only text, and the cases have images; make it take a dict of inputs, "
+                "which holds them."
+            )
         # Settings that make no difference to a task would only repeat its run.
         plans[without_idle_values(key), reference, plan.variant] = plan
         if len(plans) > MOST_PLANS:
@@ -97,7 +100,7 @@ def plan_question(
 
 def _with_defaults(options: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := options.keys() - SETTINGS.keys():
-        raise InputError(f"There is no setting called {unknown.pop()}; see docs/cli.md.")
+        raise InputError(f"There is no setting called {unknown.pop()}; help(toolboard.run) lists them all.")
     given = {name: value for name, value in options.items() if several(value) and not (name == "model" and value == "")}
     if "model" in given and "target" in given:
         raise InputError("A target of your own takes the place of a model; give one or the other.")

@@ -64,7 +64,9 @@ class Corpus:
                 elif files.setdefault(name, file) != file:
                     raise InputError(f"Two documents are called {name}; rename one.")
         if not 0 < (count := len(files or images)) <= MAX_FILES:
-            raise InputError(f"Found {count:,} documents; give between 1 and {MAX_FILES:,} of {', '.join(SUFFIXES)}.")
+            raise InputError(
+                f"Found {count:,} documents; give between 1 and {MAX_FILES:,} files that end in {', '.join(SUFFIXES)}."
+            )
         return cls(dict(sorted(files.items())), images, tuple(others))
 
     @cached_property

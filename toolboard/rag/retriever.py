@@ -85,7 +85,10 @@ def _build(
     chunks = list(cut(blocks, settings))
     pieces = [piece for chunk in chunks for piece in chunk.pieces]
     if truncated := embedder.count_truncated(pieces):
-        notes.append(f"{truncated:,} chunks are longer than the embedder reads, so each is found by its start alone.")
+        notes.append(
+            f"{truncated:,} chunks are longer than the embedder reads, so only their start is searched. "
+            "A smaller chunk size avoids that."
+        )
     contents = {
         "passages": [chunk.passage.given() for chunk in chunks],
         "owners": [owner for owner, chunk in enumerate(chunks) for _ in chunk.pieces],

@@ -92,7 +92,7 @@ CALL_RULES = ("never_call", "only_after", "needs_agreement", "max_calls")
 class Case(Record):
     """What is asked, and what is needed to grade an attempt. It is right if its reference, state and rules all pass.
 
-    question: What the agent is asked. It alone is required.
+    question: What the agent is asked. No other field is required.
     messages: In its place, a conversation in OpenAI's form.
     images: Shown with the question: paths, bytes or Pillow images.
     turns: What the user says next, one after each answer.
@@ -100,7 +100,7 @@ class Case(Record):
     tools: The case's own `ToolSpec`s. They are never run: the first reply is graded.
     reference: The right answer: text, a number, a bool, a list, or an object to extract.
     answers: Other right answers. Any one is enough.
-    rivals: Wrong candidates. An answer that names one fails.
+    rivals: Wrong candidates, where the reference is text. An answer that names one fails.
     choices: The options that the question lists as A, B and so on. The reference is then a letter.
     state: What the environment's `read_state()` must return at the end.
     rules: Checks on the answer and the calls, as in {"forbidden": ["sorry"], "never_call": ["delete_order"]}.

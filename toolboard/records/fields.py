@@ -34,6 +34,18 @@ class Setting:
         """For a message, which may be read in the app or in a terminal."""
         return f"{self.option.label} ({self.flags[-1]})"
 
+    @property
+    def explanation(self) -> str:
+        """For where its label is not shown. A switch's label is what says what it does."""
+        is_switch = self.kind is bool
+        parts = [
+            is_switch and f"{self.option.label}.",
+            self.option.help,
+            self.choices and f"One of {', '.join(self.choices)}.",
+            self.default not in (None, "", ()) and not is_switch and f"Default: {self.default}.",
+        ]
+        return " ".join(str(part) for part in parts if part)
+
     def read(self, text: str) -> Any:
         """One value, as it was typed."""
         if self.option.zero and text.lower() == self.option.zero:

@@ -99,10 +99,11 @@ class Settings(Sampling):
         "Entrant", "Name", "What to call the entrant on the board.", metavar="LABEL", hint="on the board",
     )] = None
     endpoint: Annotated[str | None, Option(
-        "Entrant", "Endpoint", "An OpenAI-compatible server.", metavar="URL", hint="http://localhost:8000/v1",
+        "Entrant", "Endpoint", "The OpenAI-compatible server that runs the model.", metavar="URL",
+        hint="http://localhost:8000/v1",
     )] = None
     precision: Annotated[Precision, Option(
-        "Entrant", "Precisions", "Of the weights.", repeats=True, visitors=True,
+        "Entrant", "Precisions", "The precision of the model's weights.", repeats=True, visitors=True,
     )] = "auto"
     trust_remote_code: Annotated[bool, Option(
         "Entrant", "Let these models run their authors' code", "Only for the models that need it.",
@@ -116,12 +117,12 @@ class Settings(Sampling):
         "Agent", "Your agent", "Your own LangChain agent.", metavar="FILE.py:FACTORY", is_path=True,
     )] = None
     system_prompt: Annotated[str | None, Field(max_length=100_000), Option(
-        "Agent", "System prompt", "Replaces the task's own, which is {instructions}.", ("--system-text",),
-        repeats=True, visitors=4000,
+        "Agent", "System prompt", "Replaces the task's system prompt. Write {instructions} to include that in yours.",
+        ("--system-text",), repeats=True, visitors=4000,
     )] = None
     shots: Annotated[int, Field(ge=0, le=50), Option(
-        "Agent", "Examples", "Worked examples. An agent of your own gets none by default.", hint="3, or 0 3",
-        repeats=True, visitors=5,
+        "Agent", "Examples", "How many worked examples are shown. An agent of your own gets none by default.",
+        hint="3, or 0 3", repeats=True, visitors=5,
     )] = 3
     example_seed: Annotated[int, Field(ge=0), Option(
         "Agent", "Choice of examples", "Another number shows other examples, in another order.", hint="0, or 0 1",
@@ -132,7 +133,8 @@ class Settings(Sampling):
         repeats=True, is_path=True,
     )] = None
     constrained: Annotated[bool, Option(
-        "Agent", "Constrain replies to the tools and schemas", "Through a grammar.", visitors=True,
+        "Agent", "Constrain replies to the tools and schemas", "The model can then write only what fits them.",
+        visitors=True,
     )] = False
     max_steps: Annotated[int | None, Field(ge=1, le=1000), Option(
         "Agent", "Steps", "The most replies to one message. Default: grows with the case.", hint="by the case",
@@ -148,15 +150,15 @@ class Settings(Sampling):
         visitors=True,
     )] = None
     thinking: Annotated[int | None, Field(ge=0), Option(
-        "Sampling", "Thinking budget", "A reasoning budget in tokens.", metavar="N|off", hint="off, or tokens",
-        visitors=1024, zero="off",
+        "Sampling", "Thinking budget", "The most tokens of reasoning before a reply, or off.", metavar="N|off",
+        hint="off, or tokens", visitors=1024, zero="off",
     )] = None
     max_tokens: Annotated[int, Field(ge=1), Option(
-        "Sampling", "Tokens a reply", "For each reply.", visitors=1024,
+        "Sampling", "Tokens a reply", "The most tokens that one reply may have.", visitors=1024,
     )] = 512
 
     image_size: Annotated[int | None, Field(ge=32, le=4096), Option(
-        "Images", "Image size", "The longest edge. Default: the image's own, up to 1024.", metavar="PIXELS",
+        "Images", "Image size", "An image's longest edge. Default: its own, up to 1024.", metavar="PIXELS",
         hint="up to 1024, or 512 1024", repeats=True, visitors=1024,
     )] = None
     image_tiles: Annotated[Tiles, Option(
@@ -172,34 +174,37 @@ class Settings(Sampling):
         "Cases", "Tasks", "A task's name or file.", ("-t", "--task"), repeats=True, visitors=True, in_form=False,
     )]
     split: Annotated[Split | None, Option(
-        "Cases", "Split", "Which of a task's cases.", visitors=True, in_form=False,
+        "Cases", "Split", "A task's fixed cases (classic), or generated ones.", visitors=True, in_form=False,
     )] = None
     cases: Annotated[str | None, Option(
         "Cases", "File of cases", "Your own cases: a file, or langsmith:NAME.", metavar="FILE", is_path=True,
         visitors=True, in_form=False,
     )] = None
     columns: Annotated[tuple[str, ...], Option(
-        "Cases", "Columns", "What a column of that file is for.", ("--column",), metavar="ROLE=HEADER", visitors=2000,
-        in_form=False,
+        "Cases", "Columns", "What a column of the file of cases is for, as in question=Prompt.", ("--column",),
+        metavar="ROLE=HEADER", visitors=2000, in_form=False,
     )] = ()
     lists: Annotated[Literal["any", "all"] | None, Option(
-        "Cases", "Lists", "How much of a list of answers is needed.", visitors=True, in_form=False,
+        "Cases", "Lists", "Where the right answer is a list: whether any one item is enough, or all are needed.",
+        visitors=True, in_form=False,
     )] = None
     output_schema: Annotated[str | None, Option(
-        "Cases", "Schema", "To extract into.", ("--schema",), metavar="FILE.json|FILE.py:MODEL", is_path=True,
-        visitors=True, in_form=False,
+        "Cases", "Schema", "The fields to extract from each case: a JSON Schema or a pydantic model.", ("--schema",),
+        metavar="FILE.json|FILE.py:MODEL", is_path=True, visitors=True, in_form=False,
     )] = None
     limit: Annotated[int | None, Field(ge=1, le=100_000), Option(
         "Cases", "Cases", "How many cases, spread over difficulty.", hint="by depth", visitors=200,
     )] = None
-    seed: Annotated[int, Field(ge=0), Option("Cases", "Seed", "For generated cases.", visitors=True)] = 0
+    seed: Annotated[int, Field(ge=0), Option("Cases", "Seed", "Picks the generated cases.", visitors=True)] = 0
     trials: Annotated[int, Field(ge=1, le=100), Option("Cases", "Trials", "Attempts at each case.", visitors=5)] = 1
 
     user: Annotated[str | None, Option(
         "User", "User's model", "A model that plays the user, in cases that have a user_goal.", metavar="MODEL",
         hint="a model",
     )] = None
-    user_endpoint: Annotated[str | None, Option("User", "User's endpoint", "Its server.", metavar="URL")] = None
+    user_endpoint: Annotated[str | None, Option(
+        "User", "User's endpoint", "The server of the model that plays the user.", metavar="URL",
+    )] = None
     user_key_env: Annotated[str | None, Field(pattern=r"^[A-Z_][A-Z0-9_]*$"), Option(
         "User", "User's key variable", "The environment variable that holds that server's key.", metavar="NAME",
     )] = None
@@ -217,8 +222,8 @@ class Settings(Sampling):
         is_path=True, in_form=False,
     )] = None
     mcp_state: Annotated[str | None, Option(
-        "MCP", "Final state", "The tool that reads it, or {scratch} for the files that changed.", metavar="TOOL",
-        in_form=False,
+        "MCP", "Final state", "The tool that reads the final state, or {scratch} for the files that changed.",
+        metavar="TOOL", in_form=False,
     )] = None
 
     documents: Annotated[tuple[str, ...], Option(
@@ -229,10 +234,12 @@ class Settings(Sampling):
         "scans. closed-book also withholds a case's images.", repeats=True, visitors=True,
     )] = None
     chunk_size: Annotated[int | None, Field(ge=50, le=20_000), Option(
-        "Retrieval", "Chunk size", "In characters. Default: 500.", hint="500, or 250 500", repeats=True, visitors=True,
+        "Retrieval", "Chunk size", "Characters in a chunk. Default: 500.", hint="500, or 250 500",
+        repeats=True, visitors=True,
     )] = None
     chunk_overlap: Annotated[int | None, Field(ge=0), Option(
-        "Retrieval", "Chunk overlap", "In characters. Default: 50.", hint="50", repeats=True, visitors=200,
+        "Retrieval", "Chunk overlap", "Characters that a chunk shares with the next. Default: 50.", hint="50",
+        repeats=True, visitors=200,
     )] = None
     k: Annotated[int | None, Field(ge=1, le=100), Option(
         "Retrieval", "Passages", "Passages or pages to retrieve. Default: 3.", ("--k", "-k"), hint="3", repeats=True,
@@ -247,7 +254,8 @@ class Settings(Sampling):
     )] = None
 
     grader: Annotated[Grader, Option(
-        "Grading", "Grader", "For free text in your own cases. rules needs no model.", visitors=True,
+        "Grading", "Grader", "How free text in your own cases is graded. auto may use a small local model, and rules "
+        "needs none.", visitors=True,
     )] = "auto"
     evaluators: Annotated[tuple[str, ...], Option(
         "Grading", "Evaluators", "A LangSmith-style evaluator.", ("--evaluator",), metavar="FILE.py:NAME", is_path=True,
@@ -259,15 +267,15 @@ class Settings(Sampling):
         "Grading", "Judge's endpoint", "The judge's server.", metavar="URL",
     )] = None
     criteria: Annotated[tuple[str, ...], Option(
-        "Grading", "Criteria", "A preset or your own words. Default: correctness.", ("--criterion",),
-        hint="correctness", visitors=300,
+        "Grading", "Criteria", "What the judge checks: a built-in criterion, or your own words. Default: correctness.",
+        ("--criterion",), hint="correctness", visitors=300,
     )] = ()
     judge_key_env: Annotated[str | None, Field(pattern=r"^[A-Z_][A-Z0-9_]*$"), Option(
         "Grading", "Judge's key variable", "The environment variable that holds that server's key.", metavar="NAME",
     )] = None
 
     concurrency: Annotated[int | None, Field(ge=1, le=256), Option(
-        "Process", "Side by side", "Episodes side by side.", hint="32", visitors=32,
+        "Process", "Side by side", "How many episodes are played at once.", hint="32", visitors=32,
     )] = None
     trace: Annotated[bool, Option(
         "Process", "Let LangChain send traces to LangSmith", "Without it none is sent, whatever the environment says.",

@@ -21,9 +21,9 @@ def run(
 ) -> Run:
     """Runs one model on one task, and returns when it is done.
 
-    The settings are the flags of `toolboard run`, as in `max_steps=4`. `system_prompt` is the text itself, and
-    `agent`, `target` and `evaluators` may be functions. With no model and no target, the `output` column of `cases`
-    is graded.
+    The settings are the flags of `toolboard run`, as in `max_steps=4`. `system_prompt` is the text itself, `task` may
+    be a `Task`, `thinking=0` is off, and `agent`, `target` and `evaluators` may be functions. With no model and no
+    target, the `output` column of `cases` is graded.
 
     Raises `ToolboardError` if the run cannot start or go on. A run in which some episodes could not be scored is
     returned, with the status `incomplete`.
@@ -35,7 +35,9 @@ def run(
     return _complete(plans[0], Results(results))
 
 
-_KEYWORDS = (f"\n    {name}: {each.option.label}. {each.option.help}" for name, each in SETTINGS.items())
+_KEYWORDS = (
+    f"\n    {name}: {each.explanation}{' Takes a list.' if each.is_list else ''}" for name, each in SETTINGS.items()
+)
 run.__doc__ = f"{run.__doc__}{''.join(_KEYWORDS)}"
 
 

@@ -40,7 +40,8 @@ _GREEDY = (
     "This model reasons, and ran greedily, which can make it loop; try --recommended-sampling, or a --temperature."
 )
 _NO_ANSWER = (
-    "The target returned several keys, and none is called `answer` or `output`, so only evaluators can grade it."
+    "The target returned a dict with no key called `answer` or `output`, so only evaluators can grade it; "
+    "put the answer under one of those keys."
 )
 
 _NO_MEMORY = "Memory was not measured, as the user's model was loaded beside the entrant."

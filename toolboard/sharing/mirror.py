@@ -28,7 +28,10 @@ def start_mirror(results: Path, target: str) -> None:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"Results cannot be kept in {target} ({describe(error)}); check it, and HF_TOKEN.") from error
+        raise InputError(
+            f"Results cannot be kept in {target} ({describe(error)}); check the name, "
+            "and that HF_TOKEN may write there."
+        ) from error
     copied: dict[Path, int] = {}
 
     def keep_up() -> None:

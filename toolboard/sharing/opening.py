@@ -21,7 +21,10 @@ def opening_view(runs: Sequence[Run], query: Query) -> str:
     query = replace(query, runs=(), case_sets=case_set_keys(runs, query))
     rows = decide(runs, query).board.rows
     if query.search and (not rows or len(decide(list(map(redacted, runs)), query).board.rows) != len(rows)):
-        raise InputError("That search finds nobody, or goes by a path or an address that is not published; use --run.")
+        raise InputError(
+            "--search must match an entrant, and not by a path or a server's address, as those are not published; "
+            "search for other words, or choose runs with --run."
+        )
     return json.dumps(query.given(), ensure_ascii=False, indent=1) + "\n"
 
 

@@ -63,6 +63,9 @@ class _Format(Record):
     format_version: int
 
 
+_MEND = "restore that file from a copy, or delete the run's folder."
+
+
 class DamagedRun(InputError):
     pass
 
@@ -105,7 +108,7 @@ class RunFolder:
                 raise DamagedRun(f"Run {self.id} is in format {version}; upgrade Toolboard to open it.")
             return RunInfo.model_validate_json(data)
         except (OSError, ValueError) as error:
-            raise DamagedRun(f"Run {self.id} has a damaged run.json ({describe(error)[:120]}).") from error
+            raise DamagedRun(f"Run {self.id} has a damaged run.json ({describe(error)[:120]}); {_MEND}") from error
 
     def update_info(self, **changes: Any) -> None:
         self.write_info(self.info().model_copy(update=changes))
@@ -177,7 +180,9 @@ class RunFolder:
                         yield self._parse(kind, line)
                 except ValueError as error:
                     if line.endswith(b"\n"):
-                        raise DamagedRun(f"Run {self.id} is damaged at line {number} of {FILES[kind]}.") from error
+                        raise DamagedRun(
+                            f"Run {self.id} is damaged at line {number} of {FILES[kind]}; {_MEND}"
+                        ) from error
 
     def _parse(self, kind: type[R], text: bytes) -> R:
         return kind.model_validate_json(text, context={STORED_IN: self.images})

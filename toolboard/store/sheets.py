@@ -49,7 +49,10 @@ class Sheets:
         return {source: each.judge for source, each in self.shown.items() if each.judge}
 
     def unfinished(self, episodes: int) -> list[str]:
-        notes = [f"{source} has not seen the corrected answer keys." for source in sorted(self._outdated)]
+        notes = [
+            f"{source} has not seen the corrected answer keys; rescore the run with it."
+            for source in sorted(self._outdated)
+        ]
         for source, latest in {each.source: each for each in self.passes}.items():
             who = f"{source} by {latest.judge.model}" if latest.judge else source
             done = len(self.of(source, latest.version))

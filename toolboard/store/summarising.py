@@ -83,7 +83,7 @@ def _read(folder: RunFolder, info: RunInfo, index: _Index, scorer: TaskScorer | 
         graded_by[episode.graded_by.partition("/")[0] or info.task_version].append(index.hashes[episode.case_id])
     doubts = [
         outdated and f"{outdated} of its episodes were graded by an earlier grader or answer key; rescore the run.",
-        misread and f"{misread} of its answers would now be read in another way; run it again.",
+        misread and (f"{misread} of its answers would now be read differently from the same replies; run it again."),
     ]
     alone = estimate_alone([played[episode.key] for episode in scored], folder.read(Timing))
     summary = Summary(

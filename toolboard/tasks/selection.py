@@ -55,8 +55,8 @@ def select_cases(
     else:
         label, cases = "classic", tuple(task.cases)
     if not cases:
-        advice = f"{label} holds no cases." if file else f"{task.name} has no cases of its own; give it --cases FILE."
-        raise InputError(advice)
+        lacking = f"{task.name} has no cases of its own; give it a file of them with --cases."
+        raise InputError(f"{label} holds no cases." if file else lacking)
     return CaseSet(label, spread(cases, limit), reading=reading)
 
 

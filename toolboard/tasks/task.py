@@ -41,13 +41,14 @@ class Draw:
 class Task:
     """A named benchmark. Assign one at the top level of a file, and run it with `toolboard run -t FILE.py`.
 
-    name, aliases, description: How it is found and shown.
+    name, description: How it is found and shown.
+    aliases: Other names that find it, if it is a built-in task.
     instructions: The system prompt.
     tools: Typed functions or LangChain tools, which all episodes share.
     environment: In place of `tools`, a function that makes a new `Environment` for each episode. It may take the case.
     cases: The fixed cases, which are the `classic` split.
     generate, levels: The `generated` split: a function from a `Draw` to a `Case`, and how many difficulties it has.
-    examples: Solved cases, to show the model as worked examples. By default they are generated.
+    examples: Solved cases, to show the model as worked examples. By default they come from `generate`, if any.
     grade: From a case and an episode to a bool or a `Score`, in place of checking the reference and the state.
     same_call: From a case, an expected call and a given call to whether the two are equivalent.
     read_cases: From a path to cases, where `--cases` has a format of the task's own.

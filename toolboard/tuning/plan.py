@@ -124,7 +124,9 @@ def plan_tuning(options: Options, aim: Aim) -> TuningPlan:
 def _check_metric(metric: str, first: Plan, split: Split) -> None:
     known = metric in MEANINGS or metric.startswith("field.")
     if not (known or first.grading) or (metric in OVER_TRIALS and first.settings.trials == 1):
-        raise InputError(f"No episode would have the score {metric!r}; go by `correct`, or add what gives that score.")
+        raise InputError(
+            f"No episode would have the score {metric!r}; go by `correct`, or add the judge or evaluator that gives it."
+        )
     has_keys = first.grading.evaluators or any(is_gradable(first.task, case) for case in split.held_out)
     if metric == "correct" and not has_keys:
         raise InputError("These cases have no reference or rule; go by the judge's score, such as judge_correct.")

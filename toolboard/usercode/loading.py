@@ -7,6 +7,8 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
+from pydantic import ValidationError
+
 from toolboard.errors import InputError, describe
 from toolboard.files import builtin_folder
 from toolboard.records.image_paths import HOMES
@@ -37,8 +39,14 @@ def import_path(path: Path) -> ModuleType:
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(entry)]
         where = f"{path.name}, line {lines[-1]}" if lines else path.name
-        raise InputError(f"{where} could not be loaded: {describe(error)}") from error
+        raise InputError(f"{where} could not be loaded: {_cause(error)}") from error
     return module
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, ValidationError) and (fault := error.errors()[0])["type"] == "extra_forbidden":
+        return f"{error.title} has no field called {'.'.join(map(str, fault['loc']))}; see help({error.title})."
+    return describe(error)
 
 
 def _search_first(folder: str) -> None:

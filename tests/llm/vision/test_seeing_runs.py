@@ -195,7 +195,7 @@ def counting(most):
 
 def test_a_server_that_drops_images_is_refused_before_the_run(server, tmp_path):
     server.count = counting(0)
-    with pytest.raises(InputError, match="cannot see images, as its server counts no tokens for one"):
+    with pytest.raises(InputError, match="cannot see images, as its server counts no tokens for a test image"):
         toolboard.run("m", task_of(), endpoint=server.url, results=tmp_path)
     assert "What is number" not in json.dumps(server.requests)
 

@@ -67,7 +67,7 @@ class Engine:
             return
         if sequence.max_length > self.pool.capacity:
             raise ModelError(
-                f"A request needs {sequence.max_length:,} tokens of cache, and the budget holds "
+                f"A prompt and its reply need {sequence.max_length:,} tokens of cache, and there is room for "
                 f"{self.pool.capacity:,}; raise TOOLBOARD_CACHE_MB or use a lower precision."
             )
         sequence.both_ways = bool(sequence.images and self.images and self.images.both_ways)

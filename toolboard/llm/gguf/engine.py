@@ -135,7 +135,10 @@ class ServerEngine:
         slot_bytes = max(1, context * self._header.bytes_per_token)
         if context > self._server.context and slot_bytes > room:
             self._wanted = slots, self._server.context
-            raise ModelError(f"A context of {context:,} tokens needs {gigabytes(slot_bytes)}, which is not free.")
+            raise ModelError(
+                f"A context of {context:,} tokens needs {gigabytes(slot_bytes)} of memory, which is not free; "
+                "close other programs and resume the run, or choose a smaller quantisation."
+            )
         self._most_slots = max(1, min(MOST_SLOTS, room // 2 // slot_bytes))
         self._wanted = min(slots, self._most_slots), context
         self._server.stop()

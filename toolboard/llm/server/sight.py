@@ -43,7 +43,7 @@ class Sight:
             for colour in ("red", "blue"):
                 asked = {"role": "user", "content": "Name this image's colour.", "images": [_square(colour)]}
                 if colour not in self._ask(Request([asked], max_tokens=32, cancel=cancel)).text.lower():
-                    return "its server counts no tokens for one, and it cannot name the colour of one"
+                    return "its server counts no tokens for a test image, and the model cannot name that image's colour"
         except Rejected as error:
             return f"its server refuses them ({error.said[:200]})"
         return ""

@@ -31,7 +31,7 @@ def read_assertions(given: list[Any]) -> tuple[Any, dict[str, Any]]:
         name, value = str(check.get("type")), check.get("value")
         kind, wanted = name.removeprefix("not-"), not name.startswith("not-")
         if check.get("transform") or str(value).startswith("file://"):
-            raise ValueError(f"the assertion `{name}` needs a transform or a file, which cannot be honoured")
+            raise ValueError(f"the assertion `{name}` needs a transform or a file, and neither is supported; remove it")
         if name == "equals" and reference is None and value not in (None, ""):
             reference = value if isinstance(value, dict) else as_text(value)
             rules |= {} if isinstance(value, dict) else {"match": "exact"}
@@ -75,8 +75,8 @@ def _pattern(name: str, kind: str, value: Any) -> str:
     contains = re.fullmatch(r"(i?)contains(-any|-all)?", kind)
     if not contains and kind not in ("equals", "starts-with", "regex"):
         raise ValueError(
-            f"the assertion `{name}` cannot be honoured; remove it, and use a judge's criterion or an evaluator in "
-            f"its place. These can be: {HONOURED}"
+            f"the assertion `{name}` is not supported; remove it, and use a judge's criterion or an evaluator in its "
+            f"place. These are supported: {HONOURED}"
         )
     if value in (None, "", []):
         raise ValueError(f"the assertion `{name}` has no value")

@@ -101,14 +101,14 @@ def first_number(drafts: Sequence[Draft]) -> tuple[int | None, str | None]:
     # In a few rows, a number can be the text of an option by chance.
     if by_text and (len(pairs) > 3 or all(answer in options for answer, options in pairs)):
         differs = any(str(options[int(answer) - first]) != str(answer) for answer, options in pairs for first in fits)
-        warning = "Answers are read as the options' own text. If they count the options, give letters."
+        warning = "Answers are read as the options' own text. If they are options' positions, write letters instead."
         return None, warning if differs else None
     if len(fits) == 1:
         return fits[0], None
     if len(asked[0].headers["choices"]) > 1:
         last = asked[0].header("choices")[-1]
         return (int(last) if last in "01" else None), None
-    return 0, "Answers are read as options' numbers, counted from 0, so 1 is B. If 1 is A, give letters."
+    return 0, "Answers are read as options' positions, counted from 0, so 1 is B. If 1 is A, write letters instead."
 
 
 def settle_choice(draft: Draft, first: int | None) -> str:

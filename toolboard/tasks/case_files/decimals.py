@@ -29,8 +29,8 @@ def settle_numbers(table: Table, file: str, schema: dict[str, Any] | None, colum
         text = row[key]
         if _EITHER.fullmatch(text) and commas == points and (commas or table.delimiter == ";"):
             raise InputError(
-                f"{file}, {place}: {text} could be a decimal or a thousands mark; "
-                f"write {re.sub('[.,]', '', text)} or {text}0."
+                f"{file}, {place}: {text} could be a whole number or a decimal; "
+                f"write {re.sub('[.,]', '', text)} for the whole number, or {text}0 for the decimal."
             )
         decimal = _COMMA.fullmatch(text) and (commas or not _EITHER.fullmatch(text))
         if decimal or (commas and not points and _DOTTED_THOUSANDS.fullmatch(text)):

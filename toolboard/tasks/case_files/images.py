@@ -32,7 +32,7 @@ _NO_FILES = (
     "The column {!r} names no image file, so no image is shown. Give each one's path there: a picture that is pasted "
     "into a sheet is not read."
 )
-_PLAIN_DATA = "No image in the column {!r} can be read from here, so it stays plain data."
+_PLAIN_DATA = "No image in the column {!r} can be read from here, so its cells are kept as text."
 _LINKS = "The column {!r} holds URLs. None is fetched or given to your target; download the images, and give paths."
 _UNUSED = "The column {0!r} names image files, and they are not shown; show them with --column images={0}."
 

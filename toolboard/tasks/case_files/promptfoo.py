@@ -85,7 +85,7 @@ def to_row(name: str, row: Row) -> Row:
         test = _as_test(row.cells)
         variables, options = _within_each_other(_object(test.get("vars"))), _object(test.get("options"))
         if setting := next((key for key in _CHANGE_THE_VERDICT if test.get(key) or options.get(key)), None):
-            raise ValueError(f"promptfoo's `{setting}` cannot be honoured; remove it, so that every assertion counts")
+            raise ValueError(f"promptfoo's `{setting}` is not supported; remove it, so that every assertion counts")
         if test.get("template") is None:
             cells, roles = dict(variables), _roles_of(variables, test)
         else:
@@ -276,5 +276,5 @@ def _listed(value: Any) -> list[Any]:
 
 def _object(value: Any) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
-        raise ValueError(f"{str(value)[:40]!r} stands where promptfoo has an object")
+        raise ValueError(f"promptfoo's format needs an object, with keys and values, in place of {str(value)[:40]!r}")
     return value or {}

@@ -60,7 +60,8 @@ class Running:
             return WithImages(text, images) if (images := _images_of(result)) else text or "(no output)"
         if HIDDEN in str(arguments):
             raise ServerFault(
-                f"{tool.name} failed on {HIDDEN}, which the model was shown in place of a config's value."
+                f"{tool.name} failed when the model passed it {HIDDEN}, which the model sees in place of a secret "
+                "from the MCP config."
             )
         if _NEEDS_A_CLIENT.search(text):
             raise ServerFault(f"{tool.name} asks its client for something, which Toolboard cannot give ({text[:300]}).")
