@@ -79,7 +79,7 @@ def test_an_entrant_whose_memory_is_not_known_is_named_and_stays_a_rival(add, ve
     add("served", 85, entrant={"endpoint": "http://localhost:9/v1", "name": "served"})
     found = verdict(max_memory=16)
     assert (shipped(found), "more than 10 points behind served" in found.sentence) == (None, True)
-    assert found.left_out == [("served", "its memory is not known, so it counts only as a rival")]
+    assert found.left_out == [("served", "its memory is not known, so it is compared but cannot be chosen")]
     assert shipped(verdict(max_latency=60)) == "served"
 
 

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from unittest import mock
 
 import pyarrow
 import pytest
@@ -9,6 +10,7 @@ from pyarrow import parquet
 from tests.case_files import lines, read, workbook
 from tests.pictures import colours, colours_in, data_url, file_of, square
 from toolboard import InputError
+from toolboard.records import image_files
 from toolboard.tasks.case_files import read_file, read_rows
 from toolboard.tasks.registry import load_tasks
 from toolboard.ui.uploads import OWNER_S, Room, gather
@@ -240,3 +242,10 @@ def test_a_target_that_would_lack_an_image_is_refused(folder, text):
 def test_an_example_s_only_input_may_be_an_image(folder):
     [case] = read(folder, example(image="red.png"), "a.jsonl")
     assert (case.question, colours(case.images)) == ("See the image.", ["red"])
+
+
+def test_a_log_s_image_is_read_once(tmp_path):
+    (tmp_path / "once.png").write_bytes(file_of("red"))
+    with mock.patch.object(image_files, "read", wraps=image_files.read) as reading:
+        [case] = read(tmp_path, "question,output,image\nWhich?,red,once.png\n", player="log")
+    assert (reading.call_count, colours(case.images)) == (1, ["red"])

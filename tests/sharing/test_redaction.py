@@ -1,5 +1,6 @@
 """A planted secret survives in no file that is exported, and other text is unchanged."""
 
+import base64
 import json
 import os
 import re
@@ -9,11 +10,13 @@ from pathlib import Path
 from unittest import mock
 from urllib.parse import quote_plus
 
+import PIL.Image
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toolboard
+from tests.pictures import file_of
 from tests.server import Loopback
 from tests.support import action, in_turn, play
 from toolboard import Case, Environment, Task
@@ -180,3 +183,20 @@ def test_a_webhook_s_token_and_a_function_s_code_are_in_no_export(tmp_path):
     shared = "".join(path.read_text(encoding="utf-8") for path in (tmp_path / "out").rglob("*.*"))
     assert MARK not in shared
     assert "in bot\\nValueError: invalid literal" in shared
+
+
+@pytest.mark.parametrize("form", ["PNG", "JPEG", "WEBP"])
+def test_an_image_s_file_that_a_function_repeats_is_not_published(tmp_path, form):
+    (exif := PIL.Image.Exif())[0x010E] = MARK * 20
+    photo = file_of("red", form, exif=exif)
+    data, wrapped = base64.b64encode(photo).decode(), base64.encodebytes(photo).decode()
+
+    def echo(inputs):
+        return {"answer": f"I saw data:image/x;base64,{data}.", "bare": data, "log": repr({"file": wrapped})}
+
+    run = toolboard.evaluate(echo, [Case(question="Which?", images=[photo], reference="red")], results=tmp_path / "a")
+    copy = copy_run(run, tmp_path / "b")
+    published = "".join(file.read_text(encoding="utf-8") for file in copy.glob("*.json*"))
+    assert not [start for start in range(0, len(data) - 76, 19) if data[start : start + 19] in published]
+    [episode] = toolboard.load(run.id, results=tmp_path / "b").episodes()
+    assert (episode.output, episode.outputs["bare"]) == ("I saw [image].", "[image]")

@@ -162,3 +162,15 @@ def test_a_log_is_graded_with_no_model(tmp_path):
     read(tmp_path, "question,expected,output\na,1,It is 1\nb,2,3\nc,4,")
     run = toolboard.run(None, "qa", cases=tmp_path / "cases.csv", results=tmp_path / "results")
     assert [episode.scores["correct"] for episode in run.episodes()] == [1, 0, 0]
+
+
+@pytest.mark.parametrize("table", [COMMAS, SEMICOLONS.replace(";", "\t")])
+@pytest.mark.parametrize("wrapping", ["```csv\n{}```\n", "Here it is:\n\n~~~\n{}~~~\nEnjoy!", "{}```"])
+def test_a_table_in_a_markdown_fence_is_refused(tmp_path, table, wrapping):
+    with pytest.raises(InputError, match=r"row \d: this line is a Markdown code fence"):
+        read(tmp_path, wrapping.format(table))
+
+
+def test_a_cell_may_hold_a_markdown_fence(tmp_path):
+    question = "What does it print?\n```python\nprint(1)\n```\n(One digit.)"
+    assert [case.question for case in read(tmp_path, f'question,answer\n"{question}",1\n')] == [question]

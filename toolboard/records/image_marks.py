@@ -10,14 +10,14 @@ from toolboard.errors import InputError
 from toolboard.records.image_files import from_data_url
 from toolboard.records.images import Image, id_of
 
-_BASE64_STARTS = ("iVBORw0KGg", "/9j/", "UklGR")
+BASE64_STARTS = ("iVBORw0KGg", "/9j/", "UklGR")
 _DEEPEST = 10
 _MARK = re.compile(r"(data:[^,]{0,80},)?<image ([0-9a-f]{24})>")
 
 
 def as_url(text: str) -> str:
     """Bare base64 becomes a data URL. Other text stays."""
-    return f"data:;base64,{text}" if text.startswith(_BASE64_STARTS) and "." not in text else text
+    return f"data:;base64,{text}" if text.startswith(BASE64_STARTS) and "." not in text else text
 
 
 def marked(value: Any, images: Sequence[Image]) -> Any:

@@ -14,6 +14,7 @@ from toolboard.llm.chat import ChatModel
 from toolboard.llm.holder import ModelHolder
 from toolboard.planning.entrants import AgentPlan, entrant_of
 from toolboard.planning.plan import Plan
+from toolboard.planning.quotas import MOST_EPISODES
 from toolboard.records import Case, Episode, RunInfo, Strategy
 from toolboard.records.runs import StrategyChoice
 from toolboard.runs.jobs import Job
@@ -93,6 +94,9 @@ def _choose(job: Job, plan: Plan, model: ChatModel) -> StrategyChoice:
     if not (cases := probe_cases(plan)):
         why = "the model's chat template takes tools"
         why += f", and {plan.task.name} has no development cases for a probe" if plan.scored else ""
+        return StrategyChoice(strategy="native", basis="template", why=why)
+    if plan.by_visitor and len(plan.cases.cases) * plan.settings.trials + 2 * len(cases) > MOST_EPISODES:
+        why = f"the model's chat template takes tools, and a probe would not fit a visitor's {MOST_EPISODES} episodes"
         return StrategyChoice(strategy="native", basis="template", why=why)
     return _probe(job, plan, model, cases)
 

@@ -11,12 +11,18 @@ import PIL.Image
 from toolboard.errors import InputError
 from toolboard.records import Image
 from toolboard.records.image_files import as_png, exif_of_orientation
+from toolboard.records.image_marks import BASE64_STARTS
 from toolboard.views.pictures import for_screen
 
 MOST_PAGE_BYTES = 40_000_000
 _SIDE_IN_A_PAGE = 1024
 _SEGMENT = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
 """Starts each part of a JPEG file. No such pair stands in its compressed pixels."""
+_BASE64 = re.compile(
+    rf"(?:data:image/[\w.+-]{{1,20}};base64,|{'|'.join(BASE64_STARTS)})"
+    r"[A-Za-z0-9+/]{40,}(?:(?:\s|\\+[rn])+[A-Za-z0-9+/]{40,})*=*"
+)
+"""An image's file in a text, whole or cut short, on one line or wrapped."""
 _END, _JFIF, _ADOBE, _COMMENT = 0xD9, 0xE0, 0xEE, 0xFE
 
 
@@ -32,6 +38,11 @@ def stripped(image: Image) -> bytes:
 
 def stripped_url(image: Image) -> str:
     return f"data:image/{image.format};base64,{base64.b64encode(stripped(image)).decode()}"
+
+
+def without_image_data(text: str) -> str:
+    """A function or a tool may repeat an image's file as base64, and its metadata with it."""
+    return _BASE64.sub("[image]", text)
 
 
 def copy_images(images: Iterable[Image], folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Takes keys, this machine's paths and servers' addresses out of results, before anyone else sees them."""
+"""Takes keys, paths, servers' addresses and images' metadata out of results, before anyone else sees them."""
 
 import contextlib
 import json
@@ -29,7 +29,7 @@ from toolboard.records import (
 from toolboard.records.identity import key_hash
 from toolboard.records.image_marks import without_files
 from toolboard.records.images import images_in
-from toolboard.sharing.images import copy_images
+from toolboard.sharing.images import copy_images, without_image_data
 from toolboard.sharing.secrets import KEY, Secrets
 from toolboard.store.folder import FILES, RunFolder
 from toolboard.store.run import Run
@@ -60,7 +60,7 @@ class Redactor:
         self.text = Secrets([text for _, text in found], keys).remove
 
     def record(self, record: R) -> R:
-        if isinstance(record, Episode) and any(self.text(prompt) != prompt for prompt in record.prompts):
+        if isinstance(record, Episode) and any(self._walk(prompt) != prompt for prompt in record.prompts):
             # Stored as differences, which a change of length would throw out.
             whole = [
                 step.model_copy(update={"prompt_kept": 0, "prompt_added": prompt})
@@ -81,7 +81,7 @@ class Redactor:
 
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self.text(value)
+            return self.text(without_image_data(value))
         if isinstance(value, Image):
             return value.model_copy(update={"name": ""})
         if isinstance(value, BaseModel):

@@ -12,6 +12,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -40,6 +41,7 @@ FILES: dict[type, str] = {
 REGRADED = ".regraded.json"
 GRADE = {"scores", "explanations", "failure", "failure_step", "close_call", "graded_by"}
 """The fields of an episode that its task's scorer fills in."""
+_MEND = "restore that file from a copy, or delete the run's folder."
 
 
 class Regraded(Record):
@@ -63,7 +65,9 @@ class _Format(Record):
     format_version: int
 
 
-_MEND = "restore that file from a copy, or delete the run's folder."
+def new_id(created: datetime) -> str:
+    """Of a run or a tuning. Ids sort by age."""
+    return f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 class DamagedRun(InputError):
@@ -81,7 +85,7 @@ class RunFolder:
     @classmethod
     def create(cls, results: Path, info: RunInfo, cases: Sequence[Case]) -> "RunFolder":
         """The folder appears whole or not at all."""
-        name = f"{info.created:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        name = new_id(info.created)
         draft = cls(results / f".{name}")
         with _writing(results):
             draft.path.mkdir(parents=True)

@@ -4,7 +4,6 @@ The search is a function of the journal. So it is resumed by running it again, w
 """
 
 import contextlib
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from filelock import FileLock, Timeout
 from toolboard.errors import InputError, describe
 from toolboard.files import write_output
 from toolboard.records import Record, Settings
+from toolboard.store.folder import new_id
 from toolboard.store.results import Results
 from toolboard.tuning.candidates import Candidate
 from toolboard.tuning.outcome import Outcome
@@ -76,7 +76,7 @@ class TuningFolder:
     def create(cls, results: Results, plan: TuningPlan) -> "TuningFolder":
         results.check_writable()
         now = datetime.now(UTC)
-        folder = cls(results.path / FOLDER / f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
+        folder = cls(results.path / FOLDER / new_id(now))
         about = {"task": plan.first.task.name, "plan_hash": plan.hash, "held_out": plan.held_out_hashes}
         folder._write(Journal(created=now, baseline=plan.baseline, aim=plan.aim, **about))
         return folder

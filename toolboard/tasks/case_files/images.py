@@ -1,6 +1,7 @@
 """The columns that hold images, and which turn of a case each image goes with."""
 
 import base64
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -41,6 +42,8 @@ _UNUSED = "The column {0!r} names image files, and they are not shown; show them
 class ImageColumns:
     headers: list[str]
     warnings: list[str]
+    tried: dict[str, Image]
+    """By their source, those that were read to learn whether a column holds images."""
 
     def without(self, row: Row) -> Row:
         if not self.headers:
@@ -52,7 +55,8 @@ class ImageColumns:
         images: list[Image] = []
         for header in self.headers:
             try:
-                images += map(Image.of, _limited(_sources(row.cells.get(header))))
+                sources = _limited(_sources(row.cells.get(header)))
+                images += (self.tried.pop(each, None) or Image.of(each) for each in sources)
             except InputError as error:
                 if columns.name_for(header):
                     raise
@@ -69,7 +73,7 @@ def is_image_header(header: str, columns: Columns) -> bool:
 
 def image_columns(table: Table, headers: list[str], columns: Columns, player: Player, fields: Any) -> ImageColumns:
     """A header is not enough: `image` may name a container. `fields` are those of the schema to extract into."""
-    found, warnings = [], []
+    found, warnings, tried = [], [], dict[str, Image]()
     free = [header for header in headers if squeeze(bare(header)) not in map(squeeze, fields)]
     for header in (header for header in headers if is_image_header(header, columns)):
         sources = [each for row in table.rows for each in _sources(row.cells.get(header))]
@@ -79,7 +83,7 @@ def image_columns(table: Table, headers: list[str], columns: Columns, player: Pl
             continue
         elif not any(re.search(rf"(?i)^data:[^,\s]*,|^https?://|{_SUFFIX}$", each) for each in sources):
             warnings += [_NO_FILES.format(header)] if squeeze(bare(header)) in ("image", "images") else []
-        elif _needs_no_image(header, table, player) and not any(map(_can_be_read, sources)):
+        elif _needs_no_image(header, table, player) and not _read_one(sources, into=tried):
             warnings.append(_PLAIN_DATA.format(header))
         elif player == "target" and all(re.match(r"(?i)https?://", each) for each in sources):
             warnings.append(_LINKS.format(header))
@@ -88,7 +92,7 @@ def image_columns(table: Table, headers: list[str], columns: Columns, player: Pl
     if not found and player != "log":
         unknown = (each for each in free if not (columns.role(each) or is_image_header(each, columns)))
         warnings += [_UNUSED.format(each) for each in unknown if _names_images(each, table)]
-    return ImageColumns(found, warnings)
+    return ImageColumns(found, warnings, tried)
 
 
 def _needs_no_image(header: str, table: Table, player: Player) -> bool:
@@ -97,12 +101,13 @@ def _needs_no_image(header: str, table: Table, player: Player) -> bool:
     return player == "log" or (player == "target" and is_input)
 
 
-def _can_be_read(source: str) -> bool:
-    try:
-        Image.of(source)
-    except InputError:
-        return False
-    return True
+def _read_one(sources: list[str], into: dict[str, Image]) -> bool:
+    """Whether any can be read."""
+    for source in sources:
+        with contextlib.suppress(InputError):
+            into[source] = Image.of(source)
+            return True
+    return False
 
 
 def _names_images(header: str, table: Table) -> bool:

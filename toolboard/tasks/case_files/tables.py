@@ -49,6 +49,11 @@ def text_lines(name: str, text: str, delimiter: str) -> Lines:
         start = 1
         try:
             for cells in reader:
+                if re.fullmatch(r"(`{3,}|~{3,})\w*", "".join(cells).strip()):
+                    raise InputError(
+                        f"{name}, row {start}: this line is a Markdown code fence; keep only the table, without the "
+                        "fences or any text around them."
+                    )
                 if "".join(cells).strip() and not (start == 1 and re.fullmatch("(?i)sep=.?", "".join(cells))):
                     yield start, [cell.strip() for cell in cells]
                 start = reader.line_num + 1
