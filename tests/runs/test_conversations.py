@@ -187,7 +187,7 @@ def test_one_model_in_both_roles_is_loaded_once(tmp_path):
     [
         (shop(case(**PLAYED)), {}, "nobody plays the user"),
         (shop(), {"user": "org/u"}, "nobody to play"),
-        (shop(), {"user_endpoint": "http://127.0.0.1:9/v1"}, "name one"),
+        (shop(), {"user_endpoint": "http://127.0.0.1:9/v1"}, "no such model is named"),
         (shop(case(rules={"never_call": ["delete_orders"]})), {}, "did you mean delete_order"),
         (shop(case(rules={"never_call": ["delete"]})), {}, "did you mean delete_order"),
         (shop(case(rules={"never_call": "wipe, erase"})), {}, "whole name"),

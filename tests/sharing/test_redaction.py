@@ -48,6 +48,7 @@ HARMLESS = [
     "risk-assessment-2024-Q3-final-v2",
     r"C:\Program Files\app",
     "/tmp/report.txt",
+    "https://example.org/9j/index",
     f"https://example.org{Path.home()}/x",
 ]
 QUOTINGS = [str, repr, json.dumps, lambda text: json.dumps(json.dumps(text, ensure_ascii=False), ensure_ascii=False)]
@@ -197,6 +198,6 @@ def test_an_image_s_file_that_a_function_repeats_is_not_published(tmp_path, form
     run = toolboard.evaluate(echo, [Case(question="Which?", images=[photo], reference="red")], results=tmp_path / "a")
     copy = copy_run(run, tmp_path / "b")
     published = "".join(file.read_text(encoding="utf-8") for file in copy.glob("*.json*"))
-    assert not [start for start in range(0, len(data) - 76, 19) if data[start : start + 19] in published]
+    assert not [start for start in range(0, len(data) - 19, 19) if data[start : start + 19] in published]
     [episode] = toolboard.load(run.id, results=tmp_path / "b").episodes()
     assert (episode.output, episode.outputs["bare"]) == ("I saw [image].", "[image]")

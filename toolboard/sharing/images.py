@@ -18,9 +18,10 @@ MOST_PAGE_BYTES = 40_000_000
 _SIDE_IN_A_PAGE = 1024
 _SEGMENT = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
 """Starts each part of a JPEG file. No such pair stands in its compressed pixels."""
+_DIGIT, _BREAK = "[A-Za-z0-9+/]", r"(?:\r?\n|(?:\\{1,16}[rn]){1,2})"
 _BASE64 = re.compile(
     rf"(?:data:image/[\w.+-]{{1,20}};base64,|{'|'.join(BASE64_STARTS)})"
-    r"[A-Za-z0-9+/]{40,}(?:(?:\s|\\+[rn])+[A-Za-z0-9+/]{40,})*=*"
+    rf"{_DIGIT}{{12,}}(?:(?:{_BREAK}{_DIGIT}{{40,}})+(?:{_BREAK}{_DIGIT}+)?)?=*"
 )
 """An image's file in a text, whole or cut short, on one line or wrapped."""
 _END, _JFIF, _ADOBE, _COMMENT = 0xD9, 0xE0, 0xEE, 0xFE

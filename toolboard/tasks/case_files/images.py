@@ -56,7 +56,7 @@ class ImageColumns:
         for header in self.headers:
             try:
                 sources = _limited(_sources(row.cells.get(header)))
-                images += (self.tried.pop(each, None) or Image.of(each) for each in sources)
+                images += (self.tried.pop(each) if each in self.tried else Image.of(each) for each in sources)
             except InputError as error:
                 if columns.name_for(header):
                     raise
