@@ -1,7 +1,9 @@
 import pytest
 
+from toolboard.records import Episode
 from toolboard.records.fields import SETTINGS
 from toolboard.views.screen_words import in_screen_words
+from toolboard.views.transcript import transcript
 
 
 @pytest.mark.parametrize(
@@ -14,6 +16,7 @@ from toolboard.views.screen_words import in_screen_words
             "The server refuses a seed; leave “Sampling seed” out.",
         ),
         ("qa has no cases; give it --cases FILE.", "qa has no cases; give it “Tasks, Your own cases”."),
+        ("Finish it with `toolboard resume 20260101-120000-a1b2c3`.", "Finish it with Resume on the Runs tab."),
         ("Run `toolboard run --limit 3`, or pip with --upgrade.", None),
         ("It takes a number, and not '--seed'.", None),
         ("Cannot read /models--judge/--limit.", None),
@@ -27,3 +30,8 @@ def test_every_option_s_title_becomes_its_label():
     assert [in_screen_words(each.title) for each in SETTINGS.values()] == [
         each.option.label for each in SETTINGS.values()
     ]
+
+
+def test_an_unscored_episode_s_error_names_the_field():
+    episode = Episode(case_id="1", question="Why?", outcome="error", error="Run it without --constrained.")
+    assert "without “Constrain replies to the tools and schemas”." in transcript(episode)

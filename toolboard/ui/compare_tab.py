@@ -16,6 +16,7 @@ from toolboard.ui.rematches import rematch_of, start_rematch
 from toolboard.ui.widgets import AS_SENT, REVEAL, friendly, view, visitor, wanting
 from toolboard.views.comparison import Side, differences, rematch_view, side_by_side, verdict_of
 from toolboard.views.markup import empty, join, notices
+from toolboard.views.screen_words import in_screen_words
 
 _BUTTONS = ("settle", "settle-2", "settle-3")
 """One for each of the others."""
@@ -81,7 +82,7 @@ def build(context: Context, opened: list[Any]) -> Any:
         """The verdict on each pair with its rematch, and the buttons that start one."""
         rematches = [rematch_of(context, each) for each in found]
         panels = [
-            verdict_of(each, len(found) > 1, rematch_view(again.jobs, again.result, again.note))
+            verdict_of(each, len(found) > 1, rematch_view(again.jobs, again.result, in_screen_words(again.note or "")))
             for each, again in zip(found, rematches, strict=True)
         ]
         offers = [gr.update(visible=False) for _ in buttons]
@@ -105,7 +106,7 @@ def build(context: Context, opened: list[Any]) -> Any:
         try:
             found = comparisons(ids, key, name)
         except InputError as error:
-            return notices([str(error)]), *findings([])[1:], ""
+            return notices([in_screen_words(str(error))]), *findings([])[1:], ""
         if not found:
             advice = "Choose two or more entrants that have run the same task on the same cases."
             return empty("Nothing to compare yet", advice), *findings([])[1:], ""

@@ -9,6 +9,7 @@ from toolboard.tasks.registry import find_tasks
 from toolboard.ui.context import Context
 from toolboard.ui.widgets import QUIET, friendly, view
 from toolboard.views.markup import Html, join, notices, pick, tag
+from toolboard.views.screen_words import in_screen_words
 from toolboard.views.tasks import task_details
 
 _ABOUT = (
@@ -35,7 +36,7 @@ def build(context: Context, opened: list[Any]) -> list[Any]:
             details = [task_details(task) for task in found.values()]
             context.uploads.add(found)
         except InputError as error:
-            return notices([f"No task was added. {error}"], "warning")
+            return notices([f"No task was added. {in_screen_words(str(error))}"], "warning")
         names = ", ".join(task.name for task in found.values())
         return join(notices([f"Added {names}. Choose it on the Run tab."]), details)
 

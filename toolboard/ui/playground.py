@@ -20,6 +20,7 @@ from toolboard.ui.widgets import MAY_REFUSE, QUIET, friendly, model_picker, view
 from toolboard.views.markup import Html, notices, tag
 from toolboard.views.pictures import pictures
 from toolboard.views.progress import job_name
+from toolboard.views.screen_words import in_screen_words
 from toolboard.views.transcript import chat_log
 
 _MOST_IMAGES = 4
@@ -128,4 +129,4 @@ def _side(job: Job, chat: Chat) -> Html:
     over, live = list(chat.episodes), next(iter(job.progress.live.values()), None)
     waiting = not (job.progress.live or job.progress.recent) and (job.message or job.status)
     log = bool(over or live) and chat_log(over, live)
-    return tag("div", tag("h4", job_name(job)), log, notices([waiting or None]))
+    return tag("div", tag("h4", job_name(job)), log, notices([in_screen_words(waiting or "")]))

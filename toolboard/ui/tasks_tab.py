@@ -10,6 +10,7 @@ from toolboard.ui.context import Context
 from toolboard.ui.form import Form
 from toolboard.ui.widgets import AS_SENT, view
 from toolboard.views.markup import Html, notices
+from toolboard.views.screen_words import in_screen_words
 from toolboard.views.tasks import task_details
 
 
@@ -33,7 +34,7 @@ def build(context: Context, form: Form, page: Any, opened: list[Any]) -> Any:
         try:
             return task_details(context.tasks[context.reference_of(name)])
         except ToolboardError as error:
-            return notices([str(error)], "warning")
+            return notices([in_screen_words(str(error))], "warning")
 
     def offer_tasks(browsed: str, own: str, chosen: list[str]) -> list[Any]:
         """A task that has been removed is chosen no longer."""

@@ -7,6 +7,7 @@ from toolboard.records.fields import SETTINGS
 _ELSEWHERE = {"cases": "Tasks, Your own cases", "columns": "Columns and lists", "lists": "Columns and lists"}
 """Where options that have no field of their own name are set."""
 _BY_FLAG = {flag: setting for setting in SETTINGS.values() for flag in setting.flags}
+_RESUME = re.compile(r"with `toolboard resume [\w-]+`")
 # A command in backticks and a user's own words in quotation marks are matched first, so that they stay as they are.
 _MENTION = re.compile(
     r"`[^`]*`|(?<!\w)'[^']*'|\"[^\"]*\""
@@ -16,7 +17,7 @@ _MENTION = re.compile(
 
 
 def in_screen_words(message: str) -> str:
-    return _MENTION.sub(_reworded, message)
+    return _MENTION.sub(_reworded, _RESUME.sub("with Resume on the Runs tab", message))
 
 
 def _reworded(found: re.Match[str]) -> str:

@@ -14,6 +14,7 @@ from toolboard.scoring.failures import show_call
 from toolboard.store.run import Run
 from toolboard.views.markup import Html, fold, join, notices, tag
 from toolboard.views.pictures import pictures
+from toolboard.views.screen_words import in_screen_words
 
 _LABEL = re.compile(r"(?m)^(Thought|Action|Final Answer):[ \t]*")
 _MOST_PASSAGES = 12
@@ -174,6 +175,8 @@ def _result(episode: Episode) -> Html:
     kind, words = result_of(episode)
     mark = episode.mark is not None and tag("span.tb-tag", f"you marked it {'right' if episode.mark else 'wrong'}")
     reason = episode.error or episode.explanations.get("correct")
+    if reason and episode.outcome == "error":  # any other's is the entrant's own text
+        reason = in_screen_words(reason)
     return tag(
         f"div.tb-result.{kind}",
         tag("b", words, title=FAILURES.get(episode.failure or "")),

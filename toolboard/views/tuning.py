@@ -11,6 +11,7 @@ from toolboard.tuning.journal import Journal, Trial
 from toolboard.tuning.outcome import Outcome
 from toolboard.tuning.tuner import Tuner
 from toolboard.views.markup import Html, fold, join, notices, tag
+from toolboard.views.screen_words import in_screen_words
 
 _FLATTERS = "These scores only guide the search. The best of them is flattered by chance, so none is a result."
 
@@ -59,13 +60,13 @@ def tuning_details(journal: Journal, tuner: Tuner | None, prompt: str) -> Html:
         return join(_outcome(journal.outcome, prompt), fold("What was tried", tried))
     if tuner is None:
         state = f"It failed. {journal.error}" if journal.error else "It has not finished. Resume goes on from here."
-        return join(notices([state], "warning"), tried)
+        return join(notices([in_screen_words(state)], "warning"), tried)
     played, budget = tuner.played, journal.aim.budget
     filled = tag("i", style=f"width:{played / budget:.1%}")
     return join(
         tag("div.tb-bar", filled, role="progressbar", aria_valuenow=played, aria_valuemax=budget),
         tag("p.tb-caption", status_line(tuner)),
-        notices(tuner.notes),
+        notices(map(in_screen_words, tuner.notes)),
         tried,
     )
 
@@ -81,7 +82,7 @@ def _outcome(outcome: Outcome, prompt: str) -> Html:
     return tag(
         "div.tb-verdict.decided" if outcome.improved else "div.tb-verdict",
         tag("b", outcome.verdict),
-        (tag("small", note) for note in outcome.notes),
+        (tag("small", in_screen_words(note)) for note in outcome.notes),
         tag("dl", (join(tag("dt", name), tag("dd", part)) for name, part in parts.items())),
     )
 
@@ -90,7 +91,7 @@ def _tried(journal: Journal) -> Html:
     rows = [
         tag(
             "tr",
-            tag("td.wrap", each.candidate.label, each.fault and tag("em", f"Dropped. {each.fault}")),
+            tag("td.wrap", each.candidate.label, each.fault and tag("em", f"Dropped. {in_screen_words(each.fault)}")),
             tag("td.number", each.cases),
             tag("td.number", each.score),
         )
