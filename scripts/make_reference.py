@@ -1,9 +1,11 @@
-"""Makes the reference runs that are missing, or whose task or prompt has changed: `make reference`.
+"""Makes the runs of the reference board that are missing, or whose task or prompt has changed: `make reference`.
 
-Each run has a process of its own, so that its peak memory is its own. Interrupt it at any time: it resumes. To make
-a run again, delete its folder.
+Each run has a process of its own, so that its peak memory is its own. Interrupt it at any time: it resumes. It deletes
+no run, because a shipped id must keep opening. docs/reference-board.md has the method, and says how to make the GGUF file.
 """
 
+import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,8 @@ from typing import Any
 
 from toolboard import registry
 from toolboard.planning.commands import command_line
+from toolboard.planning.depths import REFERENCE as DEPTH
+from toolboard.planning.depths import cases_at
 from toolboard.records.prompts import PROMPT_REVISION
 from toolboard.sharing.redaction import copy_run
 from toolboard.store.format_1 import BUILT_IN
@@ -21,19 +25,20 @@ from toolboard.tasks.versions import play_version
 
 REFERENCE = Path(__file__).resolve().parent.parent / "results" / "reference"
 UNFINISHED = REFERENCE.with_name(".unfinished")
-CORE = ("multiverse-math", "typewriter-1", "relational-data", "email-extraction", "docs-qa")
-OTHERS = ("typewriter-26", "chat-extraction", "report-qa", "guardrails")
+TASKS = ("support-desk", "multiverse-math", "email-extraction", "docs-qa", "guardrails")
+_GRANITE_PROMPT = {"strategy": "native", "shots": 0}
+ENTRANTS: tuple[dict[str, Any], ...] = (
+    {"model": "smollm2-135m", "precision": "fp32"},
+    {"model": "smollm2-360m", "precision": "fp32"},
+    {"model": "granite-4.0-350m", "precision": "fp32", **_GRANITE_PROMPT},
+    {"model": os.environ.get("GGUF", "granite-4.0-350m-Q4_K_M.gguf"), **_GRANITE_PROMPT},
+    {"model": "smollm2-1.7b", "precision": "fp32"},
+    {"model": "smollm3-3b", "precision": "fp32", "thinking": 0},
+)
 
 
 def wanted() -> list[dict[str, Any]]:
-    runs = [{"model": "smollm2-1.7b", "task": task} for task in CORE]
-    runs += [{"model": model, "task": task} for model in ("smollm2-360m", "smollm2-135m") for task in CORE + OTHERS]
-    runs += [
-        {"model": "smollm2-360m", "task": CORE[0], **change}
-        for change in ({"strategy": "native"}, {"precision": "nf4"})
-    ]
-    limits = {name: {"limit": 20} if len(task.cases) > 21 else {} for name, task in registry.items()}
-    return [{"precision": "fp32", **run, **limits[run["task"]]} for run in runs]
+    return [{**entrant, "task": task, **cases_at(DEPTH, registry[task])} for task in TASKS for entrant in ENTRANTS]
 
 
 def has_current_task(run: Run) -> bool:
@@ -46,20 +51,23 @@ def is_current(run: Run) -> bool:
 
 
 def find(folder: Path, settings: dict[str, Any]) -> Run | None:
-    return next((run for run in Results(folder).scan()[0] if run.info.settings.given() == settings), None)
+    def anywhere(given: dict[str, Any]) -> dict[str, Any]:
+        return given | {"model": Path(given["model"]).name}
+
+    alike = (run for run in Results(folder).scan()[0] if anywhere(run.info.settings.given()) == anywhere(settings))
+    return next(filter(is_current, alike), None)
 
 
 def make(settings: dict[str, Any]) -> None:
-    old, begun = find(REFERENCE, settings), find(UNFINISHED, settings)
-    if old and is_current(old):
+    if find(REFERENCE, settings):
         return
-    arguments = ["resume", begun.id] if begun and is_current(begun) else command_line(settings).split()[1:]
+    begun = find(UNFINISHED, settings)
+    arguments = ["resume", begun.id] if begun else shlex.split(command_line(settings))[1:]
     subprocess.run([sys.executable, "-m", "toolboard", *arguments, "--results", UNFINISHED], check=True)
     done = find(UNFINISHED, settings)
     assert done
     copy_run(done, REFERENCE)
-    for run in filter(None, (old, done)):
-        shutil.rmtree(run.folder.path)
+    shutil.rmtree(done.folder.path)
 
 
 if __name__ == "__main__":
