@@ -201,7 +201,7 @@ def test_a_guess_an_unsure_grade_and_a_changed_task_are_counted(tmp_path):
     run.folder.append(run.episodes()[0].model_copy(update={"close_call": True}))
     assert "unsure" in reason(exported(tmp_path)[1])
     (tmp_path / "shop.py").write_text(SHOP.replace("Serve.", "Sell things."))
-    assert "shop is not as it was" in reason(exported(tmp_path)[1])
+    assert "shop has changed since" in reason(exported(tmp_path)[1])
 
 
 def test_logs_and_functions_teach_only_what_a_student_could_know(cli, tmp_path):
