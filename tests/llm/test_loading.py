@@ -142,7 +142,7 @@ def test_released_presets_keep_their_names():
 
 
 def test_the_manual_and_the_list_agree_on_which_presets_have_been_run():
-    rows = re.findall(r"(?m)^\| (`.+`) \| (Yes|No)\b[^|]*\|$", (ROOT / "docs/models.md").read_text(encoding="utf-8"))
+    rows = re.findall(r"(?m)^\| (`.+`) \| (Yes|No)\b[^|]*\|$", (ROOT / "docs/limits.md").read_text(encoding="utf-8"))
     manual = {name.strip("`"): answer == "Yes" for names, answer in rows for name in names.split(", ")}
     listings = catalogue(with_downloads=False)
     assert {each.name: manual.get(each.name) for each in listings} == {each.name: each.tested for each in listings}
