@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import play
 from toolboard import Case, InputError, Task
-from toolboard.analysis.board import build_board
+from toolboard.analysis.board import ON_OTHER_CASES, build_board
 from toolboard.analysis.case_sets import group_key
 from toolboard.analysis.comparison import compare
 from toolboard.analysis.decision import decide
@@ -85,6 +85,22 @@ def test_reference_runs_never_keep_the_user_s_own_from_a_rank(add, board, tmp_pa
     assert not any(run.is_reference for row in board(tasks=["one", "two"], reference=False).rows for run in row.runs)
     with pytest.raises(InputError, match="cannot be changed"):
         Results(tmp_path).delete(reference.id)
+
+
+def test_the_user_s_cases_are_shown_and_not_the_reference_board_s_other_ones(tmp_path, board):
+    def add(name, folder="", **cases):
+        return play(tmp_path / folder, lambda _: "Final Answer: 1", "typewriter-1", name, **cases)
+
+    shipped = [add(name, "reference", split="generated", limit=4) for name in ("small", "large")]
+    add("earlier", "reference", limit=3)
+    assert [row.badge.label for row in board().rows] == ["large", "small"]
+    assert [(badge.label, reason) for badge, reason in board().absent] == [("earlier", ON_OTHER_CASES)]
+    assert [row.badge.label for row in board(search="earlier").rows] == ["earlier"]
+    mine = add("small", limit=3)
+    assert [row.badge.label for row in board().rows] == ["earlier", "small"]
+    assert board().rows[1].cells["typewriter-1"].run.id == mine.id
+    assert "played other cases are not shown" in board_table(board())
+    assert [row.badge.label for row in board(case_sets=[group_key(shipped[0])]).ranked] == ["large", "small"]
 
 
 def test_an_entrant_is_named_by_what_sets_it_apart_and_can_be_filtered_by_it(add, board):

@@ -24,6 +24,7 @@ from toolboard.store.run import Run
 
 MOST_ADDED = 8
 FILTERED_OUT = "hidden by the filters"
+ON_OTHER_CASES = "a reference entrant that played other cases"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Row:
     def graded(self) -> tuple[int, int]:
         counts = [cell.graded for cell in self.cells.values()]
         return sum(graded for graded, _ in counts), sum(total for _, total in counts)
+
+    @property
+    def is_reference(self) -> bool:
+        return all(cell.run.is_reference for cell in self.cells.values())
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -185,6 +190,9 @@ def build_board(runs: Sequence[Run], query: Query = Query()) -> Board:  # noqa: 
         for key in dict.fromkeys(run.entrant_id for run in runs)
         if key not in passing
     ]
+    if any(row.runs for row in rows):
+        absent += [(row.badge, ON_OTHER_CASES) for row in rows if row.is_reference and not row.runs]
+        rows = [row for row in rows if row.runs or not row.is_reference]
     rows.sort(key=lambda row: (-len(row.runs), -_merit_so_far(row, measure), row.badge.label))
     return _with_ranks(_with_added(Board(measure, columns, rows, main_machine(runs, columns), absent)))
 

@@ -98,13 +98,14 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
     """First those of the newest version; then the file as it is now; then no quick look at cases that were run in
     full; then the most entrants, and the most cases.
 
-    Cases that only reference runs have come after the user's own, unless they have all the user's entrants too.
+    Cases that only reference runs have come after the user's own, unless the user has only had a quick look at those
+    same cases, with entrants that the reference runs have too.
     """
     by_cases: dict[tuple[str, Cases], list[Run]] = defaultdict(list)
     for run in runs:
         by_cases[run.version, run.summary.cases].append(run)
     places = {run: place for place, run in enumerate(runs)}
-    own = {run.entrant_id for run in runs if run.played and not run.is_reference}
+    own = {(run.entrant_id, _origin(run)) for run in runs if run.played and not run.is_reference}
     found: list[tuple[_Candidate, list[Run], int, bool]] = []
     for each in _candidates(runs):
         parts = [
@@ -117,7 +118,8 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
         )
         done = [run for run in holders if run.played]
         entrants = {run.entrant_id for run in done}
-        counts = bool(entrants) and (entrants >= own or not all(run.is_reference for run in done))
+        covers_own = own <= {(entrant, _origin(each.source)) for entrant in entrants}
+        counts = bool(entrants) and (covers_own or not all(run.is_reference for run in done))
         found.append((each, holders, len(entrants), counts))
     newest = next((each.source for each, *_, counts in found if counts), runs[0])
     fullest: dict[tuple[str, str], int] = defaultdict(int)

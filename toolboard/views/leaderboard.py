@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from toolboard.analysis.board import Board, Cell, Row
+from toolboard.analysis.board import ON_OTHER_CASES, Board, Cell, Row
 from toolboard.analysis.case_sets import CaseGroup
 from toolboard.analysis.figures import number, seconds, size_on_disk
 from toolboard.analysis.intervals import Estimate, estimate
@@ -56,12 +56,16 @@ def board_table(board: Board, extras: Collection[str] = EXTRAS) -> Html:
 
 
 def board_notes(board: Board) -> list[str]:
-    """Where its speed and memory come from."""
+    """Who is not shown, and where its speed and memory come from."""
     alone = [row.cost.measured for row in board.rows if row.cost.measured]
     counts = " to ".join(map(str, dict.fromkeys((min(alone), max(alone))))) if alone else ""
     episodes = "episode" if counts == "1" else "episodes"
     is_local = any(row.runs and row.hardware == board.hardware for row in board.rows)
+    has_own = not all(row.is_reference for row in board.rows)
     notes = [
+        has_own
+        and any(reason == ON_OTHER_CASES for _, reason in board.absent)
+        and "Reference entrants that played other cases are not shown.",
         is_local and f"Speed and memory are from {board.hardware}.",
         alone and f"One user's times are from {counts} {episodes} an entrant, played alone.",
         any(map(board.is_elsewhere, board.rows)) and "Figures in brackets are from other hardware than yours.",
@@ -185,14 +189,13 @@ def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
             title=f"{row.hardware}; {how}" if is_measured else None,
         )
 
-    reference = all(cell.run.is_reference for cell in row.cells.values())
     return tag(
         "tr",
         tag("td.rank", rank_text(row), data_sort=place if row.overall else None),
         tag(
             "td.name",
             entrant(row.badge),
-            reference and tag("span.tb-tag", "reference", title="From a reference folder"),
+            row.is_reference and tag("span.tb-tag", "reference", title="From a reference folder"),
         ),
         tag(
             "td.number.overall",
