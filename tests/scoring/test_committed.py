@@ -199,3 +199,25 @@ def test_any_answer_gets_a_grade_and_the_reference_itself_passes(answer, referen
 def test_a_pass_that_may_be_luck_is_a_close_call(question, reference, sure, unsure):
     graded = [scored("rules", answer, question=question, reference=reference) for answer in (sure, unsure)]
     assert [(each.scores["correct"], each.close_call) for each in graded] == [(1, False), (1, True)]
+
+
+@pytest.mark.parametrize("wanted", ["Paris", "Q3", "2019", 42])
+@pytest.mark.parametrize(
+    ("form", "right"),
+    [
+        ("{} has the lowest value.", False),
+        ("The smallest is {}.", False),
+        ("{} has the highest value.", True),
+        ("{} is the largest, and Rome is the lowest.", True),
+        ("From lowest to highest it ends in {}.", True),
+        ("{} had the shortest wait.", True),
+    ],
+)
+def test_the_reference_at_the_other_end_of_the_scale_is_wrong(wanted, form, right):
+    assert grade_answer(form.format(wanted), wanted, question="Which has the highest value?").value == right
+
+
+@pytest.mark.parametrize(("year", "right", "close"), [("1997", 1, True), ("1998", 0, True), ("1999", 0, False)])
+def test_a_season_that_holds_the_year_is_a_close_call(year, right, close):
+    score = grade_answer("In 1997-98.", year, question="In what year did it open?")
+    assert (score.value, score.close) == (right, close)

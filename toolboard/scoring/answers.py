@@ -13,6 +13,7 @@ from toolboard.scoring.choices import as_letter, committed_letters, listed_optio
 from toolboard.scoring.committed import without_echo
 from toolboard.scoring.date_answers import grade_date
 from toolboard.scoring.dates import as_date
+from toolboard.scoring.extremes import is_at_the_other_end
 from toolboard.scoring.formulas import grade_formula, is_formula
 from toolboard.scoring.number_answers import grade_number
 from toolboard.scoring.numbers import Stated, plain_figures, scan, show
@@ -20,7 +21,7 @@ from toolboard.scoring.quantities import Quantity, as_quantity
 from toolboard.scoring.text_answers import Meaning, grade_alternative, grade_items, grade_text, is_alternative, is_code
 from toolboard.scoring.times import as_time, grade_time
 from toolboard.scoring.verdicts import as_verdict, committed_verdict
-from toolboard.text import excerpt
+from toolboard.text import excerpt, mentions
 
 LONGEST_ANSWER = 20_000
 """Characters. Of a longer one, the two ends are read."""
@@ -89,7 +90,11 @@ def _best_score(answer: str, key: Key, meaning: Meaning | None) -> Score:
     if key.free_text and not any(score.value and not score.close for score in scores):
         scores.append(grade_text(answer, key.free_text, key.question, key.rivals, meaning))
     # A sure pass before an unsure one, and an unsure failure before a sure one.
-    return max(scores, key=lambda score: (score.value, score.close != bool(score.value)))
+    best = max(scores, key=lambda score: (score.value, score.close != bool(score.value)))
+    texts = [each for each in map(as_text, key.references) if mentions(answer, each)] if best.value else []
+    if texts and key.match is None and all(is_at_the_other_end(answer, each, key.question) for each in texts):
+        return Score(value=0, explanation=f"answered {excerpt(answer)} (the opposite of what was asked)", close=True)
+    return best
 
 
 def _comparison(reference: JsonValue, key: Key) -> Comparison:

@@ -17,6 +17,7 @@ _ENDING = r"\b(?:end|finish|complete|close|stop|expire|die)(?:s|e?d|es|ped)?\b"
 _ASKS_FOR_THE_END = re.compile(rf"{_ENDING}|\b(?:until|leave|last|latest|recent)\b", re.IGNORECASE)
 _ENDS = re.compile(rf"{_ENDING}(?: on| in)? $", re.IGNORECASE)
 _BOUND = re.compile(r"\b(?:before|after) $", re.IGNORECASE)
+_SEASON = re.compile(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])")
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")
 
 
@@ -53,7 +54,14 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
         unsure = is_vague or is_a_bound or has_a_neighbour(text, said[0], alike)
     else:
         unsure = len(said) == 1 and any(_agree(each, wanted) for each in found)
+    unsure = unsure or _is_in_a_season(wanted, text)
     return Score(value=right, explanation=f"answered {' or '.join(map(str, said[:5]))}", close=unsure)
+
+
+def _is_in_a_season(wanted: Dated, text: str) -> bool:
+    """Whether it is a year at either end of a span such as 1997-98, which names two."""
+    years = {int(century + year) for century, *ends in _SEASON.findall(text) if ends[0] < ends[1] for year in ends}
+    return wanted.value[0] in years and not wanted.value[1]
 
 
 def _will_do(vague: Dated, wanted: Dated, question: str) -> bool:
