@@ -80,6 +80,35 @@ def test_an_edit_changes_the_version_that_it_bears_on(tmp_path, old, new, plays,
     assert before[1] != after[1] or not grades
 
 
+@pytest.mark.parametrize(
+    ("edited", "text", "plays"),
+    [
+        ("orders.csv", "a,2\n", True),
+        ("orders.csv", "a,1\r\n", False),
+        ("data/prices.json", "2", True),
+        ("questions.csv", "b", False),
+        ("calls.jsonl", "1", False),
+    ],
+)
+def test_a_data_file_that_the_tools_name_is_part_of_the_version(tmp_path, edited, text, plays):
+    (tmp_path / "data").mkdir()
+    for name in ("orders.csv", "data/prices.json", "questions.csv", "calls.jsonl"):
+        (tmp_path / name).write_text("a,1\n")
+    (tmp_path / "mine.py").write_text(
+        "from pathlib import Path\nfrom toolboard import *\nHERE = Path(__file__).parent\n"
+        "def look() -> str:\n    'Looks.'\n    (HERE / 'calls.jsonl').touch()\n"
+        "    return (HERE / 'orders.csv').read_text() + (HERE / 'data/prices.json').read_text()\n"
+        "task = Task(name='mine', tools=[look], cases=[Case(question=(HERE / 'questions.csv').read_text())])"
+    )
+
+    def version():
+        return play_version(*find_tasks(str(tmp_path / "mine.py")).values())
+
+    before = version()
+    (tmp_path / edited).write_bytes(text.encode())
+    assert (version() != before) == plays
+
+
 def test_a_task_runs_with_its_own_modules_as_they_are_now(tmp_path):
     counts = [
         load(tmp_path / folder, "LAMPS = 3", f"LAMPS = {lamps}").tools[0]("lamp")

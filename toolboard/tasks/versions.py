@@ -6,7 +6,9 @@ are paired case by case; nor is the grader, as stored episodes are graded again.
 tasks were given later belong to the entrant's prompt revision instead, so that old and new entrants pair.
 """
 
+import hashlib
 import io
+import os
 import tokenize
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +29,8 @@ from toolboard.usercode.versions import object_version, source_of
 EXAMPLES_HASHED = 5
 _NOT_PLAY = ("cases", "examples", "generate", "levels", "grade", "same_call", "read_cases", "description", "aliases")
 _DATA = (".json", ".jsonl", ".txt", ".toml")
+_NAMED_DATA = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".yaml", ".yml", ".toml")
+"""Not the kinds that a tool may keep a log or a database in, or each run would be of a new version."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,11 @@ def remember_source(tasks: dict[str, Task], path: Path) -> None:
     not_play = everything.texts() - play.texts()
     data = {file: read_text(file) for file in files if file.suffix in _DATA}
     played = [text for file, text in data.items() if not any(Path(each).name == file.name for each in not_play)]
+    if not any(map(servers_of, tasks.values())):  # whose config has a version of its own
+        named = sorted(entry.parent / text for text in play.texts() if text.lower().endswith(_NAMED_DATA))
+        known = {file.resolve() for file in data}
+        found = [file for file in named if os.path.isfile(file) and file.resolve() not in known]  # noqa: PTH113  (never raises)
+        played += [hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for file in found]
     whole = [data.get(file) or _without_comments(file) for file in files if file.suffix in (".py", *_DATA)]
     for task in tasks.values():
         grading = fingerprint([_grading_code(task), list(data.values())]) if _grading_code(task) else ""
