@@ -11,7 +11,7 @@ from toolboard.planning.grading import Rescoring
 from toolboard.planning.plan import Plan
 from toolboard.records import Episode
 from toolboard.runs.progress import Progress
-from toolboard.store.folder import RunFolder
+from toolboard.store.folder import FILES, RunFolder
 
 Status = Literal["queued", "loading", "running", "grading", "complete", "incomplete", "stopped", "failed"]
 
@@ -34,11 +34,17 @@ class Job:
         self.sample: tuple[Episode, Request] | None = None
         """An episode that it played, and what the model was first asked in it."""
         self.cancel, self.done = threading.Event(), threading.Event()
+        self._size_at_end = 0
 
     @property
     def preset(self) -> Preset | None:
         """The model that it needs next."""
         return self.plan.grading.judge if self.judging else self.plan.preset if isinstance(self.plan, Plan) else None
+
+    @property
+    def was_overtaken(self) -> bool:
+        """Since it ended, its run has been resumed or extended, here or by another process."""
+        return self.done.is_set() and self._size_of_episodes() > self._size_at_end
 
     def report(self, message: str, status: Status = "loading") -> None:
         if self.cancel.is_set():
@@ -49,4 +55,11 @@ class Job:
     def end(self, status: Status, message: str = "", error: Exception | None = None) -> None:
         self.status, self.message, self.error = status, message, error
         self.progress.close()
+        self._size_at_end = self._size_of_episodes()
         self.done.set()
+
+    def _size_of_episodes(self) -> int:
+        try:
+            return (self.folder.path / FILES[Episode]).stat().st_size if self.folder else 0
+        except OSError:
+            return 0
