@@ -1,13 +1,17 @@
 """Who may do what, tried through the app's own routes with values that its controls would not offer."""
 
 import threading
+import urllib.request
 
 import pytest
 
+from tests.pictures import file_of
 from tests.support import in_turn, play, wait_for
 from tests.ui.routes import call, fetch, file_at, news, uploaded
+from toolboard.records import Image
 from toolboard.ui.access import Access
 from toolboard.ui.launch import Launch
+from toolboard.views.pictures import ROUTE, drawn
 
 ANSWER = in_turn("Final Answer: 1")
 
@@ -113,5 +117,11 @@ def test_nothing_can_be_done_before_signing_in(app):
     guarded = app(ANSWER, auth="ann:word")
     assert fetch(f"{guarded.url}gradio_api/queue/join", b"{}", **{"Content-Type": "application/json"})[0] == 401
     assert fetch(f"{guarded.url}config")[0] == news(guarded)[0] == 401
+    image = guarded.url + ROUTE + "/" + drawn.add(Image.of(file_of("red")))
+    assert fetch(image)[0] == 401
+    browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor())
+    browser.open(f"{guarded.url}login", b"username=ann&password=word").close()
+    with browser.open(image) as answer:
+        assert answer.headers["Content-Type"] == "image/webp"
     assert fetch(f"{guarded.url}login", b"username=ann&password=wrong")[0] == 400
     assert fetch(f"{guarded.url}login", b"username=ann&password=word")[0] == 200

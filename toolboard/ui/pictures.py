@@ -1,8 +1,12 @@
-"""Serves the images that pages show. Only someone who was shown a page has their addresses."""
+"""Serves the images that pages show. Only someone who was shown a page has their addresses.
+
+This comes before Gradio's routes, so it checks the password itself.
+"""
 
 import asyncio
 from functools import lru_cache
 
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -23,6 +27,8 @@ class Pictures:
         folder, _, key = scope.get("path", "").rpartition("/")
         if scope["type"] != "http" or not folder.endswith(f"/{ROUTE}"):
             return await self._app(scope, receive, send)
+        if not await scope["app"].is_authenticated(Request(scope)):
+            return await PlainTextResponse("Sign in first.", 401)(scope, receive, send)
         response = await self._response(key, LARGE if scope["query_string"] == b"large" else SMALL)
         return await response(scope, receive, send)
 
