@@ -33,6 +33,12 @@ def watch(context, faults):
     context.on("console", on_console)
 
 
+def reload(page, faults):
+    """Gradio complains of the requests that a reload cuts short."""
+    page.reload()
+    faults[:] = [each for each in faults if not re.search("signal is aborted|Connection errored out", str(each))]
+
+
 def open_tab(page, name):
     page.get_by_role("tab", name=name, exact=True).click()
 

@@ -63,6 +63,9 @@ def test_an_owner_uploads_a_config_and_ticks_its_tools(page, app, shop, tmp_path
     page.get_by_role("button", name="Run these cases").click()
     expect(page.locator("#status .tb-job.complete")).to_contain_text("1 right")
     assert "dump_orders" not in opened.queue.loads[0].requests[0].messages[0]["content"]
+    open_tab(page, "Tasks")
+    page.locator("#option-mcp input").fill("")
+    expect(page.locator("#mcp-chosen")).to_be_hidden()
     kept = [file for name in ("results", "gradio") for file in (tmp_path / name).rglob("*") if file.is_file()]
     assert [file for file in kept if b"Secret" in file.read_bytes() or b"opensesame" in file.read_bytes()] == []
 

@@ -51,7 +51,7 @@ def test_a_run_s_buttons_act_on_the_run_that_is_shown_and_a_deletion_is_undone(p
     expect(heading).to_contain_text("shipped")
     expect(page.locator("#episodes .tb-item")).to_have_count(2)
     expect(page.locator("#episode-filter input")).to_have_value("All (2)")
-    for name in ("Delete", "Mark wrong", "Rescore"):
+    for name in ("Delete", "Mark wrong", "Rescore", "More cases"):
         expect(page.get_by_role("button", name=name)).to_be_hidden()
 
 
@@ -62,6 +62,8 @@ def test_what_other_screens_take_from_the_run_tab_is_said_and_a_double_click_sta
     page.get_by_role("button", name="Advanced").click()
     page.get_by_label("Cases", exact=True).fill("2")
     page.get_by_label("System prompt").fill("Be brief.\n---\nBe careful.")
+    page.get_by_role("button", name="Test your own function").click()
+    page.get_by_label("Your function or service").fill("app.py:chain")
     open_tab(page, "Tasks")
     page.locator("#question input").fill("How are you?")
     page.locator("#question input").press("Enter")
@@ -73,6 +75,11 @@ def test_what_other_screens_take_from_the_run_tab_is_said_and_a_double_click_sta
 
     open_tab(page, "Your own cases")
     upload(page, "own-cases", tmp_path / "sums.csv")
+    expect(page.locator("#preview")).to_contain_text("in place of the models below")
+    open_tab(page, "Run")
+    page.get_by_label("Your function or service").fill("")
+    open_tab(page, "Tasks")
+    expect(page.locator("#preview")).to_contain_text("2 cases read")
     expect(page.locator("#preview")).to_contain_text('System prompt "Be brief." and "Be careful."; Cases 2')
     page.get_by_role("button", name="Run these cases").dblclick(delay=150)
     expect(page.locator("#status .tb-job.complete")).to_have_count(2)

@@ -4,8 +4,17 @@ from playwright.sync_api import expect
 
 from tests.browsing import open_tab
 from tests.support import in_turn, play
+from toolboard.analysis.decision import decide
+from toolboard.views.plots import plots
 
 LONG = "Meta-Llama-3.1-8B-Instruct-abliterated-continued-pretraining-checkpoint-120000-merged-dpo-v2"
+
+
+def test_the_plots_round_as_the_table_does_and_tell_long_names_apart(add):
+    runs = [add(f"a-model-with-a-name-{kind}-that-is-rather-long", 1, limit=8) for kind in ("one", "two")]
+    drawn = plots(decide(runs).board)
+    assert drawn["tasks"]["data"][0]["text"] == [["12%"], ["12%"]]
+    assert len({each["name"] for each in drawn["difficulty"]["data"]}) == 2
 
 
 def test_long_names_keep_every_column_in_sight_and_a_phone_keeps_its_plots_and_transcripts(page, app, add, tmp_path):

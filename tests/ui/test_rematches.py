@@ -49,6 +49,15 @@ def test_a_target_and_a_sampled_entrant_meet_once_more_on_cases_that_neither_has
     assert ("is a rematch from the Compare tab" in page, "--seed" in page) == (True, False)
 
 
+@pytest.mark.parametrize(("limit", "offered"), [(None, False), (2, True)])
+def test_no_rematch_is_offered_on_an_upload_that_has_no_case_left(tmp_path, limit, offered):
+    (file := tmp_path / "cases.csv").write_text("question,answer\n1?,1\n2?,2\n3?,3")
+    context = Context(scripted_queue(tmp_path / "results", a=in_turn("1"), b=in_turn("2")), Access("owner"), {})
+    context.start([{"model": ["org/a", "org/b"], "cases": context.keep(str(file)), "limit": limit}], "me")
+    rematch = rematch_of(context, compare(*settled(context)))
+    assert (bool(rematch.cases), bool(rematch.note)) == (offered, not offered)
+
+
 def test_a_visitor_s_run_changes_nobody_else_s_board(tmp_path):
     queue = scripted_queue(tmp_path, **{"SmolLM2-135M-Instruct": in_turn("Final Answer: a")})
     options = {"model": "smollm2-135m", "limit": 1}

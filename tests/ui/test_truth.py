@@ -9,17 +9,21 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from tests.browsing import choose, names, open_tab, press, upload
+from tests.browsing import choose, names, open_tab, press, reload, upload
 from tests.server import Loopback
-from tests.support import in_turn, play, position, solver, wait_for
+from tests.support import finish, in_turn, play, position, scripted_queue, solver, wait_for
 from toolboard import registry
 from toolboard.errors import ModelError
+from toolboard.planning.resuming import plan_extension, plan_resume
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.runs.queue import RunQueue
 from toolboard.store.results import Results
+from toolboard.store.run import Run
 from toolboard.tasks.registry import find_tasks
 from toolboard.ui.access import Access
 from toolboard.ui.context import Context
 from toolboard.ui.widgets import friendly
+from toolboard.views.progress import queue_list
 
 MATH = registry["multiverse-math"].cases
 TASK = """
@@ -54,6 +58,22 @@ def test_run_and_runs_count_alike_after_a_server_dies_and_no_stale_row_stays(pag
     expect(page.locator(".tb-job.complete")).to_be_visible()
     shutil.rmtree(run.folder.path)
     expect(page.locator("#status")).to_contain_text("Nothing is running")
+
+
+def test_a_row_goes_when_its_run_goes_on_elsewhere_and_is_named_by_what_sets_it_apart(tmp_path):
+    def dies(messages):
+        raise ModelError("The server has gone.")
+
+    context = Context(scripted_queue(tmp_path, a=dies, b=solver(MATH)), Access("owner"), {})
+    options = {"model": ["org/a", "org/b"], "task": "multiverse-math", "limit": 2, "max_tokens": 99}
+    ended, complete = finish(context.queue, plan_sweep(options))
+    assert context.jobs("me") == [ended, complete]
+    assert "b · multiverse-math · 99 tokens" in queue_list([complete], None)
+    terminal = scripted_queue(tmp_path, a=solver(MATH))
+    finish(terminal, [plan_resume(Run.open(ended.folder))])
+    assert context.jobs("me") == [complete]
+    extended = finish(context.queue, [plan_extension(Run.open(complete.folder), 3)])
+    assert context.jobs("me") == extended
 
 
 def test_an_uploaded_task_and_the_form_outlast_an_edit_and_a_restart(page, app, tmp_path):
@@ -159,7 +179,7 @@ def test_compare_shows_the_trials_that_differ_and_keeps_its_task(page, app, tmp_
     expect(page.locator("#sides")).to_have_count(0)
 
 
-def test_the_board_outlasts_a_bad_limit_and_the_deletion_of_its_cases(page, app, add, tmp_path):
+def test_the_board_outlasts_a_bad_limit_and_the_deletion_of_its_cases(page, faults, app, add, tmp_path):
     generated = play(tmp_path / "results", in_turn(""), "multiverse-math", "ant", split="generated", limit=2)
     add("bee", 20), add("cat", 10)
     opened = app()
@@ -173,6 +193,12 @@ def test_the_board_outlasts_a_bad_limit_and_the_deletion_of_its_cases(page, app,
         page.locator(f"#board-{box} input").fill("")
     choose(page, "board-cases", "generated")
     expect(page.locator('#board th[data-column="multiverse-math"]')).to_contain_text("generated")
+    page.locator("#board-min_score input").fill("0.9")
+    expect(page.locator("#verdict")).to_contain_text("under 90%")
+    reload(page, faults)
+    open_tab(page, "Leaderboard")
+    expect(page.locator('#board th[data-column="multiverse-math"]')).to_contain_text("generated")
+    expect(page.locator("#board-min_score input")).to_have_value("0.9")
     opened.context.results.delete(generated.id)
     expect(page.locator('#board th[data-column="multiverse-math"]')).to_contain_text("classic")
     expect(page.locator("#verdict .tb-verdict")).to_be_visible()

@@ -34,6 +34,8 @@ def test_a_file_of_cases_is_tuned_stopped_and_resumed_by_clicking(page, app, tmp
     expect(page.locator("#status")).to_contain_text("qa · trial")
     press(page, "Stop tuning")
     expect(details).to_contain_text("It has not finished")
+    expect(page.locator(".tb-job.stopped")).to_be_visible()
+    assert (page.locator(".tb-job").count(), page.locator(".tb-resume").count()) == (1, 0)
     go.set()
     page.reload()
     page.get_by_role("button", name="Find the best settings").click()

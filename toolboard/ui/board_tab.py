@@ -16,6 +16,7 @@ from toolboard.errors import InputError
 from toolboard.sharing.export import FORMATS, export
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
+from toolboard.ui.remembering import remember
 from toolboard.ui.sft import TrainingData
 from toolboard.ui.widgets import AS_SENT, download_on_click, view, visitor
 from toolboard.views.leaderboard import EXTRAS, board_table, variants_table
@@ -26,6 +27,7 @@ from toolboard.views.verdict import verdict_panel
 _PLOTS = ("scores", "tasks", "latency", "memory", "speed", "difficulty", "failures", "chunks")
 _GROWING = ("metric", "tasks", "case_sets", "precisions")
 """The options whose choices come from the runs."""
+_FOLDED = ("families", "sizes", "precisions", "strategies")
 _SHARING = tag(
     "p.tb-note",
     "An export holds this board and its verdict. The HTML file works offline, with its plots and transcripts. ",
@@ -36,8 +38,8 @@ _SHARING = tag(
 )
 
 
-def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
-    """`opened` are the events that show this tab. Returns the table, and the tab's timer."""
+def build(context: Context, page: Any, opened: Any, is_first: bool) -> tuple[Any, Any]:
+    """`opened` is the event that shows this tab, unless it `is_first`. Returns the table, and the tab's timer."""
     controls: dict[str, Any] = {}
     offered = _choices(context.board_runs(""))
 
@@ -53,9 +55,9 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
         for name in ("margin", "min_score", "max_memory", "max_latency"):
             add(name)
     verdict, table = view(name="verdict"), view(name="board")
-    with gr.Accordion("More filters", open=False):
+    with gr.Accordion("More filters", open=False) as more:
         with gr.Row():
-            for name in ("families", "sizes", "precisions", "strategies"):
+            for name in _FOLDED:
                 add(name)
         with gr.Row():
             extras = gr.CheckboxGroup(list(EXTRAS), value=list(EXTRAS), label="Columns", scale=3)
@@ -120,7 +122,13 @@ def build(context: Context, opened: list[Any]) -> tuple[Any, Any]:
 
     outputs = [verdict, table, *figures]
     growing = [controls[name] for name in _GROWING]
-    gr.on([timer.tick, *opened], refresh, [marker, *settings], [marker, *growing, *outputs], **AS_SENT)
+    refreshing = refresh, [marker, *settings], [marker, *growing, *outputs]
+    gr.on([timer.tick, opened], *refreshing, **AS_SENT)
+    kept = controls | {"extras": extras, "everyone": everyone}
+    folded = {more: [*_FOLDED, "reference", "extras", "everyone"]}
+    restored = remember(page, "board", kept, folded, lambda: _choices(context.scan()[0]))
+    if is_first:
+        restored.then(*refreshing, **AS_SENT)
     gr.on([each.change for each in settings], draw, settings, outputs, trigger_mode="always_last", **AS_SENT)
     for form, button in zip(FORMATS, buttons, strict=True):
         download_on_click(button, save, [gr.State(form), *options, everyone], f"export_{form}")

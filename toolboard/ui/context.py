@@ -69,6 +69,10 @@ class Context:
         given = {key: task for key, task in self._given.items() if task.name not in replaced}
         return {**self.uploads.tasks, **given, **registry}
 
+    @property
+    def task_names(self) -> list[str]:
+        return [task.name for task in self.tasks.values()]
+
     @cached_property
     def models(self) -> list[tuple[str, str]]:
         """Labels and names. Finding out what fits needs torch, which a read-only board does without."""
@@ -144,8 +148,12 @@ class Context:
         return _contents(run, redact=not self.access.is_owner)
 
     def jobs(self, visitor: str) -> list[Job]:
-        """Playground questions are in no list, and a visitor's own cases are theirs alone."""
+        """Playground questions are in no list, and a visitor's own cases are theirs alone.
+
+        A tuning lists its own trials, so here each makes way for the next job.
+        """
         scored = [job for job in self.queue.jobs if job.plan.scored]
+        scored = [job for job in scored if not (is_trial(job) and job.done.is_set()) or job is scored[-1]]
         latest = {job.folder: job for job in scored}
         shared = [job for job in scored if not _is_outdated(job, latest[job.folder])]
         return [
@@ -255,11 +263,15 @@ class Context:
         return str(folder / source.name)
 
 
+def is_trial(job: Job) -> bool:
+    return isinstance(job.plan, Plan) and job.plan.is_trial
+
+
 def _is_outdated(job: Job, latest: Job) -> bool:
-    """Its run has been deleted, or it ended early and the `latest` job on that run has taken over."""
+    """Its run has been deleted or has grown, or it ended early and the `latest` job on that run has taken over."""
     if not (job.folder and job.done.is_set()):
         return False
-    return not job.folder.path.exists() or (job.status != "complete" and job is not latest)
+    return not job.folder.path.exists() or job.was_overtaken or (job.status != "complete" and job is not latest)
 
 
 @lru_cache(maxsize=8)

@@ -7,13 +7,13 @@ import gradio as gr
 
 from toolboard.planning.depths import DEPTHS, DEPTHS_IN_WORDS, STANDARD, sweeps_at
 from toolboard.planning.settings import several
-from toolboard.records.fields import SETTINGS
+from toolboard.records.fields import SETTINGS, Setting
 from toolboard.text import excerpt
 from toolboard.ui.context import Context
 from toolboard.ui.fields import control_for, is_short, value_of
 from toolboard.ui.quantisations import offer_quantisations
 from toolboard.ui.widgets import model_picker, view
-from toolboard.views.markup import tag
+from toolboard.views.markup import Html, fold, join, tag
 
 _OWN_TARGET = ("target", "name")
 _FIRST_INPUTS = (
@@ -38,7 +38,9 @@ class Form:
             context.models,
             owner,
             elem_id="models",
-            info="Pick from the list, or type a Hub id, a folder or a GGUF file." if owner else None,
+            info="Pick from the list, or type a Hub id, a folder or a GGUF file. A server goes under Advanced."
+            if owner
+            else None,
         )
         if owner:
             offer_quantisations(self.controls["model"])
@@ -85,12 +87,17 @@ def add_controls(names: list[str], context: Context, place: str = "option") -> d
     groups = {group: list(members) for group, members in itertools.groupby(settings, lambda each: each.option.group)}
     for group, members in groups.items():
         shown = {each.name: context.access.is_owner or bool(each.option.visitors) for each in members}
-        if len(groups) > 1:
-            view(tag("h4", group))
+        if len(groups) > 1 and any(shown.values()):
+            view(join(tag("h4", group), _explanations([each for each in members if shown[each.name]])))
         for short, neighbours in itertools.groupby(members, is_short):
             with gr.Row() if short else gr.Column():
                 controls |= {each.name: control_for(each, shown[each.name], place) for each in neighbours}
     return controls
+
+
+def _explanations(settings: list[Setting]) -> Html:
+    lines = (tag("p.tb-caption", tag("b", f"{each.option.label}: "), each.option.help) for each in settings)
+    return fold("What these do", lines)
 
 
 def describe_options(options: dict[str, Any]) -> str:

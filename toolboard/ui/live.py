@@ -18,7 +18,7 @@ from toolboard.planning.resuming import plan_resume
 from toolboard.records import Episode
 from toolboard.runs.jobs import Job
 from toolboard.runs.progress import Key
-from toolboard.ui.context import Context
+from toolboard.ui.context import Context, is_trial
 from toolboard.ui.suggestions import under_job
 from toolboard.ui.widgets import PRESSING, QUIET, friendly, visitor
 from toolboard.views.markup import Html, empty, join, notices, tag
@@ -125,7 +125,9 @@ def _marker(jobs: Jobs, picked: int | None, key: Key | None) -> str:
 
 
 def _can_go_on(job: Job) -> bool:
-    return job.done.is_set() and job.status != "complete" and bool(job.folder) and isinstance(job.plan, Plan)
+    """A trial goes on only with its tuning."""
+    is_run = bool(job.folder) and isinstance(job.plan, Plan) and not is_trial(job)
+    return is_run and job.done.is_set() and job.status != "complete"
 
 
 def _draw(context: Context, jobs: Jobs, own: Jobs, picked: int | None, key: Key | None) -> Html:

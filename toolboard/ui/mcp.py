@@ -27,7 +27,7 @@ _ABOUT = (
     "Give the config file of Claude Desktop, Cursor or VS Code as it is. Listing its tools runs its commands on this "
     f"machine. Where it says {SCRATCH}, each episode gets a new folder of its own."
 )
-_STATES = [("Not read", ""), ("The files that changed", SCRATCH)]
+_STATES = [("Not read", ""), (f"The files that changed in {SCRATCH}", SCRATCH)]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Listed:
 class McpPanel:
     def __init__(self, context: Context) -> None:
         self._context = context
-        with gr.Accordion(_TITLE, open=False, visible=context.access.is_owner, elem_id="own-mcp"):
+        with gr.Accordion(_TITLE, open=False, visible=context.access.is_owner, elem_id="own-mcp") as self.section:
             view(tag("p.tb-caption", _ABOUT))
             with gr.Row(equal_height=True):
                 upload = gr.File(label="Upload a config", height=130, elem_id="mcp-upload")
@@ -65,7 +65,7 @@ class McpPanel:
                     elem_id="mcp-state",
                 )
         listed = gr.State(None)
-        self.inputs = [config, files, tools, state, listed]
+        self.paths, self.inputs = [config, files], [config, files, tools, state, listed]
         offered = [listed, details, choosing, tools, state, answer]
 
         private = {"api_visibility": "private", "show_progress": "minimal"}
@@ -75,6 +75,7 @@ class McpPanel:
         )
         self.changes = [kept.then, listing.then, tools.change, state.change, config.blur, files.blur]
         """Each takes a listener, for when the options may have changed."""
+        config.change(_show_if_listed, [config, listed], [details, choosing], trigger_mode="always_last", **QUIET)
         for event in (listing.then, tools.change, state.change):
             event(self._show_choice, [tools, state, listed], chosen, trigger_mode="always_last", **QUIET)
 
@@ -130,6 +131,13 @@ class McpPanel:
         if listed is None:
             return notices([])
         return choice_details([tool for tool in listed.found.tools if tool.address in set(ticked or ()) - {state}])
+
+
+def _show_if_listed(config: str, listed: _Listed | None) -> list[Any]:
+    """The tools of one config are not shown under another."""
+    if listed is None or listed.config != _path(config):
+        return ["", gr.update(visible=False)]
+    return [survey_details(listed.found), gr.update(visible=bool(listed.found.tools))]
 
 
 def _path_box(name: str, info: str, example: str) -> Any:

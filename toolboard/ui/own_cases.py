@@ -15,8 +15,9 @@ from toolboard.tasks.case_files import headers_of
 from toolboard.ui.context import Context
 from toolboard.ui.form import Form, describe_options
 from toolboard.ui.mcp import McpPanel
+from toolboard.ui.remembering import remember
 from toolboard.ui.uploads import is_zip
-from toolboard.ui.widgets import MAY_REFUSE, friendly, model_picker, view, visitor
+from toolboard.ui.widgets import MAY_REFUSE, QUIET, friendly, model_picker, view, visitor
 from toolboard.views.markup import Html, join, notices
 from toolboard.views.screen_words import in_screen_words
 from toolboard.views.tasks import preview_details
@@ -39,35 +40,37 @@ _ROLES = {
 _LISTS = [("As the file has it", ""), ("Any one is enough", "any"), ("All are needed", "all")]
 
 
-def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> tuple[Any, Any]:
+def build(context: Context, form: Form, page: Any, opened: list[Any]) -> tuple[Any, Any]:
     """Returns the list of tasks, and the event of queueing a run. The form may have changed before any of `opened`."""
     with gr.Row():
-        cases = gr.File(label="Cases: a table, JSON, YAML or a zip", height=130, elem_id="own-cases")
+        cases = gr.File(label="Cases: a table, JSON, YAML or a zip", height=160, elem_id="own-cases")
         images = gr.File(
             label="Images, or a zip (optional)",
             file_count="multiple",
             file_types=[*image_files.SUFFIXES, ".zip"],
-            height=130,
+            height=160,
             elem_id="own-images",
         )
         documents = gr.File(
             label="Documents or scans (optional)",
             file_count="multiple",
             file_types=list(SUFFIXES),
-            height=130,
+            height=160,
             elem_id="own-documents",
         )
         schema = gr.File(
-            label="JSON Schema, for extraction (optional)", file_types=[".json"], height=130, elem_id="own-schema"
+            label="JSON Schema, for extraction (optional)", file_types=[".json"], height=160, elem_id="own-schema"
         )
-    with gr.Accordion(_CHOOSING, open=False, elem_id="own-columns"):
+    with gr.Accordion(_CHOOSING, open=False, elem_id="own-columns") as choosing:
         with gr.Row():
             pickers = [_column_picker(role, label) for role, label in _ROLES.items()]
         lists = gr.Radio(_LISTS, value="", label="In a list of answers", elem_id="own-lists")
     servers = McpPanel(context)
     preview = view(notices([_WELCOME]), "preview")
     with gr.Row(equal_height=True):
-        task = gr.Dropdown(tasks, value="qa", label="Task", info="qa has no tools of its own.")
+        task = gr.Dropdown(
+            context.task_names, value="qa", label="Task", info="qa has no tools of its own.", elem_id="own-task"
+        )
         models = model_picker(
             context.models,
             context.access.is_owner,
@@ -107,23 +110,26 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         chosen, (names, *rest) = values[: len(files)], values[len(files) :]
         if not chosen[1]:
             return notices([_WELCOME])
+        borrowed = Html()
         try:
+            borrowed = _borrowed(form.options(tuple(rest[: len(form.inputs)])))
             options = options_of(names, chosen, rest)
             with context.access.reading():
                 preview = preview_run(options)
         except ToolboardError as error:
-            return notices([_in_screen_words(str(error))], "warning")
-        borrowed = describe_options(form.options(tuple(rest[: len(form.inputs)])))
-        return join(
-            preview_details(preview, [*map(_in_screen_words, preview.warnings)]),
-            notices([f"These settings from the Run tab apply: {borrowed}." if borrowed else None], "warning"),
-        )
+            return join(notices([_in_screen_words(str(error))], "warning"), borrowed)
+        return join(preview_details(preview, [*map(_in_screen_words, preview.warnings)]), borrowed)
+
+    def forget_columns() -> list[Any]:
+        """Another file has other columns."""
+        return ["", *([] for _ in pickers)]
 
     def offer_columns(file: str | None) -> list[Any]:
-        """Another file has other columns, so what was chosen for the last is cleared."""
-        context.access.require_running()
-        headers = headers_of(Path(context.keep_cases(file) if is_zip(file) else file))[:200] if file else []
-        return [gr.update(value=""), *(gr.update(choices=headers, value=[]) for _ in pickers)]
+        headers = []
+        if file:
+            context.access.require_running()
+            headers = headers_of(Path(context.keep_cases(file) if is_zip(file) else file))[:200]
+        return [gr.update(choices=headers) for _ in pickers]
 
     def begin(request: gr.Request, names: list[str], *values: Any) -> None:
         try:
@@ -139,7 +145,15 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
         "trigger_mode": "always_last",
         "show_progress": "hidden",
     }
-    cases.change(friendly(offer_columns), cases, settling, **MAY_REFUSE).then(**redraw, api_visibility="private")
+    kept = {each.elem_id: each for each in (*files, images, models, *settling, *servers.paths)}
+    sections = {
+        section: [each.elem_id for each in held]
+        for section, held in ((choosing, settling), (servers.section, servers.paths))
+    }
+    remember(page, "own-cases", kept, sections, lambda: {task.elem_id: context.task_names})
+    forgotten = gr.on([cases.upload, cases.clear], forget_columns, None, settling, **QUIET)
+    forgotten.then(friendly(offer_columns), cases, pickers, **MAY_REFUSE).then(**redraw, api_visibility="private")
+    gr.on(opened, friendly(offer_columns), cases, pickers, **MAY_REFUSE)  # a reload brings back no choices
     changes = [each.change for each in (task, images, documents, schema, models, *settling)]
     gr.on([*opened, *changes], **redraw, api_visibility="private")
     for event in servers.changes:
@@ -151,10 +165,17 @@ def build(context: Context, form: Form, opened: list[Any], tasks: list[str]) -> 
     return task, start.click(friendly(begin), given, None, api_name="start_own")
 
 
+def _borrowed(options: dict[str, Any]) -> Html:
+    """What the Run tab's `options` do here."""
+    said = describe_options(options)
+    instead = " It is tested in place of the models below." if "target" in options else ""
+    return notices([said and f"These settings from the Run tab apply: {said}.{instead}"], "warning")
+
+
 def _column_picker(role: str, label: str) -> Any:
     # Custom values, so that a path into JSON, such as meta.gold, can be typed.
     return gr.Dropdown(
-        [], value=[], multiselect=True, allow_custom_value=True, label=label, min_width=140, elem_id=f"column-{role}"
+        [], value=[], multiselect=True, allow_custom_value=True, label=label, min_width=200, elem_id=f"column-{role}"
     )
 
 

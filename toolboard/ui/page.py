@@ -29,7 +29,7 @@ def build_page(context: Context) -> Any:
             with gr.Tab("Run", id="run", visible=not read_only) as running:
                 form = run_tab.build(context, page, [running.select])
             with gr.Tab("Leaderboard", id="board") as board:
-                table, board_timer = board_tab.build(context, [board.select, *[page.load] * read_only])
+                table, board_timer = board_tab.build(context, page, board.select, is_first=read_only)
             with gr.Tab("Compare", id="compare") as compare:
                 compare_timer = compare_tab.build(context, [compare.select])
             with gr.Tab("Runs", id="runs") as listing:

@@ -24,7 +24,7 @@ from toolboard.views.screen_words import in_screen_words
 from toolboard.views.transcript import chat_log
 
 _MOST_IMAGES = 4
-_IGNORED = ("model", "limit", "trials", *names_in("User", "Grading"))
+_IGNORED = ("model", "target", "name", "limit", "trials", *names_in("User", "Grading"))
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from toolboard.analysis.comparison import Comparison, compare
 from toolboard.errors import InputError
 from toolboard.planning.rematches import MOST_FRESH_CASES, plan_rematch, rematch_seed, why_no_rematch
+from toolboard.records.image_paths import UPLOADS
 from toolboard.runs.jobs import Job
 from toolboard.store.run import Run
 from toolboard.ui.context import Context
@@ -35,6 +37,8 @@ def rematch_of(context: Context, pair: Comparison) -> Rematch:
             return Rematch()
         failure = next((job.message for job in jobs if job.error), None)
         reason = why_no_rematch(pair.runs)
+        if not reason and any(_has_every_case(context, run) for run in pair.runs):
+            reason = "No case is left that neither has played. To settle it, add new cases, and run both on those."
         return Rematch(note=reason or failure, cases=0 if reason else _cases_for(pair))
     stored.sort(key=lambda run: run.entrant_id != pair.runs[0].entrant_id)
     if len(stored) != 2 or not all(run.complete for run in stored):
@@ -58,6 +62,16 @@ def _stored(pair: Comparison, runs: Sequence[Run]) -> list[Run]:
     """A rematch is known by its seed, which a visitor could type too."""
     kind = rematch_seed(pair.runs), pair.runs[0].column
     return [run for run in runs if (run.info.settings.seed, run.column) == kind and not run.info.by_visitor]
+
+
+def _has_every_case(context: Context, run: Run) -> bool:
+    """As far as can be told without loading anything. An upload never grows, and another file may have."""
+    settings = run.info.settings
+    if settings.cases:
+        is_upload = Path(settings.cases).is_relative_to(context.results.path / UPLOADS)
+        return is_upload and not run.info.held_out and (settings.limit is None or run.case_count < settings.limit)
+    task = context.tasks.get(settings.task)
+    return task is not None and not task.generate and run.case_count >= len(task.cases)
 
 
 def _cases_for(pair: Comparison) -> int:

@@ -62,7 +62,8 @@ def build(context: Context, page: Any, opened: list[Any]) -> Form:
         trigger_mode="always_last",
         **AS_SENT,
     )
-    remember(form, page).then(show_command, form.inputs, command, **AS_SENT)
+    restored = remember(page, "form", form.controls, form.sections, lambda: {"task": form.task_choices()})
+    restored.then(show_command, form.inputs, command, **AS_SENT)
     started = start.click(friendly(begin), form.inputs, api_name="start", show_progress="hidden")
     for queued in (started, resume.click(friendly(go_on), api_name="resume_all", show_progress="hidden")):
         queued.success(None, js=live.FOLLOW_THE_NEWEST)

@@ -26,11 +26,13 @@ from toolboard.ui.fields import value_of
 from toolboard.ui.form import add_controls, options_in
 from toolboard.ui.suggestions import under_run
 from toolboard.ui.widgets import AS_SENT, QUIET, REVEAL, download_on_click, friendly, view, visitor, wanting
-from toolboard.views.markup import empty, join, notices
+from toolboard.views.markup import empty, join, notices, tag
 from toolboard.views.runs import deleted_runs, episode_list, run_details, runs_table, searched_text
 from toolboard.views.transcript import result_of, transcript
 
 ALL = "all"
+_ABOUT_MORE = "Only the new ones are played. A run on classic cases, or on a file, ends with the last of them."
+_ABOUT_MARKS = "A mark changes no score. It shows how often you agree with the grader."
 _CONFIRM = """(id) => {
   const name = document.querySelector('#run-details h3').textContent;
   return confirm(`Delete ${name} (${id})? You can undo this.`) ? id : '';
@@ -67,8 +69,8 @@ def build(context: Context, opened: list[Any]) -> Handles:
             resume = gr.Button("Resume", size="sm", visible=False, variant="primary")
             download = gr.Button("Download", size="sm")
             delete = gr.Button("Delete", size="sm", visible=owner)
-        with gr.Accordion("More cases", open=False, visible=owner):
-            limit = gr.Textbox(label="Cases in all", info="Only the new ones are played.", max_lines=1)
+        with gr.Accordion("More cases", open=False, visible=owner) as extending:
+            limit = gr.Textbox(label="Cases in all", info=_ABOUT_MORE, max_lines=1)
             extend = gr.Button("Extend this run", size="sm")
         with gr.Accordion("Rescore", open=False, visible=owner) as rescoring:
             view(notices(["With no evaluator and no judge, the run's own scorers go over it as they are now."]))
@@ -81,11 +83,13 @@ def build(context: Context, opened: list[Any]) -> Handles:
                 listing = view(name="episodes")
             with gr.Column(scale=5, min_width=340):
                 log = view(name="transcript")
-                with gr.Row(visible=owner) as marking:
-                    marks = {
-                        verdict: gr.Button(label, size="sm")
-                        for verdict, label in ((True, "Mark right"), (False, "Mark wrong"), (None, "Clear mark"))
-                    }
+                with gr.Column(visible=owner) as marking:
+                    with gr.Row():
+                        marks = {
+                            verdict: gr.Button(label, size="sm")
+                            for verdict, label in ((True, "Mark right"), (False, "Mark wrong"), (None, "Clear mark"))
+                        }
+                    view(tag("p.tb-caption", _ABOUT_MARKS))
     key, timer = gr.State(None), gr.Timer(2, active=False)
 
     def is_queued(run: Run) -> bool:
@@ -108,12 +112,16 @@ def build(context: Context, opened: list[Any]) -> Handles:
         if run is None:
             return drawn
         changeable = owner and not run.is_reference
+        episodes = draw_episodes(run, run.id == shown, *of_episodes)
         return {
             **drawn,
             details: join(run_details(run, names[run.entrant_id]), under_run(context, run, visitor(request))),
             resume: gr.update(visible=changeable and run.status == "incomplete" and not is_queued(run)),
-            **{each: gr.update(visible=changeable) for each in (delete, rescoring, marking)},
-            **draw_episodes(run, run.id == shown, *of_episodes),
+            delete: gr.update(visible=changeable),
+            extending: gr.update(visible=changeable and not (run.info.is_rematch or run.info.held_out)),
+            rescoring: gr.update(visible=changeable and run.info.began),
+            marking: gr.update(visible=changeable and episodes[key] is not None),
+            **episodes,
         }
 
     def draw_episodes(run: Run, was_shown: bool, asked: str, wanted: str, shown: object) -> dict[Any, Any]:
@@ -205,6 +213,7 @@ def build(context: Context, opened: list[Any]) -> Handles:
             details,
             resume,
             delete,
+            extending,
             rescoring,
             marking,
             show,

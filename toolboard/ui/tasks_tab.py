@@ -20,12 +20,12 @@ def build(context: Context, form: Form, page: Any, opened: list[Any]) -> Any:
     with gr.Tabs():
         with gr.Tab("Browse and try"), gr.Row():
             with gr.Column(scale=3, min_width=340):
-                task = gr.Dropdown(_names(context), value="multiverse-math", label="Task", elem_id="task")
+                task = gr.Dropdown(context.task_names, value="multiverse-math", label="Task", elem_id="task")
                 details = view(name="task-details")
             with gr.Column(scale=3, min_width=340, visible=runs):
                 playground.build(context, form, task)
         with gr.Tab("Your own cases", visible=runs) as own:
-            own_task, queued = own_cases.build(context, form, [*opened, own.select], _names(context))
+            own_task, queued = own_cases.build(context, form, page, [*opened, own.select])
         with gr.Tab("Your own tools", visible=context.access.is_owner) as tools:
             changes = own_tools.build(context, [tools.select])
     lists = [task, own_task, form.controls["task"]]
@@ -38,7 +38,7 @@ def build(context: Context, form: Form, page: Any, opened: list[Any]) -> Any:
 
     def offer_tasks(browsed: str, own: str, chosen: list[str]) -> list[Any]:
         """A task that has been removed is chosen no longer."""
-        names = _names(context)
+        names = context.task_names
         kept = [name for name in chosen if name in names]
         return [
             gr.update(choices=names, **({} if browsed in names else {"value": task.value})),
@@ -51,7 +51,3 @@ def build(context: Context, form: Form, page: Any, opened: list[Any]) -> Any:
     for change in changes:
         change.then(offer_tasks, lists, lists, **AS_SENT).then(describe, task, details, **AS_SENT)
     return queued
-
-
-def _names(context: Context) -> list[str]:
-    return [task.name for task in context.tasks.values()]

@@ -8,6 +8,7 @@ from typing import Any
 
 from toolboard.analysis.board import Board, Row
 from toolboard.analysis.entrants import PALETTE
+from toolboard.analysis.figures import number
 from toolboard.analysis.intervals import Estimate, estimate
 from toolboard.analysis.metrics import FAILURES, case_values
 from toolboard.analysis.variants import variant_rows
@@ -56,14 +57,15 @@ def _figure(
         "ticks": "",
         "ticklabelstandoff": 5,
     }
-    # The legend is below, where on a phone each entry takes a line.
-    entries = min(len(data), _MOST_LEGEND_LINES) if layout.get("showlegend", len(data) > 1) else 0
+    # The legend is below, where on a phone the entries stand under one another.
+    entries = data[:_MOST_LEGEND_LINES] if layout.get("showlegend", len(data) > 1) else []
+    lines = sum(1 + each["name"].count("<br>") for each in entries)
     return {
         "data": data,
         "layout": {
             "template": {},
             "title": {"text": title, "x": 0.01, "font": {"size": 14}},
-            "height": max(300, 130 + 32 * rows) + 19 * entries,
+            "height": max(300, 130 + 32 * rows) + 19 * lines,
             "margin": {"l": 10, "r": 16, "t": 44, "b": 10},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
@@ -116,7 +118,7 @@ def _series(row: Row, x: list[Any], y: list[Any], mode: str = "markers", **optio
         "mode": mode,
         "x": x,
         "y": y,
-        "name": _text(row.badge.label, 28),
+        "name": _on_two_lines(row.badge.label, 28),
         "marker": {"color": row.badge.colour, "size": 10, "symbol": symbol},
         "line": {"color": row.badge.colour},
         "hovertemplate": f"{_text(row.badge.label)}<br>%{{x}}, %{{y}}<extra></extra>",
@@ -152,15 +154,17 @@ def _scores(board: Board, rows: Sequence[Row]) -> Figure:
 
 
 def _heat_map(board: Board, rows: Sequence[Row]) -> Figure:
-    form = ":.0%" if board.is_share else ":.2f"
     cells = [[row.cells.get(column) for column in board.columns] for row in rows]
+    values = [[cell.estimate.value if cell and cell.estimate else None for cell in line] for line in cells]
     trace = {
         "type": "heatmap",
-        "z": [[cell.estimate.value if cell and cell.estimate else None for cell in line] for line in cells],
+        "z": values,
+        # As the table writes them: Plotly would round 12.5% the other way, and 99.6% to 100%.
+        "text": [["" if value is None else number(value, board.is_share) for value in line] for line in values],
         "colorscale": [[0, "#e4ecfb"], [1, "#5b8def"]],
         "textfont": {"color": "#101828"},
-        "texttemplate": f"%{{z{form}}}",
-        "hovertemplate": f"%{{y}}<br>%{{x}}: %{{z{form}}}<extra></extra>",
+        "texttemplate": "%{text}",
+        "hovertemplate": "%{y}<br>%{x}: %{text}<extra></extra>",
         "hoverongaps": False,
         "showscale": False,
         "xgap": 3,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from toolboard.analysis.entrants import short_name
+from toolboard.planning.plan import Plan
 from toolboard.records.fields import SETTINGS
 from toolboard.runs.jobs import Job
 from toolboard.runs.progress import Key
@@ -33,6 +34,21 @@ def job_name(job: Job) -> str:
     return " · ".join([who, *extras, job.plan.title])
 
 
+def _row_name(job: Job) -> str:
+    """With what else may be all that sets it apart from the next row."""
+    plan, settings = job.plan, job.plan.settings
+    extras = [
+        settings.cases and plan.cases.label,
+        settings.user and f"{short_name(settings.user)} as user",
+        "max_tokens" in settings.given() and f"{settings.max_tokens} tokens",
+        settings.max_steps and f"{settings.max_steps} steps",
+        settings.thinking is not None and f"thinking {SETTINGS['thinking'].write(settings.thinking)}",
+        settings.constrained and "constrained",
+        (plan.is_rematch and "rematch") if isinstance(plan, Plan) else "rescoring",
+    ]
+    return " · ".join([job_name(job), *(each for each in extras if isinstance(each, str))])
+
+
 def status_line(job: Job) -> str:
     left, speed = job.progress.seconds_left, job.progress.tokens_per_second
     facts = [
@@ -48,11 +64,11 @@ def queue_list(
     jobs: Sequence[Job], followed: Job | None, stoppable: Collection[Job] = (), resumable: Collection[Job] = ()
 ) -> Html:
     def line(job: Job) -> Html:
-        progress, unscored = job.progress, job.progress.count("unscored")
+        name, progress, unscored = _row_name(job), job.progress, job.progress.count("unscored")
         shown = pick(
             f"tb-job.{job.status}" + ".chosen" * (job is followed),
             tag("span.tb-status", job.status),
-            tag("span.name", job_name(job)),
+            tag("span.name", name),
             tag(
                 "span.count",
                 f"{progress.count('right')} right · {_scored(job)}/{len(progress.cells)}",
@@ -62,10 +78,10 @@ def queue_list(
             job=job.id,
         )
         stop = job in stoppable and tag(
-            "button.tb-stop", "Stop", type="button", aria_label=f"Stop {job_name(job)}", data_stop=job.id
+            "button.tb-stop", "Stop", type="button", aria_label=f"Stop {name}", data_stop=job.id
         )
         resume = job in resumable and tag(
-            "button.tb-resume", "Resume", type="button", aria_label=f"Go on with {job_name(job)}", data_resume=job.id
+            "button.tb-resume", "Resume", type="button", aria_label=f"Go on with {name}", data_resume=job.id
         )
         return tag("div.tb-queued", shown, stop, resume)
 

@@ -9,6 +9,7 @@ from toolboard.analysis.figures import number
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
 from toolboard.analysis.metrics import case_values, meaning, metric_of, metrics_of
+from toolboard.planning.preview import counted
 from toolboard.records import Episode
 from toolboard.store.folder import DamagedRun, RunFolder
 from toolboard.store.results import DELETED_DAYS
@@ -37,6 +38,7 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
             tag(
                 "td.long",
                 run.info.task,
+                run.info.user and f" with {short_name(run.info.user.model)} as user",
                 run.info.has_other_variant and f" ({run.info.variant_label})",
             ),
             tag("td.long", f"{run.info.case_set}, {len(run.summary.case_ids)}/{run.total}"),
@@ -50,10 +52,10 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
         )
         for run in runs[:MOST_LISTED]
     )
-    more = len(runs) > MOST_LISTED and tag(
-        "p.tb-caption", f"The newest {MOST_LISTED} of {len(runs):,}. Search for the others."
-    )
-    return join(tag("div.tb-short", table("runs", heads, rows)), more)
+    count = f"{len(runs)} runs." if len(runs) > 1 else "1 run."
+    if len(runs) > MOST_LISTED:
+        count = f"The newest {MOST_LISTED} of {len(runs):,}. Search for the others."
+    return join(tag("div.tb-short", table("runs", heads, rows)), tag("p.tb-caption", count))
 
 
 def searched_text(run: Run, names: dict[str, Badge]) -> str:
@@ -62,7 +64,8 @@ def searched_text(run: Run, names: dict[str, Badge]) -> str:
 
 def _tags(run: Run) -> list[str]:
     marked = sum(mark is not None for mark in run.summary.marks)
-    return [each for each in (run.is_reference and "reference", marked and f"{marked} marked") if isinstance(each, str)]
+    tags = [run.is_reference and "reference", run.info.held_out and "held out", marked and f"{marked} marked"]
+    return [each for each in tags if isinstance(each, str)]
 
 
 def deleted_runs(folders: Sequence[RunFolder]) -> Html:
@@ -124,12 +127,18 @@ def run_details(run: Run, badge: Badge) -> Html:
             notices([describe_judge(name, report)], "note" if report.beats_chance else "warning")
             for name, report in info.judges.items()
         ),
-        notices([describe_agreement(run), *map(in_screen_words, info.notes)]),
+        notices([_close_calls(run), describe_agreement(run), *map(in_screen_words, info.notes)]),
         fold(
             "Settings and versions",
             tag("table.tb-facts", (tag("tr", tag("th", key), tag("td", str(value))) for key, value in facts.items())),
         ),
     )
+
+
+def _close_calls(run: Run) -> str | None:
+    if not (count := len(set(run.summary.close_calls))):
+        return None
+    return f"The grader was unsure of {counted(count)}. To check, choose “Close calls” above the episodes."
 
 
 def episode_list(episodes: Sequence[Episode], chosen: Episode | None) -> Html:
@@ -143,7 +152,7 @@ def episode_list(episodes: Sequence[Episode], chosen: Episode | None) -> Html:
             tag(
                 "b",
                 result_of(episode)[1],
-                episode.close_call and " ?",
+                episode.close_call and tag("span.tb-tag", "close call"),
                 episode.mark is not None and tag("span.tb-tag", f"marked {'right' if episode.mark else 'wrong'}"),
             ),
             thumbnail(episode.images),

@@ -17,7 +17,7 @@ _PREVIEWED = 50
 def task_details(task: Task) -> Html:
     tools = [spec_of(tool) for tool in tools_of(task)]
     sources = [
-        task.cases and f"{len(task.cases)} classic cases",
+        task.cases and counted(len(task.cases)).replace(" ", " classic "),
         task.generate and f"any number generated, at {task.levels} levels",
     ]
     return join(
@@ -31,7 +31,7 @@ def task_details(task: Task) -> Html:
         task.schema and fold("Schema", tag("pre", json.dumps(task.schema, indent=1, ensure_ascii=False))),
         tools
         and fold(
-            f"{len(tools)} tools",
+            f"{len(tools)} tools" if len(tools) > 1 else "1 tool",
             tag(
                 "table.tb-facts",
                 (
