@@ -138,7 +138,7 @@ def run_details(run: Run, badge: Badge) -> Html:
 def _close_calls(run: Run) -> str | None:
     if not (count := len(set(run.summary.close_calls))):
         return None
-    return f"The grader was unsure of {counted(count)}. To check, choose “Close calls” above the episodes."
+    return f"The grader was unsure of {counted(count)}. Look for “close call” below, and check those first."
 
 
 def episode_list(episodes: Sequence[Episode], chosen: Episode | None) -> Html:
