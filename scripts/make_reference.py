@@ -1,7 +1,7 @@
 """Makes the runs of the reference board that are missing, or whose task or prompt has changed: `make reference`.
 
 Each run has a process of its own, so that its peak memory is its own. Interrupt it at any time: it resumes. It deletes
-no run, because a shipped id must keep opening. docs/reference-board.md has the method, and says how to make the GGUF file.
+no run, because a shipped id must keep opening. docs/reference-board.md has the method.
 """
 
 import os

@@ -58,6 +58,10 @@ def count_of(parameters: int) -> str:
     return f"{parameters / 1e9:.1f}B" if parameters >= 1e9 else f"{parameters / 1e6:.0f}M"
 
 
+def counted(count: int, noun: str = "case") -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def rate(per_second: float) -> str:
     return f"{per_second:.1f}" if per_second < 10 else f"{per_second:.0f}"
 

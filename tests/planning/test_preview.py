@@ -65,3 +65,18 @@ def test_the_terminal_previews_with_the_run_s_own_flags(options):
         "New York",
         "NYC",
     ]
+
+
+def test_a_state_that_nothing_reads_is_refused_or_with_an_evaluator_warned_of(options):
+    given = options("question,answer,state\nWhich city has the Alamo?,San Antonio,TX")
+    with pytest.raises(InputError, match="no answer could be right"):
+        preview_run(given)
+    assert "no answer could be right" in preview_run(given | {"evaluators": [lambda outputs: True]}).warnings[0]
+    assert preview_run(given | {"columns": ["ignore=state"]}).warnings == []
+
+
+def test_a_reference_that_looks_like_a_list_is_warned_of(options):
+    given = options("question,answer\nCapital of Japan?,Tokyo|Tokio")
+    [warning] = preview_run(given).warnings
+    assert "--lists any" in warning
+    assert preview_run(given | {"lists": "any"}).warnings == []

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from toolboard.records import Retrieval, fingerprint
 from toolboard.store.peers import share_most
 from toolboard.store.run import Run
+from toolboard.text import counted
 
 Cases = frozenset[str]
 
@@ -185,7 +186,7 @@ def _label(candidate: _Candidate) -> str:
         name += ", rematch"
     if run.info.held_out:
         name += ", held out"
-    return f"{name}, {count} cases" if count == run.case_count else f"{name}, {count} shared cases"
+    return f"{name}, {counted(count, 'case' if count == run.case_count else 'shared case')}"
 
 
 @lru_cache(maxsize=1024)

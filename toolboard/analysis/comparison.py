@@ -14,6 +14,7 @@ from toolboard.analysis.ungraded import graded_of
 from toolboard.errors import InputError
 from toolboard.records import Episode
 from toolboard.store.run import Run
+from toolboard.text import counted
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Comparison:
         shared, sizes = self.runs[0].case_count, [(run.whole or run).case_count for run in self.runs]
         if not any(run.whole for run in self.runs):
             return ""
-        return f"They are paired on the {shared} cases that they share, of {sizes[0]} and {sizes[1]}."
+        return f"They are paired on the {counted(shared)} that they share, of {sizes[0]} and {sizes[1]}."
 
     @property
     def caveats(self) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from toolboard.store.run import Run
-from toolboard.text import gigabytes
+from toolboard.text import counted, gigabytes
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ def cost_of(runs: Sequence[Run]) -> Cost:
     summaries = [run.summary for run in runs]
     latencies = sorted(chain.from_iterable(each.latencies for each in summaries))
     waits = [seconds for each in summaries if each.first_token for seconds in [each.first_token] * len(each.latencies)]
-    counted = [each for each in summaries if each.tokens_per_second]
-    tokens, seconds = sum(each.completion_tokens or 0 for each in counted), sum(each.seconds for each in counted)
+    timed = [each for each in summaries if each.tokens_per_second]
+    tokens, seconds = sum(each.completion_tokens or 0 for each in timed), sum(each.seconds for each in timed)
     return Cost(
         latency=_quantile(latencies, 0.5),
         latency_p95=_quantile(latencies, 0.95),
         first_token=statistics.median(waits) if waits else None,
         memory=max(run.summary.memory or run.info.peak_memory or 0 for run in runs) or None,
-        tokens_per_second=tokens / seconds if counted else None,
+        tokens_per_second=tokens / seconds if timed else None,
         measured=sum(each.timed_alone for each in summaries),
         under_load=not all(each.timed_alone for each in summaries),
     )
@@ -58,7 +58,7 @@ def describe_cost(cost: Cost) -> str:
     listed = ", ".join(str(figure) for figure in figures if figure)
     if cost.under_load:
         return f"Under load, as no episode was timed alone: {listed}."
-    episodes = "1 episode" if cost.measured == 1 else f"{cost.measured} episodes"
+    episodes = counted(cost.measured, "episode")
     return f"For one user, from {episodes} timed alone: {listed}."
 
 

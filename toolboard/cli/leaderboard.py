@@ -18,6 +18,7 @@ from toolboard.cli.terminal import (
     show_json,
     show_table,
 )
+from toolboard.text import counted
 
 if TYPE_CHECKING:
     from toolboard.analysis.decision import Decision
@@ -86,7 +87,7 @@ def compare(
     found = comparison.compare(folder.find(first), folder.find(second), metric)
     if as_json:
         return show_json(found.report())
-    show(f"{found.sentence}\n{found.gap.cases} cases, paired; p = {found.gap.p_value:.2g}")
+    show(f"{found.sentence}\n{counted(found.gap.cases)}, paired; p = {found.gap.p_value:.2g}")
     if found.trade_off:
         show(found.trade_off)
     for title, cases in zip(

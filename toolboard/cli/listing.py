@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolboard.cli.terminal import JsonOption, ResultsOption, RunArgument, say, show, show_json, show_table
+from toolboard.text import counted
 
 if TYPE_CHECKING:
     from toolboard.planning.preview import Preview
@@ -134,7 +135,7 @@ def _show_preview(preview: "Preview", as_json: bool) -> None:
 
 
 def _show_cases(cases: Sequence["Case"], as_json: bool, graded: Sequence[str] = ()) -> None:
-    from toolboard.planning.preview import case_columns, counted, shortened
+    from toolboard.planning.preview import case_columns, shortened
 
     if as_json:
         for case in cases:

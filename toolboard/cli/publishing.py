@@ -9,6 +9,7 @@ from toolboard.analysis.query import OPTIONS, Query
 from toolboard.cli.board_options import with_board_options
 from toolboard.cli.terminal import ResultsOption, RunArgument, say, show
 from toolboard.errors import InputError
+from toolboard.text import counted
 
 if TYPE_CHECKING:
     from toolboard.sharing.space import Space
@@ -134,7 +135,9 @@ def _choose(results: Path | None, query: Query, include_own: bool) -> "list[Run]
 
     runs, problems = Results(results).scan()
     chosen, held_back = choose_runs(runs, list(query.runs), include_own)
-    for note in problems + [f"Left out {held_back} runs on your own cases; --include-own adds them."] * bool(held_back):
+    for note in problems + [f"Left out {counted(held_back, 'run')} on your own cases; --include-own adds them."] * bool(
+        held_back
+    ):
         say(note, "yellow")
     return chosen
 

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import textwrap
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -173,7 +174,8 @@ def explain(name: str, error: Exception) -> InputError:
     elif isinstance(error, OSError) and error.errno and error.filename:
         advice = f"could not be saved ({error.strerror}); free some space, or set HF_HOME to another folder"
     else:
-        advice = f"is not downloaded, and the Hub cannot be reached ({describe(error)[:80]}); check your network"
+        cause = textwrap.shorten(describe(error), 80, placeholder="…")
+        advice = f"is not downloaded, and the Hub cannot be reached ({cause}); check your network"
     return InputError(f"{name} {advice}.")
 
 

@@ -1,5 +1,6 @@
 """What a run would do with a file of cases. It is drawn from the run's own plan, so it refuses what the run would."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from toolboard.llm.chat import Message
 from toolboard.planning.mcp import notes_on_servers
 from toolboard.planning.plan import Plan
 from toolboard.planning.settings import make_settings
-from toolboard.planning.subjects import Subject, cases_of
+from toolboard.planning.subjects import Subject, cases_of, unread_state
 from toolboard.planning.sweeps import plan_sweep
 from toolboard.rag.pages import list_pages
 from toolboard.records import Case, ToolCall, as_text
@@ -20,13 +21,14 @@ from toolboard.targets.briefing import brief
 from toolboard.targets.native import conversation
 from toolboard.targets.passages import opening
 from toolboard.tasks.task import Task
-from toolboard.text import excerpt, words
+from toolboard.text import counted, excerpt, words
 
 ANY_MODEL = "any/model"
 """Stands in where the preview is of what any model would be asked."""
 LONG_REFERENCE = 40
 """Words. A longer reference is one good answer of many."""
 
+_BARRED = re.compile(r"[^|\n]{1,80}(?:\|[^|\n]{1,80})+")
 _ROLES = {
     "answers": "other right answers",
     "retrieved": "retrieved context",
@@ -96,6 +98,12 @@ def case_warnings(plan: Plan, documents: str | None = None) -> list[str]:
             f"A reference of over {LONG_REFERENCE} words ({_which(long)}) is one good answer of many, so others may "
             "be marked wrong. A judge suits such cases better."
         )
+    warnings += filter(None, [unread_state(plan.task, plan.settings, cases)])
+    if barred := [case for case in cases if isinstance(case.reference, str) and _BARRED.fullmatch(case.reference)]:
+        warnings.append(
+            f"A reference with | in it ({_which(barred)}) is read as one answer. If it lists several, say so with "
+            "--lists any or --lists all."
+        )
     if _reads_text(plan) and any(case.evidence for case in cases):
         text = _read_documents(plan, []) if documents is None else documents
         quotes = {quote for case in cases for quote in case.evidence}
@@ -133,10 +141,6 @@ def case_columns(cases: Sequence[Case], graded: Sequence[str] = ()) -> dict[str,
         "Graded": list(graded[: len(cases)]),
     }
     return {heading: cells for heading, cells in columns.items() if any(cells)}
-
-
-def counted(cases: int) -> str:
-    return "1 case" if cases == 1 else f"{cases:,} cases"
 
 
 def said(turn: Message) -> str:

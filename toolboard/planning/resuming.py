@@ -21,6 +21,7 @@ from toolboard.store.run import Run
 from toolboard.tasks.registry import find_tasks
 from toolboard.tasks.selection import CaseSet
 from toolboard.tasks.task import Task
+from toolboard.text import counted
 from toolboard.usercode.references import Reference, in_code
 
 
@@ -81,7 +82,7 @@ def plan_extension(run: Run, limit: int) -> Plan:
     if not (new := [case for shown, case in hashes if shown not in run.summary.cases]):
         advice = "there are no more" if len(wanted) < limit else "give a higher limit"
         raise InputError(
-            f"Run {run.id} has {run.case_count} cases already, and a limit of {limit} adds none; {advice}."
+            f"Run {run.id} has {counted(run.case_count)} already, and a limit of {limit} adds none; {advice}."
         )
     cases = replace(plan.cases, cases=[*plan.cases.cases, *_with_free_ids(new, plan.cases.cases)])
     return replace(plan, settings=settings, cases=cases, extends=True)

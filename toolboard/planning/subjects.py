@@ -111,6 +111,18 @@ def cases_of(task: Task, settings: Settings, rows: Sequence[Any] | None = None) 
     return CaseSet(f"data {name}", spread(cases, settings.limit))
 
 
+def unread_state(task: Task, settings: Settings, cases: Sequence[Case]) -> str | None:
+    """A column of US states, say, is taken for the final state, which a model with no environment can never reach."""
+    if task.environment or task.grade or player_of(settings, task.family) in ("target", "log"):
+        return None
+    if case := next((case for case in cases if case.state is not None), None):
+        return (
+            f"Case {case.id} expects a final state, but {task.name} has no environment, so no answer could be right. "
+            "If the column means something else, say so with --column ignore=HEADER."
+        )
+    return None
+
+
 def _unused(cases: CaseSet) -> str:
     if not (cases.reading and cases.reading.ignored):
         return ""

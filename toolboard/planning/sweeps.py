@@ -16,7 +16,7 @@ from toolboard.planning.grading import plan_grading, with_judge_s_key
 from toolboard.planning.plan import Plan
 from toolboard.planning.sampling import without_idle_values
 from toolboard.planning.settings import RETRIEVAL, make_settings, several
-from toolboard.planning.subjects import Subject, cases_of
+from toolboard.planning.subjects import Subject, cases_of, unread_state
 from toolboard.records import LOG, Case, Image
 from toolboard.records.fields import SETTINGS
 from toolboard.records.images import images_in
@@ -56,6 +56,8 @@ def plan_sweep(options: Mapping[str, Any]) -> list[Plan]:
             subject = Subject.of(tasks[reference], settings)
             prepared[about] = subject, subject.check(cases_of(subject.task, settings, rows), bool(grading))
             check_conversations(subject.task, settings, prepared[about][1].cases)
+            if not grading and (problem := unread_state(subject.task, settings, prepared[about][1].cases)):
+                raise InputError(problem)
         # Without what only a task sees, so that a user's file is run once for all tasks.
         key = settings.model_copy(update={"task": "", **dict.fromkeys(() if settings.target else RETRIEVAL)})
         if (who := (key, settings.examples and reference)) not in entrants:  # examples are read by the task's schema

@@ -22,6 +22,7 @@ from toolboard.scoring.judge import Criterion, Judge, images_of, material_of
 from toolboard.store.folder import RunFolder
 from toolboard.store.regrading import correct_keys, regrade
 from toolboard.store.results import Results
+from toolboard.text import counted
 from toolboard.threads import side_by_side
 
 Report = Callable[[str], None]
@@ -64,7 +65,7 @@ def apply_evaluators(folder: RunFolder, evaluators: Sequence[Evaluator], report:
             failed = _go_over(folder, scorer, evaluator, 1, report, cancel)
         if failed:
             cause = failed[0].explanations[evaluator.name]
-            warnings.append(f"{evaluator.name} left {len(failed)} episodes ungraded. {cause}")
+            warnings.append(f"{evaluator.name} left {counted(len(failed), 'episode')} ungraded. {cause}")
     return warnings
 
 

@@ -7,7 +7,7 @@ from toolboard.analysis.comparison import Comparison, first_difference
 from toolboard.analysis.figures import number
 from toolboard.records import Case, Episode
 from toolboard.runs.jobs import Job
-from toolboard.text import excerpt
+from toolboard.text import counted, excerpt
 from toolboard.views.markup import Html, join, pick, tag
 from toolboard.views.pictures import thumbnail
 from toolboard.views.progress import job_name, progress_bar, status_line
@@ -51,7 +51,7 @@ def _finding(comparison: Comparison, is_corrected: bool = False) -> Html:
         comparison.trade_off and tag("p", comparison.trade_off),
         tag(
             "small",
-            f"{comparison.gap.cases} cases, paired · p = {comparison.gap.p_value:.2g}",
+            f"{counted(comparison.gap.cases)}, paired · p = {comparison.gap.p_value:.2g}",
             is_corrected and ", corrected for the number of comparisons",
         ),
     )

@@ -9,7 +9,7 @@ from toolboard.analysis.figures import number, seconds, size_on_disk
 from toolboard.analysis.intervals import Estimate, estimate
 from toolboard.analysis.metrics import HARM, case_values, meaning
 from toolboard.analysis.variants import variant_rows
-from toolboard.text import count_of, gigabytes, rate
+from toolboard.text import count_of, counted, gigabytes, rate
 from toolboard.views.markup import Html, empty, entrant, head, join, notices, pick, score, table, tag
 
 ADDED = "Evaluators and judges"
@@ -169,11 +169,11 @@ def _added(board: Board, extras: Collection[str]) -> dict[str, bool]:
 
 def _cases_of(column: str, group: CaseGroup) -> str:
     """Without a file's name, which the heading has already, and with no line break after the count."""
-    return group.description.removeprefix(f"{column.partition(': ')[2]}, ").replace(" cases", "\N{NO-BREAK SPACE}cases")
+    return group.description.removeprefix(f"{column.partition(': ')[2]}, ").replace(" case", "\N{NO-BREAK SPACE}case")
 
 
 def _row(board: Board, row: Row, place: int, extras: Collection[str]) -> Html:
-    how = f"{row.cost.measured} episodes timed alone"
+    how = f"{counted(row.cost.measured, 'episode')} timed alone"
     if row.cost.under_load:
         how = f"under load, {'/'.join(sorted({str(run.info.concurrency) for run in row.runs}))} side by side"
 

@@ -9,12 +9,11 @@ from toolboard.analysis.figures import number
 from toolboard.analysis.intervals import estimate
 from toolboard.analysis.judges import describe_agreement, describe_judge, judge_warning
 from toolboard.analysis.metrics import case_values, meaning, metric_of, metrics_of
-from toolboard.planning.preview import counted
 from toolboard.records import Episode
 from toolboard.store.folder import DamagedRun, RunFolder
 from toolboard.store.results import DELETED_DAYS
 from toolboard.store.run import Run
-from toolboard.text import duration, excerpt
+from toolboard.text import counted, duration, excerpt
 from toolboard.views.markup import Html, empty, entrant, fold, head, join, notices, pick, score, table, tag
 from toolboard.views.pictures import thumbnail
 from toolboard.views.screen_words import in_screen_words
@@ -52,7 +51,7 @@ def runs_table(runs: Sequence[Run], names: dict[str, Badge], chosen: str | None)
         )
         for run in runs[:MOST_LISTED]
     )
-    count = f"{len(runs)} runs." if len(runs) > 1 else "1 run."
+    count = f"{counted(len(runs), 'run')}."
     if len(runs) > MOST_LISTED:
         count = f"The newest {MOST_LISTED} of {len(runs):,}. Search for the others."
     return join(tag("div.tb-short", table("runs", heads, rows)), tag("p.tb-caption", count))
@@ -91,7 +90,7 @@ def run_details(run: Run, badge: Badge) -> Html:
     tiles = []
     for name in metrics_of(run):
         values, share = list(case_values(run, name).values()), metric_of(name, [run]).is_share
-        graded = len(values) < len(set(run.summary.case_ids)) and tag("em", f"on {len(values)} cases")
+        graded = len(values) < len(set(run.summary.case_ids)) and tag("em", f"on {counted(len(values))}")
         tiles.append(
             tag(
                 "div.tb-tile",

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Sequence
 
-from toolboard.planning.preview import Preview, case_columns, counted, said, shortened
+from toolboard.planning.preview import Preview, case_columns, said, shortened
 from toolboard.records import Case
 from toolboard.tasks.environment import spec_of
 from toolboard.tasks.task import Task
 from toolboard.tasks.toolbox import tools_of
+from toolboard.text import counted
 from toolboard.views.markup import Html, fold, join, notices, tag
 from toolboard.views.pictures import pictures
 
@@ -17,7 +18,7 @@ _PREVIEWED = 50
 def task_details(task: Task) -> Html:
     tools = [spec_of(tool) for tool in tools_of(task)]
     sources = [
-        task.cases and counted(len(task.cases)).replace(" ", " classic "),
+        task.cases and counted(len(task.cases), "classic case"),
         task.generate and f"any number generated, at {task.levels} levels",
     ]
     return join(
