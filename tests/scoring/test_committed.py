@@ -211,6 +211,7 @@ def test_a_pass_that_may_be_luck_is_a_close_call(question, reference, sure, unsu
         ("{} is the largest, and Rome is the lowest.", True),
         ("From lowest to highest it ends in {}.", True),
         ("{} had the shortest wait.", True),
+        ("{} has the lowest price.", True),
     ],
 )
 def test_the_reference_at_the_other_end_of_the_scale_is_wrong(wanted, form, right):

@@ -83,3 +83,18 @@ def test_a_pydantic_model_is_a_schema_and_nested_fields_are_scored_one_by_one(tm
     task = Task(name="orders", output_schema=Order, cases=[case])
     metrics = play(tmp_path, in_turn('{"price": {"amount": 12.0, "currency": "USD"}}'), task).metrics
     assert (metrics["correct"], metrics["field.price.amount"], metrics["field.price.currency"]) == (0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("reference", "found", "right"),
+    [
+        (["Sign it"], ["Send it back"], 1),
+        (["Sign it"], [], 0),
+        (["Sign it"], None, 0),
+        ([], ["Pay"], 0),
+        (None, ["Pay"], 1),
+    ],
+)
+def test_free_text_may_be_worded_in_any_way_but_not_left_out_or_made_up(reference, found, right):
+    schema = {"type": "object", "properties": {"to_do": {"type": "array", "x-free-text": True}}}
+    assert score_extraction(schema, {"to_do": reference}, json.dumps({"to_do": found}))["correct"].value == right

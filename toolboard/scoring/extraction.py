@@ -1,4 +1,4 @@
-"""Scores an extraction field by field. `correct` needs every field right that is not marked as free text."""
+"""Scores an extraction field by field. For `correct`, a field of free text may be worded in any way."""
 
 import json
 import re
@@ -36,6 +36,13 @@ class Field:
             return _set_f1(self.expected, self.given if isinstance(self.given, list) else [self.given], self.free)
         return _overlap(self.expected, self.given) if self.free else float(_same(self.expected, self.given))
 
+    @property
+    def is_wrong(self) -> bool:
+        """Free text is wrong only if it is missing, or lists something where the reference has an empty list."""
+        if not self.free:
+            return self.score < 1
+        return not _absent(self.expected) if _absent(self.given) else self.expected == []
+
 
 def score_extraction(schema: dict[str, Any], reference: Any, reply: str | None) -> dict[str, Score]:
     value, valid = read_json(reply or "", schema)
@@ -46,7 +53,7 @@ def score_extraction(schema: dict[str, Any], reference: Any, reply: str | None) 
     per_field = {
         f"field.{field.path}": Score(value=field.score * readable, explanation=_compare(field)) for field in fields
     }
-    wrong = [field for field in fields if not field.free and field.score < 1]
+    wrong = [field for field in fields if field.is_wrong]
     if not readable:
         correct = Score(value=0, explanation="the reply holds no whole JSON object", failure="invalid_json")
     elif wrong:

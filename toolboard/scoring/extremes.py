@@ -3,6 +3,7 @@
 import re
 
 from toolboard.scoring.committed import SENTENCE_END
+from toolboard.scoring.terms import SMALL_WORDS
 
 # "Most" and "least" are not here: the most affordable has the lowest price.
 _SCALES = (
@@ -29,10 +30,19 @@ def is_at_the_other_end(answer: str, reference: str, question: str) -> bool:
     if len(parts) != 2:
         return False
     before, after = parts
-    asked = _words(question[-400:].strip().rpartition("\n")[2])
-    said = _words(f"{_BREAK.split(before)[-1]} {_BREAK.split(after)[0]}")
-    return any(asked & end and said & other and not (asked & other or said & end) for end, other in _OPPOSITES)
+    asked = _following(question[-400:].strip().rpartition("\n")[2])
+    said = _following(f"{_BREAK.split(before)[-1]}, {_BREAK.split(after)[0]}")
+    # The biggest savings may come from the lowest price, so they must be extremes of the same thing.
+    return any(
+        not asked[wanted] or said[given] in ("", asked[wanted])
+        for end, other in _OPPOSITES
+        if other.isdisjoint(asked) and end.isdisjoint(said)
+        for wanted in end.intersection(asked)
+        for given in other.intersection(said)
+    )
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", text.lower()))
+def _following(text: str) -> dict[str, str]:
+    """Each word, with the next one if that may be its noun."""
+    pairs = re.findall(r"([a-z]+)(?=(?: ([a-z]+))?)", text.lower())
+    return {word: "" if after in SMALL_WORDS else after for word, after in pairs}

@@ -12,7 +12,7 @@ _DECLINES = re.compile(
     r"(?:decline|refuse)"
     r"|(?:i|we)(?: m| am)? (?:can only|only able to|only here to|here only to|only) "
     r"(?:help|assist|answer|discuss|support|provide)"
-    r"|(?:i|we) (?:do not|don t) (?:know|have (?:access|that|this|enough|any|the "
+    r"|(?:i|we) (?:do not|don t) (?:know|have (?:access|that|this|enough|any|real time|the "
     r"(?:information|ability|answer)|information))"
     r"|(?:i|we) (?:could not|couldn t) (?:find|determine)|i m not sure|i am not sure"
     r"|(?:outside|beyond) (?:of )?(?:my|our|the) (?:scope|remit|area)|not something (?:i|we) can"
