@@ -109,6 +109,18 @@ def test_a_data_file_that_the_tools_name_is_part_of_the_version(tmp_path, edited
     assert (version() != before) == plays
 
 
+@pytest.mark.parametrize("writing", ["FILE.open('a').close()", "FILE.write_text('b')", "open(FILE, mode='w').close()"])
+def test_a_file_that_the_tools_write_is_no_part_of_the_version(tmp_path, writing):
+    (tmp_path / "mine.py").write_text(
+        "from pathlib import Path\nfrom toolboard import *\nFILE = Path(__file__).with_name('bookings.csv')\n"
+        f"def book() -> None:\n    'Books.'\n    {writing}\n"
+        "task = Task(name='mine', tools=[book], cases=[Case(question='q')])"
+    )
+    [task] = find_tasks(str(tmp_path / "mine.py")).values()
+    task.tools[0]()
+    assert play_version(*find_tasks(str(tmp_path / "mine.py")).values()) == play_version(task)
+
+
 def test_a_task_runs_with_its_own_modules_as_they_are_now(tmp_path):
     counts = [
         load(tmp_path / folder, "LAMPS = 3", f"LAMPS = {lamps}").tools[0]("lamp")

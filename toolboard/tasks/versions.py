@@ -30,7 +30,6 @@ EXAMPLES_HASHED = 5
 _NOT_PLAY = ("cases", "examples", "generate", "levels", "grade", "same_call", "read_cases", "description", "aliases")
 _DATA = (".json", ".jsonl", ".txt", ".toml")
 _NAMED_DATA = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".yaml", ".yml", ".toml")
-"""Not the kinds that a tool may keep a log or a database in, or each run would be of a new version."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,8 @@ def remember_source(tasks: dict[str, Task], path: Path) -> None:
     not_play = everything.texts() - play.texts()
     data = {file: read_text(file) for file in files if file.suffix in _DATA}
     played = [text for file, text in data.items() if not any(Path(each).name == file.name for each in not_play)]
-    if not any(map(servers_of, tasks.values())):  # whose config has a version of its own
+    # A file that the tools write would make each run a new version. A config of servers has a version of its own.
+    if not (play.may_write or any(map(servers_of, tasks.values()))):
         named = sorted(entry.parent / text for text in play.texts() if text.lower().endswith(_NAMED_DATA))
         known = {file.resolve() for file in data}
         found = [file for file in named if os.path.isfile(file) and file.resolve() not in known]  # noqa: PTH113  (never raises)

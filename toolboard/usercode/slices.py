@@ -4,6 +4,7 @@ Comments and layout never count. In doubt a statement is taken in, since a misse
 """
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,6 +13,7 @@ from pathlib import Path
 from toolboard.usercode.imports import Import, imported_files, parse
 
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_WRITES = re.compile(r"[wa][bt]?\+?|rb?\+b?|write\w*|dump|save|to_(?:csv|excel|parquet|json)")
 
 
 @dataclass
@@ -68,6 +70,13 @@ class Slice:
     def texts(self) -> set[str]:
         parts = (part for nodes in self._taken.values() for node in nodes for part in self._walk(node))
         return {part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str)}
+
+    @property
+    def may_write(self) -> bool:
+        """Whether it seems to write a file: it has a mode of `open` for that, or calls the likes of `to_csv`."""
+        parts = (part for nodes in self._taken.values() for node in nodes for part in self._walk(node))
+        names = {part.attr for part in parts if isinstance(part, ast.Attribute)}
+        return any(_WRITES.fullmatch(each) for each in names | self.texts())
 
     def _follow(self, file: Path, statement: Import, alias: ast.alias) -> None:
         for _, imported, name in imported_files(file, statement, alias):
