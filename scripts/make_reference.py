@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,21 +51,21 @@ def is_current(run: Run) -> bool:
     return has_current_task(run) and run.info.newest_prompt_revision == PROMPT_REVISION
 
 
-def find(folder: Path, settings: dict[str, Any]) -> Run | None:
+def find(runs: Iterable[Run], settings: dict[str, Any]) -> Run | None:
     def anywhere(given: dict[str, Any]) -> dict[str, Any]:
         return given | {"model": Path(given["model"]).name}
 
-    alike = (run for run in Results(folder).scan()[0] if anywhere(run.info.settings.given()) == anywhere(settings))
+    alike = (run for run in runs if anywhere(run.info.settings.given()) == anywhere(settings))
     return next(filter(is_current, alike), None)
 
 
 def make(settings: dict[str, Any]) -> None:
-    if find(REFERENCE, settings):
+    if find(Results(REFERENCE).scan()[0], settings):
         return
-    begun = find(UNFINISHED, settings)
+    begun = find(Results(UNFINISHED).scan()[0], settings)
     arguments = ["resume", begun.id] if begun else shlex.split(command_line(settings))[1:]
     subprocess.run([sys.executable, "-m", "toolboard", *arguments, "--results", UNFINISHED], check=True)
-    done = find(UNFINISHED, settings)
+    done = find(Results(UNFINISHED).scan()[0], settings)
     assert done
     copy_run(done, REFERENCE)
     shutil.rmtree(done.folder.path)

@@ -51,7 +51,7 @@ def test_a_wheel_built_from_the_sdist_runs_a_real_model_in_the_app(clone, tmp_pa
     with serving([install(wheel, tmp_path / "env"), "ui"], cwd=empty, env={"TOOLBOARD_RESULTS": ""}) as url:
         page.goto(url)
         open_tab(page, "Leaderboard")
-        expect(names(page).first).to_have_text("SmolLM2-1.7B")
+        expect(names(page).first).to_contain_text("SmolLM3-3B")
         open_tab(page, "Run")
         choose(page, "models", "smollm2-135m", clear=True)
         choose(page, "tasks", "report-qa", clear=True)
@@ -68,4 +68,4 @@ def test_an_install_from_git_runs_a_real_model_from_the_terminal(clone, tmp_path
     line = "run -m smollm2-135m -t multiverse-math --limit 1 --json"
     assert json.loads(run(program, *line.split(), **options))["status"] == "complete"
     assert run(program, "tasks", "--json", **options) == run(sys.executable, "-m", "toolboard", "tasks", "--json")
-    assert "SmolLM2-1.7B" in run(program, "board", **options)
+    assert "SmolLM3-3B" in run(program, "board", **options)

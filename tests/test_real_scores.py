@@ -21,7 +21,8 @@ def what_happened(episode):
 
 def test_the_smallest_model_plays_and_scores_as_in_its_reference_run(tmp_path):
     runs, _ = Results(ROOT / "results" / "reference").scan()
-    [shipped] = [run for run in runs if (run.report()["model"], run.report()["task"]) == (TINY, "multiverse-math")]
+    classic = [run for run in runs if (run.info.task, run.info.case_set) == ("multiverse-math", "classic")]
+    [shipped] = [run for run in classic if run.info.entrant.model == TINY]
     expected = {episode.case_id: what_happened(episode) for episode in shipped.episodes()}
     task = toolboard.registry["multiverse-math"]
     short = [case for case in task.cases if case.id in ("2", "8", "11", "20")]

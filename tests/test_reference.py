@@ -1,28 +1,58 @@
+import re
 from threading import Event
 
 import pytest
 
-from scripts.make_reference import REFERENCE, has_current_task, is_current, wanted
-from tests.support import in_turn, play
+from scripts.make_reference import REFERENCE, TASKS, find, has_current_task, is_current, wanted
+from tests.support import ROOT
 from toolboard import registry
+from toolboard.analysis.board import build_board
 from toolboard.analysis.entrants import badges
+from toolboard.analysis.figures import number
+from toolboard.planning.depths import sweeps_at
 from toolboard.planning.resuming import InCode, plan_again
+from toolboard.planning.sweeps import plan_sweep
 from toolboard.records import fingerprint
 from toolboard.scoring.grading import graded, scorer_of
 from toolboard.scoring.task_scorer import SCORING_REVISION
 from toolboard.store.results import Results
 from toolboard.targets.briefing import brief
+from toolboard.views.leaderboard import rank_text
 
 RUNS, PROBLEMS = Results(REFERENCE).scan()
 
 
 def test_every_reference_run_is_there_and_they_stay_small():
     assert PROBLEMS == []
-    assert sorted(sorted(run.info.settings.given().items()) for run in RUNS) == sorted(
-        sorted(each.items()) for each in wanted()
-    )
-    assert sum(file.stat().st_size for file in REFERENCE.glob("*/[!.]*")) < 5e6
-    assert len({(run.info.task, run.info.cases_hash) for run in RUNS}) == len({run.info.task for run in RUNS})
+    assert [settings for settings in wanted() if not find(RUNS, settings)] == []
+    assert sum(file.stat().st_size for file in REFERENCE.glob("*/[!.]*")) < 15e6
+
+
+def test_the_runs_of_the_first_release_keep_their_ids():
+    first = sorted(run.id for run in RUNS if run.folder.info().format_version == 1)
+    assert (len(first), fingerprint(first)) == (25, "de2a09aef8b2")
+
+
+def test_the_board_opens_with_six_entrants_ranked_on_five_tasks_that_each_spread_them():
+    board = build_board(RUNS)
+    assert (len(board.rows), len(board.ranked), sorted(board.columns)) == (6, 6, sorted(TASKS))
+    for task in TASKS:
+        scores = [row.cells[task].estimate.value for row in board.rows]
+        assert max(scores) - min(scores) >= 0.15, task
+
+
+def test_the_manual_gives_the_board_as_it_is():
+    board, page = build_board(RUNS), (ROOT / "docs/reference-board.md").read_text(encoding="utf-8")
+    for row in board.rows:
+        scores = " | ".join(number(row.cells[task].estimate.value, True) for task in TASKS)
+        overall = f"**{number(row.overall.value, True)}**"
+        assert re.search(rf"\| {rank_text(row)} \|.*{re.escape(overall)}.*\| {scores} \|", page)
+
+
+def test_the_app_s_reference_depth_plays_the_board_s_cases():
+    sweeps = sweeps_at("Reference", {name: registry[name] for name in TASKS}, {"model": ["org/mine"]})
+    planned = {plan.task.name: plan.cases.hash for sweep in sweeps for plan in plan_sweep(sweep)}
+    assert planned == {name: cell.run.info.cases_hash for name, cell in build_board(RUNS).rows[0].cells.items()}
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: run.id)
@@ -34,7 +64,7 @@ def test_a_reference_run_matches_its_task_and_today_s_grader(run):
     assert [(each.key, each.output) for each in stored] == [(each.key, each.output) for each in run.episodes()]
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda run: run.id)
+@pytest.mark.parametrize("run", [run for run in RUNS if not run.info.entrant.quantisation], ids=lambda run: run.id)
 def test_a_reference_run_that_goes_on_is_shown_the_examples_that_it_began_with(run):
     plan, episode = plan_again(run, InCode()), run.episodes()[0]
     entrant = plan.describe().entrant
@@ -43,10 +73,9 @@ def test_a_reference_run_that_goes_on_is_shown_the_examples_that_it_began_with(r
         assert all(text in episode.prompts[0] for text in (example.question, example.answer, *example.thoughts))
 
 
-def test_beside_a_new_run_those_with_the_earlier_prompt_say_so(tmp_path):
-    new = play(tmp_path, in_turn("Final Answer: 1"), "typewriter-1", limit=1)
+def test_beside_new_runs_those_with_the_earlier_prompt_say_so():
     outdated = {run.entrant_id for run in RUNS if not is_current(run)}
-    for runs, labelled in ((RUNS, set()), ([*RUNS, new], outdated)):
+    for runs, labelled in (([run for run in RUNS if run.entrant_id in outdated], set()), (RUNS, outdated)):
         assert {key for key, badge in badges(runs).items() if "earlier prompt" in badge.label} == labelled
 
 
@@ -59,7 +88,7 @@ def test_a_change_in_any_reference_score_comes_with_a_new_scoring_revision():
         for played in run.folder.episodes(as_stored=True)
         for episode in [graded(scorer_of(registry[run.info.task], "rules"), cases[played.case_id], played)]
     ]
-    assert (SCORING_REVISION, fingerprint(grades)) == (10, "5934bd365e9c")
+    assert (SCORING_REVISION, fingerprint(grades)) == (10, "326ac8a1aa90")
 
 
 def test_only_the_default_folder_shows_them(tmp_path, monkeypatch):
