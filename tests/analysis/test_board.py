@@ -101,6 +101,8 @@ def test_the_user_s_cases_are_shown_and_not_the_reference_board_s_other_ones(tmp
     assert board().rows[1].cells["typewriter-1"].run.id == mine.id
     assert "played other cases are not shown" in board_table(board())
     assert [row.badge.label for row in board(case_sets=[group_key(shipped[0])]).ranked] == ["large", "small"]
+    more = add("small", split="generated", seed=1, limit=5)
+    assert [row.cells["typewriter-1"].run.id for row in board().rows] == [more.id]
 
 
 def test_an_entrant_is_named_by_what_sets_it_apart_and_can_be_filtered_by_it(add, board):

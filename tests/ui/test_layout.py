@@ -1,9 +1,11 @@
 """Long names at 1280 px, and a phone at 390 px."""
 
+import shutil
+
 from playwright.sync_api import expect
 
 from tests.browsing import open_tab
-from tests.support import in_turn, play
+from tests.support import ROOT, in_turn, play
 from toolboard.analysis.decision import decide
 from toolboard.views.plots import plots
 
@@ -39,3 +41,15 @@ def test_long_names_keep_every_column_in_sight_and_a_phone_keeps_its_plots_and_t
         assert float(area.get_attribute("height")) > 120, plot
     page.locator("#board .tb-link").first.click()
     expect(page.locator("#transcript .question")).to_be_in_viewport()
+
+
+def test_the_reference_board_fits_and_compare_opens_on_all_that_two_entrants_share(page, app, tmp_path):
+    shutil.copytree(ROOT / "results" / "reference", tmp_path / "results" / "reference")
+    page.goto(app().url)
+    open_tab(page, "Leaderboard")
+    expect(page.locator("#board tbody tr")).to_have_count(6)
+    assert page.locator("#board .tb-scroll").evaluate("box => box.scrollWidth - box.clientWidth") == 0
+    expect(page.locator("#verdict")).to_contain_text("5 reference entrants that played other cases")
+    expect(page.locator("#plot-failures .legendtext")).to_have_count(9)
+    open_tab(page, "Compare")
+    expect(page.locator("#compare-verdict")).to_contain_text("24 cases, paired")

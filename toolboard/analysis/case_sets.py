@@ -97,7 +97,7 @@ def case_groups(runs: Sequence[Run]) -> dict[str, list[CaseGroup]]:
 
 def _groups(runs: list[Run]) -> list[CaseGroup]:
     """First those of the newest version; then the file as it is now; then no quick look at cases that were run in
-    full; then the most entrants, and the most cases.
+    full; then the most of the user's entrants, and the most cases. Where the user has none, the most entrants.
 
     Cases that only reference runs have come after the user's own, unless the user has only had a quick look at those
     same cases, with entrants that the reference runs have too.
@@ -129,9 +129,11 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
             fullest[_origin(each.source)] = max(fullest[_origin(each.source)], each.size)
 
     def merit(entry: tuple[_Candidate, list[Run], int, bool]) -> tuple[object, ...]:
-        each, _, entrants, counts = entry
+        each, holders, entrants, counts = entry
+        mine = {run.entrant_id for run in holders if run.played} & {entrant for entrant, _ in own}
         is_full = each.size >= fullest[_origin(each.source)]
-        return counts, each.source.version == newest.version, each.is_current, is_full, entrants, len(each.cases)
+        reach = len(mine) if own else entrants, len(each.cases), entrants
+        return counts, each.source.version == newest.version, each.is_current, is_full, reach
 
     best: dict[str, tuple[_Candidate, list[Run]]] = {}
     for each, holders, *_ in sorted(found, key=merit, reverse=True):

@@ -126,7 +126,7 @@ def build(context: Context, page: Any, opened: Any, is_first: bool) -> tuple[Any
     gr.on([timer.tick, opened], *refreshing, **AS_SENT)
     kept = controls | {"extras": extras, "everyone": everyone}
     folded = {more: [*_FOLDED, "reference", "extras", "everyone"]}
-    restored = remember(page, "board", kept, folded, lambda: _choices(context.scan()[0]))
+    restored = remember(page, "board", kept, folded, lambda: _choices(context.board_runs("")))
     if is_first:
         restored.then(*refreshing, **AS_SENT)
     gr.on([each.change for each in settings], draw, settings, outputs, trigger_mode="always_last", **AS_SENT)

@@ -46,6 +46,13 @@ def build(context: Context, opened: list[Any]) -> Any:
         """The sets of cases that all of them have completed, newest first. A rematch shows under what it settles."""
         groups = [group for each in case_groups(context.scan()[0] if runs is None else runs).values() for group in each]
         groups = [group for group in groups if all((run := group.run_of(each)) and run.played for each in ids)]
+        if ids:  # a part of what they share is of no use, and is there only because someone else played less
+            same_runs = {group.key: [run.id for each in ids if (run := group.run_of(each))] for group in groups}
+            groups = [
+                group
+                for group in groups
+                if not any(group.cases < more.cases and same_runs[group.key] == same_runs[more.key] for more in groups)
+            ]
         groups.sort(key=lambda group: (not group.holders[0].info.is_rematch, group.holders[0].info.created))
         return {group.key: group for group in reversed(groups)}
 

@@ -18,6 +18,7 @@ Figure = dict[str, Any]
 
 MOST_ENTRANTS = 30
 _MOST_LINES = 8
+_MOST_KINDS = 8
 _MOST_LEGEND_LINES = 10
 _INK, _GRID = "#7d8594", "rgba(125,133,148,.22)"
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
@@ -236,21 +237,24 @@ def _difficulty(rows: Sequence[Row]) -> Figure:
 
 def _failures(rows: Sequence[Row]) -> Figure:
     counts = [Counter(label for run in row.runs for label in run.summary.failures) for row in rows]
-    total = sum(counts, Counter())
+    labels = [label for label, _ in sum(counts, Counter()).most_common() if label]
+    kinds = {label: [label] for label in labels[:_MOST_KINDS]}
+    if rare := labels[_MOST_KINDS:]:
+        kinds[rare[0] if len(rare) == 1 else f"{len(rare)} rarer kinds"] = rare
     data = [
         {
             "type": "bar",
             "orientation": "h",
             "name": _text(label.replace("_", " ")),
-            "x": [count[label] / count.total() for count in counts],
+            "x": [sum(count[each] for each in kinds[label]) / count.total() for count in counts],
             "marker": {
                 "color": PALETTE[place % len(PALETTE)],
                 "opacity": 0.85,
                 "pattern": {"shape": _PATTERNS[place % len(_PATTERNS)], "fillmode": "overlay", "solidity": 0.15},
             },
-            "hovertemplate": f"%{{x:.0%}}: {FAILURES.get(label, '')}<extra></extra>",
+            "hovertemplate": f"%{{x:.0%}}: {FAILURES.get(label) or _text(label)}<extra></extra>",
         }
-        for place, label in enumerate(label for label, _ in total.most_common() if label)
+        for place, label in enumerate(kinds)
     ]
     x = {"tickformat": ".0%", "title": {"text": "Share of episodes"}}
     return _figure(

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from toolboard.analysis.board import Row
+from toolboard.analysis.board import ON_OTHER_CASES, Row
 from toolboard.analysis.decision import Decision
 from toolboard.analysis.metrics import FAILURES
 from toolboard.analysis.wording import limits
@@ -11,7 +11,7 @@ from toolboard.planning.commands import command_line
 from toolboard.planning.settings import options_of, several
 from toolboard.records import Episode
 from toolboard.store.run import Run
-from toolboard.text import excerpt
+from toolboard.text import counted, excerpt
 from toolboard.usercode.references import in_code
 from toolboard.views.markup import Html, fold, join, tag
 
@@ -74,7 +74,10 @@ def _left_out(decision: Decision) -> list[str]:
     by_reason = defaultdict(list)
     for label, reason in decision.left_out:
         by_reason[reason].append(label)
-    return [f"{', '.join(labels)}: {reason}." for reason, labels in by_reason.items()]
+    lines = [f"{', '.join(labels)}: {reason}." for reason, labels in by_reason.items() if reason != ON_OTHER_CASES]
+    if others := by_reason[ON_OTHER_CASES]:
+        lines.append(f"{counted(len(others), 'reference entrant')} that played other cases.")
+    return lines
 
 
 def _left_out_list(decision: Decision) -> Html:
