@@ -68,4 +68,5 @@ def test_an_install_from_git_runs_a_real_model_from_the_terminal(clone, tmp_path
     line = "run -m smollm2-135m -t multiverse-math --limit 1 --json"
     assert json.loads(run(program, *line.split(), **options))["status"] == "complete"
     assert run(program, "tasks", "--json", **options) == run(sys.executable, "-m", "toolboard", "tasks", "--json")
-    assert "SmolLM3-3B" in run(program, "board", **options)
+    assert "SmolLM2-1.7B" in run(program, "board", **options)
+    assert "SmolLM3-3B" in run(program, "board", "-t", "support-desk", **options)

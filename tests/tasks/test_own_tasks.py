@@ -80,7 +80,10 @@ def test_a_tool_that_hangs_is_timed_out_and_never_blocks_stop(tmp_path):
         ("x = 1\n1 / 0", "mine.py, line 2 could not be loaded: ZeroDivisionError"),
         ("from toolboard import *\nt = Task(name='a', cases=[Case(question='q')])", "cannot be graded"),
         ("from toolboard import *\nt = Task(name='qa', cases=[Case(question='q', reference=1)])", "already called qa"),
-        ("from toolboard import *\nt = Task(name='a', cases=[Case(question='q', answer=1)])", "answer: Extra inputs"),
+        (
+            "from toolboard import *\nt = Task(name='a', cases=[Case(question='q', answer=1)])",
+            "Case has no field called answer",
+        ),
     ],
 )
 def test_a_faulty_task_file_is_explained(tmp_path, code, message):

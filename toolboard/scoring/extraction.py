@@ -54,6 +54,7 @@ def score_extraction(schema: dict[str, Any], reference: Any, reply: str | None) 
         f"field.{field.path}": Score(value=field.score * readable, explanation=_compare(field)) for field in fields
     }
     wrong = [field for field in fields if field.is_wrong]
+    wrong = [field for field in wrong if not field.free] or wrong
     if not readable:
         correct = Score(value=0, explanation="the reply holds no whole JSON object", failure="invalid_json")
     elif wrong:
