@@ -60,7 +60,8 @@ class Query:
     max_memory: float | None = _option(
         None, "number", "Memory limit (GB)", "The most GB of memory for one user. 0 is no limit.", "--max-memory")
     max_latency: float | None = _option(
-        None, "number", "Latency limit (s)", "The most seconds for one episode. 0 is no limit.", "--max-latency")
+        None, "number", "Latency limit (s)", "The most seconds for the median episode. 0 is no limit.",
+        "--max-latency")
     # fmt: on
 
     def __post_init__(self) -> None:
