@@ -107,6 +107,7 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
         by_cases[run.version, run.summary.cases].append(run)
     places = {run: place for place, run in enumerate(runs)}
     own = {(run.entrant_id, _origin(run)) for run in runs if run.played and not run.is_reference}
+    own_entrants = {entrant for entrant, _ in own}
     found: list[tuple[_Candidate, list[Run], int, bool]] = []
     for each in _candidates(runs):
         parts = [
@@ -130,7 +131,7 @@ def _groups(runs: list[Run]) -> list[CaseGroup]:
 
     def merit(entry: tuple[_Candidate, list[Run], int, bool]) -> tuple[object, ...]:
         each, holders, entrants, counts = entry
-        mine = {run.entrant_id for run in holders if run.played} & {entrant for entrant, _ in own}
+        mine = {run.entrant_id for run in holders if run.played} & own_entrants
         is_full = each.size >= fullest[_origin(each.source)]
         reach = len(mine) if own else entrants, len(each.cases), entrants
         return counts, each.source.version == newest.version, each.is_current, is_full, reach

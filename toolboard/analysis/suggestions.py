@@ -12,6 +12,7 @@ from typing import Any
 
 from toolboard.records import Entrant, Episode, Retrieval, RunInfo, Step
 from toolboard.store.run import Run
+from toolboard.text import counted
 from toolboard.usercode.references import in_code
 
 MOST_SUGGESTIONS = 3
@@ -180,7 +181,7 @@ def _for_missed_passages(run: Run, wrong: list[Episode], episodes: list[Episode]
 
 
 def _retrieving(k: int, variant: Retrieval) -> str:
-    return f"Retrieve {k} {'page' if variant.shows_pages else 'passage'}{'s' if k > 1 else ''}, not {variant.k}"
+    return f"Retrieve {counted(k, 'page' if variant.shows_pages else 'passage')}, not {variant.k}"
 
 
 def _for_the_step_limit(wrong: list[Episode], episodes: list[Episode]) -> Iterator[Remedy]:

@@ -25,6 +25,7 @@ from toolboard.sharing.redaction import Redactor, has_own_cases
 from toolboard.store.run import Run
 from toolboard.tasks.registry import registry
 from toolboard.tasks.task import Task
+from toolboard.text import counted
 from toolboard.tuning.reserved import held_out_test
 from toolboard.usercode.references import in_code
 
@@ -49,12 +50,12 @@ class Report:
     def headline(self) -> str:
         if not self.written:
             return "There is no right episode to write."
-        return f"Wrote {self.written:,} right episode{'s' if self.written > 1 else ''}."
+        return f"Wrote {counted(self.written, 'right episode')}."
 
     def lines(self, remedies: dict[str, str]) -> list[str]:
         """`remedies` say, for a reason, how to have those episodes all the same."""
         lines = [
-            f"Left out {count:,} right episode{'s' if count > 1 else ''}: {reason}. {remedies.get(reason, '')}".strip()
+            f"Left out {counted(count, 'right episode')}: {reason}. {remedies.get(reason, '')}".strip()
             for reason, count in self.left_out.most_common()
         ]
         if self.mended:

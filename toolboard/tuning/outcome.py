@@ -12,6 +12,7 @@ from toolboard.analysis.paired import ALPHA
 from toolboard.errors import ToolboardError
 from toolboard.records import Record
 from toolboard.store.run import Run
+from toolboard.text import counted
 
 _LEAST_SCORED = 0.8
 """Of the held-out cases. With fewer, what is left may be the easy ones."""
@@ -78,7 +79,7 @@ def conclude(best: Run, baseline: Run, metric: str, earlier: int, among: Sequenc
 
 
 def reuse_warning(earlier: int) -> str:
-    tunings = "1 earlier tuning" if earlier == 1 else f"{earlier} earlier tunings"
+    tunings = counted(earlier, "earlier tuning")
     return (
         f"These held-out cases have tested {tunings} of this model, which weakens the p-value: every try is another "
         "chance of a false win."

@@ -68,15 +68,16 @@ class Slice:
         return sum(not isinstance(node, ast.alias) for nodes in self._taken.values() for node in nodes) > 1
 
     def texts(self) -> set[str]:
-        parts = (part for nodes in self._taken.values() for node in nodes for part in self._walk(node))
-        return {part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str)}
+        return {part.value for part in self._parts() if isinstance(part, ast.Constant) and isinstance(part.value, str)}
 
     @property
     def may_write(self) -> bool:
         """Whether it seems to write a file: it has a mode of `open` for that, or calls the likes of `to_csv`."""
-        parts = (part for nodes in self._taken.values() for node in nodes for part in self._walk(node))
-        names = {part.attr for part in parts if isinstance(part, ast.Attribute)}
+        names = {part.attr for part in self._parts() if isinstance(part, ast.Attribute)}
         return any(_WRITES.fullmatch(each) for each in names | self.texts())
+
+    def _parts(self) -> Iterator[ast.AST]:
+        return (part for nodes in self._taken.values() for node in nodes for part in self._walk(node))
 
     def _follow(self, file: Path, statement: Import, alias: ast.alias) -> None:
         for _, imported, name in imported_files(file, statement, alias):

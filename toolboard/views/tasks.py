@@ -32,7 +32,7 @@ def task_details(task: Task) -> Html:
         task.schema and fold("Schema", tag("pre", json.dumps(task.schema, indent=1, ensure_ascii=False))),
         tools
         and fold(
-            f"{len(tools)} tools" if len(tools) > 1 else "1 tool",
+            counted(len(tools), "tool"),
             tag(
                 "table.tb-facts",
                 (
