@@ -10,9 +10,10 @@ from toolboard.ui.launch import Launch, open_page
 
 
 @pytest.fixture
-def app(tmp_path, monkeypatch):
+def app(request, tmp_path, monkeypatch):
     """Opens the app on loopback, with one script for both of the smallest presets."""
     opened = []
+    shown = request.getfixturevalue("page") if "page" in request.fixturenames else None
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "gradio"))
     monkeypatch.setattr("toolboard.ui.uploaded_tasks.cache_folder", lambda: tmp_path / "cache")
 
@@ -29,6 +30,8 @@ def app(tmp_path, monkeypatch):
         return opened[-1]
 
     yield open_app
+    if shown:
+        shown.context.close()  # first, or it would complain that the app has gone
     for each in opened:
         each.queue.close(timeout=5)
         each.page.close(verbose=False)
