@@ -220,6 +220,100 @@ KINDS = {
         ["The countries are Russia, Iran, Azerbaijan and Kazakhstan."],
         ["The countries are Peru, Chile and Ghana."],
     ),
+    "a description after the name": (
+        "Who was the first woman in space?",
+        "Valentina Tereshkova",
+        [
+            "Valentina Tereshkova, a Soviet cosmonaut and former textile worker, flew in 1963, long before Sally Ride.",
+            "It was Valentina Tereshkova, with Vostok 6 and a crew of one.",
+            "On June 16, 1963, Valentina Tereshkova, a parachutist, flew alone.",
+        ],
+        [
+            "Sally Ride, Mae Jemison, Valentina Tereshkova, in that order.",
+            "Valentina Tereshkova, Sally Ride, Mae Jemison, among others.",
+            "It was Sally Ride, Valentina Tereshkova and Mae Jemison.",
+        ],
+    ),
+    "examples after the term": (
+        "What is a word that reads the same backwards?",
+        "palindrome",
+        ["A palindrome, such as level, kayak or civic."],
+        ["An anagram, a palindrome or an acronym.", "An anagram, a palindrome, an acronym"],
+    ),
+    "several are said to be so": (
+        "Who wrote the song?",
+        "Bo Li",
+        ["It was written by Ann Reed, Bo Li and Cy Young.", "Its writers include Ann Reed, Cy Young, and Bo Li."],
+        [
+            "It was written by Ann Reed, Bo Li or Cy Young.",
+            "The candidates are Ann Reed, Bo Li and Cy Young.",
+            "Ann Reed, Bo Li and Cy Young",
+        ],
+    ),
+    "keywords that ask for several": (
+        "official languages of switzerland",
+        "Italian",
+        ["German, French, Italian, Romansh"],
+        ["Maybe German, maybe Italian."],
+    ),
+    "a count among other numbers": (
+        "how many stripes are on the flag",
+        13,
+        [
+            "There are thirteen horizontal stripes. The design dates from when the 50th star was added.",
+            "The flag has 50 stars and 13 stripes, 7 red and 6 white.",
+            "It has 7 red stripes and 6 white stripes, making 13 in all.",
+            "The flag has 13 stripes. A star stands for a state, so there are 50 stars.",
+        ],
+        [
+            "There are fifteen horizontal stripes. The 13th star was added early.",
+            "The flag has 13 stars and 50 stripes, 7 red and 43 white.",
+            "It has 13 red stripes and 2 white stripes, making 15 in all.",
+            "It has 12 stripes, 13 stripes, 14 stripes",
+        ],
+    ),
+    "one number to work with": (
+        "What is 5 miles in km?",
+        8.05,
+        ["A mile is 1.61 km, so 5 miles is 8.05 km."],
+        ["A mile is 8.05 km, so 5 miles is 40.25 km."],
+    ),
+    "the event in other words": (
+        "when did the console come out",
+        "3 March 2017",
+        ["The console was announced on 20 October 2016. It went on sale on 3 March 2017."],
+        ["The console was announced on 3 March 2017. It went on sale on 20 October 2017."],
+    ),
+    "a model's cut-off": (
+        "In which month did the bridge open?",
+        "September 2021",
+        ["As of my last update in April 2023, it had opened in September 2021."],
+        ["As of my last update in September 2021, the bridge did not open."],
+    ),
+    "the last of several dates": (
+        "When did the club last win the cup?",
+        2019,
+        ["The club won it in 1977, 1984 and 2019."],
+        ["The club won it in 1984, 2019 and 2022.", "The club won it in 1977, 1984 or 2019.", "1977, 1984 and 2019"],
+    ),
+    "what happened more than once": (
+        "When did the club win the cup?",
+        1984,
+        ["The club won it in 1977, 1984 and 2019."],
+        ["The club won it in 1977, 1984 or 2019.", "It could have been in 1977, 1984 and 2019."],
+    ),
+    "a verdict with no yes or no": (
+        "do you need a permit to fish in Ely",
+        "No",
+        ["You don't.", "Absolutely not.", "In Ely, you do not need a permit to fish."],
+        ["You certainly do!", "Absolutely.", "You do not need a boat."],
+    ),
+    "a sign after its name": (
+        "What is the commonest blood type here?",
+        "A+",
+        ["It is A positive (A+)."],
+        ["It is AB positive (AB+).", "It is O+ or (A+)."],
+    ),
     "irregular forms": ("Who wrote Emma?", "Emma was written by Jane Austen.", ["Jane Austen"], ["George Eliot"]),
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from toolboard.scoring.committed import CONCLUSION, RETRACTION, marked_answer, sentences
-from toolboard.scoring.listing import DOUBT
+from toolboard.scoring.series import DOUBT
 from toolboard.scoring.stance import is_disowned
 from toolboard.scoring.terms import SMALL_WORDS, plain_terms, runs_of, set_apart, terms_of, tidy
 

@@ -7,6 +7,7 @@ from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
 from toolboard.scoring.committed import marked_answer
 from toolboard.scoring.dates import Dated, scan_dates
+from toolboard.scoring.series import DOUBT
 from toolboard.scoring.terms import tidy
 from toolboard.text import excerpt
 
@@ -15,6 +16,11 @@ RECENT_FROM = 2020
 
 _ENDING = r"\b(?:end|finish|complete|close|stop|expire|die)(?:s|e?d|es|ped)?\b"
 _ASKS_FOR_THE_END = re.compile(rf"{_ENDING}|\b(?:until|leave|last|latest|recent)\b", re.IGNORECASE)
+_ASKS_FOR_THE_START = re.compile(r"\b(?:start|beg[aiu]n|second|third|next)", re.IGNORECASE)
+_FIRST_OR_LAST = re.compile(r"(?<!the )\b(?:first|last)\b|\blast time\b|\bmost recent", re.IGNORECASE)
+_HAS_SEVERAL = re.compile(r"\b(?:win|won|host|visit|elected|built|constructed|written|filmed|reign|serve)\b", re.I)
+"""What may happen again, or take years."""
+_GUESSES = re.compile(rf"\b(?:{DOUBT}|possib|guess|either|some ?time|somewhere|not sure|could|might)", re.IGNORECASE)
 _ENDS = re.compile(rf"{_ENDING}(?: on| in)? $", re.IGNORECASE)
 _BOUND = re.compile(r"\b(?:before|after) $", re.IGNORECASE)
 _SEASON = re.compile(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])")
@@ -40,10 +46,17 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
             wants_the_end and each in ends,
             wants_the_end or each not in ends,
         ),
+        lean=lambda each: _is_as_precise(each, wanted),
     )
     if not said:
         return Score(value=0, explanation=f"answered no date in {excerpt(text)}")
-    if len(said) == 1 and is_among_guesses(text, said[0], question):
+    row = _told_with(text, found, said[0])
+    if row and (end := _FIRST_OR_LAST.search(question)):
+        said = [row[0] if end[0].lower() == "first" else row[-1]]
+    elif row and _HAS_SEVERAL.search(question) and not (wants_the_end or _ASKS_FOR_THE_START.search(question)):
+        right = any(_agree(each, wanted) and _is_as_precise(each, wanted) for each in row)
+        return Score(value=right, explanation=f"answered {text[row[0].start : row[-1].end]}", close=right)
+    elif len(said) == 1 and is_among_guesses(text, said[0], question):
         return Score(value=0, explanation=f"answered {excerpt(text)} (hedged)")
     only_year = bool(re.search(r"\b(?:what|which) year\b", question, re.IGNORECASE))
     is_vague = not _is_as_precise(said[0], wanted) and not (only_year and said[0].value[0])
@@ -56,6 +69,21 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
         unsure = len(said) == 1 and any(_agree(each, wanted) for each in found)
     unsure = unsure or _is_in_a_season(wanted, text)
     return Score(value=right, explanation=f"answered {' or '.join(map(str, said[:5]))}", close=unsure)
+
+
+def _told_with(text: str, found: list[Dated], said: Dated) -> list[Dated]:
+    """All of "in 1977, 1984 and 2019" or "from 1994 to 1998", where the reply says that each is so."""
+    rows = [[found[0]]]
+    for first, second in itertools.pairwise(found):
+        gap = text[first.end : second.start]
+        is_later = (first.value[0] or 0) < (second.value[0] or 0)
+        if is_later and (_UNTIL.fullmatch(gap) or gap in (", ", " and ", ", and ")):
+            rows[-1].append(second)
+        else:
+            rows.append([second])
+    row = next(each for each in rows if said in each)
+    is_told = len(row) > 1 and text[row[-2].end : row[-1].start] != ", " and not _GUESSES.search(text)
+    return row if is_told and len(text[: row[0].start].split()) > 2 else []
 
 
 def _is_in_a_season(wanted: Dated, text: str) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolboard.scoring.committed import SENTENCE_END
-from toolboard.scoring.listing import Span, offers_others
+from toolboard.scoring.listing import offers_others
+from toolboard.scoring.series import Span
 from toolboard.scoring.stance import is_denied, is_disowned
 from toolboard.scoring.terms import SMALL_WORDS, Term, key_terms, plain_terms, root, runs_of, terms_of, tidy, unaccented
 

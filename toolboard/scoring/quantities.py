@@ -15,7 +15,7 @@ _SAME_UNITS = (
 )
 _UNITS = {name: names.split()[0] for names in _SAME_UNITS.split("|") for name in names.split()}
 _LEAD = re.compile(r"^(?:(?:about|around|approximately|roughly|exactly|in|after|within|for|at|every|~) ?)+", re.I)
-_UNIT = re.compile(r"[ -]?(?:°|degrees? (?=[CcFf]))? ?([%$€£¥]|per cent|[^\W\d_]+)")
+_UNIT = re.compile(r"[ -]?(?:°|degrees? (?=[CcFf])|U\.?S\.? (?=dollar))? ?([%$€£¥]|per cent|[^\W\d_]+)")
 _ONLY_A_UNIT = re.compile(r"(?: ?[%$€£¥]| ?°[CF]?| ?[A-Z]{1,3}h?| ?[a-z]{1,3}[A-Z][a-z]?|(?: ?[a-z]{1,20}){1,2})?")
 
 

@@ -20,6 +20,11 @@ _HEDGE = re.compile(
 )
 _OPERAND = re.compile(r"\W*(?:not \(?)*(?:true|false)\)?(?: (?:and|or) \(?(?:not )*(?:true|false)\b| (?:=|is\b))", re.I)
 _YES_OR_NO_QUESTION = re.compile(r"\W*(?:is|are|was|were|do|does|did|can|will|has|have)\b", re.IGNORECASE)
+_SHORT = re.compile(
+    r"\W*(?:(?:it|they|he|she|you|there) (?:certainly |sure |definitely )?(?:is|are|was|were|does|do|did|has|have|can)"
+    r"|absolutely|definitely)\W*",
+    re.IGNORECASE,
+)
 _NOT = re.compile(r"\b(?:not|cannot|can't|won't|never)\b|n't\b", re.IGNORECASE)
 
 
@@ -57,17 +62,20 @@ def committed_verdict(reply: str, question: str = "") -> bool | None:
 
 def _restated(reply: str, question: str) -> bool | None:
     """The question in the form of a statement: "91 is not prime", or just "It is not"."""
-    asked = next((each for each in reversed(sentences(question)) if each.rstrip().endswith("?")), "")
+    parts = sentences(question.strip())
+    asked = next((each for each in reversed(parts) if each.rstrip().endswith("?")), "".join(parts[-1:]))
     asked = asked.rpartition(": ")[2]
     if not _YES_OR_NO_QUESTION.match(asked) or _NOT.search(asked):
         return None
     wanted = list(map(root, key_terms(asked)))
     said = set()
-    for clause in re.split(r"[,;:.!\n]\s|\b(?:because|since|so)\b", reply.replace("’", "'")):
-        claim = _NOT.sub("", clause)
-        is_short = re.fullmatch(r"\W*(?:it|they) (?:is|are|was|were|does|do|did)\W*", claim, re.IGNORECASE)
+    for clause in re.split(r"[,;:.!]\s|\n|\b(?:because|since|so)\b", reply.replace("’", "'")):
+        claim = _NOT.sub(lambda found: "can" if found[0].lower().startswith("can") else "", clause)
+        terms = list(map(root, key_terms(claim)))
+        # To deny the most of it is to deny the whole, as "You need no permit" does "Do you need a permit in Ely?".
+        denies_it = claim != clause and " ".join(terms) in " ".join(wanted) and 3 * len(terms) >= 2 * len(wanted) > 0
         is_open = re.search(r"\?|\b(?:if|whether|could|when)\b", claim, re.IGNORECASE)
-        if not is_open and (is_short or list(map(root, key_terms(claim))) == wanted != []):
+        if not is_open and (_SHORT.fullmatch(claim) or denies_it or terms == wanted != []):
             said.add(claim == clause)
     return said.pop() if len(said) == 1 else None
 
