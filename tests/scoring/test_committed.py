@@ -114,6 +114,16 @@ def test_any_one_of_the_answers_is_enough_and_a_list_needs_all_its_items(grader)
     assert not passes(grader, "Ann Reed", reference=["Bo Li", "Ann Reed"], **asked)
 
 
+def test_a_reply_may_tell_of_several_only_where_several_are_accepted(grader):
+    won, asked = "The club won it in 1984, 1990 and 2019.", "When did the club win the cup?"
+    assert passes(grader, won, question=asked, answers=["1977", "1984"])
+    assert not passes(grader, won, question=asked, answers=["1984", "May 1984"])
+    assert not passes(grader, won.replace("and", "or"), question=asked, answers=["1977", "1984"])
+    band, asked = "Ann Reed, Bo Li, Cy Young", "Who was in the band?"
+    assert passes(grader, band, question=asked, answers=["Bo Li", "Ann Reed"])
+    assert not passes(grader, band, question=asked, answers=["Bo Li", "Li"])
+
+
 @pytest.mark.parametrize(
     ("answer", "reference", "explanation"),
     [

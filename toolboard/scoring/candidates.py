@@ -7,13 +7,19 @@ from typing import Protocol, TypeVar
 
 from toolboard.scoring.committed import CONCLUSION, RETRACTION, SENTENCE_END, sentences
 from toolboard.scoring.listing import offers_others
-from toolboard.scoring.relevance import clause_around, relevance, roots
-from toolboard.scoring.series import DOUBT
+from toolboard.scoring.series import DOUBT, UNSURE
 from toolboard.scoring.stance import in_brackets, is_disowned
+from toolboard.scoring.terms import key_terms, root
 
 MOST_CANDIDATES = 200
 """Only so many are weighed, from the end of a reply that has more."""
 
+_CLAUSE_END = re.compile(
+    rf"{SENTENCE_END.pattern}|;|: |,? (?:and|but|while|whereas|which|though|although|with|because|since)\b"
+)
+_LABEL = re.compile(r"(?:^|[,;\n]) *((?:[\w'-]+ ){0,2}[\w'-]+): [$€£]?$")
+_NEXT_LABEL = re.compile(r"%?(?:[,;\n] *(?:[\w'-]+ ){0,2}[\w'-]+: |\W*$)")
+"""In "Rome: 46, Paris: 13", a number goes with the label before it."""
 _REASON = re.compile(
     r"(?:\b(?:because|since|given that|assuming|if)|, as)\b[^,.;:=]*$"
     r"|\b(?:after|out of|of the|including|see)(?: \w+)? \W?$"
@@ -26,6 +32,8 @@ _CHECK = re.compile(
     r"(?:\n|[.!] )\W*(?:check\b|to (?:check|verify)|let(?: me|'s) (?:check|verify)|note\b|verif|let me know|feel free)",
     re.IGNORECASE,
 )
+_LAST_VERB = re.compile(r"(?<!the)(?<!\ba) ([a-z]+)\W*$")
+"""As in "When did the museum reopen?", where it tells more than the subject does."""
 _OR = re.compile(
     rf"(?: ?[a-z%]+){{0,2}}?[\W_]*\b(?:or|{DOUBT})\b[\W_]*(?:(?:{DOUBT}|it|is|about|on|in)\b[\W_]*)*", re.IGNORECASE
 )
@@ -34,7 +42,7 @@ _COMMA = re.compile(
     r"[,;|\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?"
 )
 """A word in it is a unit, and not the verb of "the sum of 2 and 3 is 5"."""
-_COUNTED = re.compile(r" (?!and\b|or\b)([a-z]{2,}?)s?(?=,| and\b)")
+_THING = re.compile(r" (?!and\b|or\b)([a-z]{2,}?)s?(?=, [0-9]+ [a-z]+ and\b| and\b|, and\b)")
 """Numbers of different things are no list of candidates, as in "50 stars, 13 stripes and 3 colours"."""
 _ASKING = re.compile(r"\b(?:how|what|calculate|compute|find|determine)\b", re.IGNORECASE)
 _NEXT_STEP = re.compile(
@@ -67,17 +75,14 @@ def choose(
     *,
     is_echo: Callable[[C], bool],
     fit: Callable[[C], tuple[bool, ...]] = lambda each: (),
-    lean: Callable[[C], float] = lambda each: 0,
     is_worked: bool = False,
     is_a_problem: bool = False,
-    is_a_lookup: bool = False,
 ) -> list[C]:
     """The one that it commits to; several where it hedges between them; none where it stands by none.
 
     After working, that is the one in the conclusion. In prose, it is the one whose clause is most like the question.
     Where the question `is_a_problem` to be solved, it is the last that is worked out, unless the reply opens with it.
     `is_echo` tells one that the question holds, and `fit` ranks those of the kind that was asked for.
-    In prose, `lean` adds to a candidate's relevance. Where the question `is_a_lookup`, a "so" does not make it working.
     """
     meant = [each for each in found[-MOST_CANDIDATES:] if not is_disowned(text, each.start, each.end)]
     if not meant:
@@ -86,7 +91,7 @@ def choose(
     pool = _after(RETRACTION, text, pool)
     if check := _CHECK.search(text, pool[0].end):
         pool = [each for each in pool if each.start < check.start()]
-    is_worked = is_worked or (not is_a_lookup and bool(CONCLUSION.search(text, pool[0].end, pool[-1].start)))
+    is_worked = is_worked or bool(CONCLUSION.search(text, pool[0].end, pool[-1].start))
     new = [each for each in pool if not is_echo(each)]
     # Beside figures, a word such as the "two" of "add the two numbers" is no result.
     new = [each for each in new if not text[each.start].isalpha()] or new
@@ -103,11 +108,14 @@ def choose(
         if results and is_echo(best) and not text[: best.start].rstrip(" $*").endswith("="):
             best = next((each for each in pool if not is_echo(each) and _is_bold(text, each)), best)
     else:
+        asked = _roots("".join(sentences(question)[-1:]))
+        verb = _roots(" ".join(_LAST_VERB.findall(question[-40:])))
 
         def rank(each: C) -> tuple[object, ...]:
-            weight = relevance(text, each.start, each.end, question) + lean(each)
+            said = _roots(_clause(text, each))
+            shared = len(said & asked), len(said & verb)
             place = each.start if is_a_problem else -each.start
-            return not is_echo(each), _is_bold(text, each), not _is_reason(text, each), fit(each), weight, place
+            return not is_echo(each), _is_bold(text, each), not _is_reason(text, each), fit(each), shared, place
 
         best = max(pool, key=rank)
     return _with_alternatives(text, meant, best)
@@ -151,9 +159,7 @@ def _answers_first(
     if _NEXT_STEP.match(ending) or CONCLUSION.match(ending):
         return False
     asking = _ASKING.split("".join(sentences(question.strip())[-1:]), maxsplit=1)[-1].partition(" if ")[0]
-    early, late, asked = (
-        len(roots(asking) & roots(each)) for each in (clause_around(text, first.start, first.end), ending, asking)
-    )
+    early, late, asked = (len(_roots(asking) & _roots(each)) for each in (_clause(text, first), ending, asking))
     if not is_worked and not _SO.search(ending):
         return (fit(first), early) > (fit(last), late)
     is_used_again = re.search(rf"(?<![0-9.]){re.escape(text[first.start : first.end])}(?![0-9])", text[first.end :])
@@ -163,6 +169,10 @@ def _answers_first(
 
 def _sentence(text: str, each: Candidate) -> str:
     return (sentences(text[: each.end])[-1] + SENTENCE_END.split(text[each.end :])[0]).strip()
+
+
+def _roots(text: str) -> set[str]:
+    return {root(term) for term in key_terms(text)}
 
 
 def _after(marker: re.Pattern[str], text: str, pool: list[C]) -> list[C]:
@@ -197,6 +207,15 @@ def _is_bold(text: str, each: Candidate) -> bool:
     return bool(re.search(r"\*\*[$€£]?$", _before(text, each)) and re.match(r"[^*\n:]{0,20}\*\*", text[each.end :]))
 
 
+def _clause(text: str, each: Candidate) -> str:
+    if (label := _LABEL.search(text[: each.start][-60:])) and _NEXT_LABEL.match(text, each.end):
+        return label[1]
+    before = _CLAUSE_END.split(text[max(0, each.start - 200) : each.start])[-1]
+    after = _CLAUSE_END.split(text[each.end : each.end + 100])[0]
+    # A comma ends it, but for one that opens with the candidate, as "In 1932, it was built" does.
+    return f"{before} {after.partition(', ')[0] if key_terms(before) else after}"
+
+
 def _with_alternatives(text: str, found: list[C], best: C) -> list[C]:
     """With those that an "or" joins to it, or that stand in one list with it."""
     at = found.index(best)
@@ -213,7 +232,7 @@ def _with_alternatives(text: str, found: list[C], best: C) -> list[C]:
     offered = chain(lambda gap: not gap or _OR.fullmatch(gap))
     listed = chain(lambda gap: not gap or _OR.fullmatch(gap) or _COMMA.fullmatch(gap))
     is_bare = not re.search(r"[^\W\d_]", text[: listed[0].start] + text[listed[-1].end :])
-    counted = {noun[1] for each in listed if (noun := _COUNTED.match(text, each.end))}
-    if (len(listed) > 2 and len(counted) < 2) or is_bare:
+    things = {noun[1] for each in listed if (noun := _THING.match(text, each.end))}
+    if (len(listed) > 2 and (len(things) < 2 or len(offered) > 1 or UNSURE.search(text))) or is_bare:
         offered = listed
     return list({each.value: each for each in [best, *offered][::-1]}.values())[::-1]

@@ -7,7 +7,7 @@ from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
 from toolboard.scoring.committed import marked_answer
 from toolboard.scoring.dates import Dated, scan_dates
-from toolboard.scoring.series import DOUBT
+from toolboard.scoring.series import UNSURE
 from toolboard.scoring.terms import tidy
 from toolboard.text import excerpt
 
@@ -16,22 +16,26 @@ RECENT_FROM = 2020
 
 _ENDING = r"\b(?:end|finish|complete|close|stop|expire|die)(?:s|e?d|es|ped)?\b"
 _ASKS_FOR_THE_END = re.compile(rf"{_ENDING}|\b(?:until|leave|last|latest|recent)\b", re.IGNORECASE)
-_ASKS_FOR_THE_START = re.compile(r"\b(?:start|beg[aiu]n|second|third|next)", re.IGNORECASE)
-_FIRST_OR_LAST = re.compile(r"(?<!the )\b(?:first|last)\b|\blast time\b|\bmost recent", re.IGNORECASE)
-_HAS_SEVERAL = re.compile(r"\b(?:win|won|host|visit|elected|built|constructed|written|filmed|reign|serve)\b", re.I)
-"""What may happen again, or take years."""
-_GUESSES = re.compile(rf"\b(?:{DOUBT}|possib|guess|either|some ?time|somewhere|not sure|could|might)", re.IGNORECASE)
+_ASKS_FOR_THE_LAST = re.compile(r"\b(?:last(?!\W*$| (?:year|month|week))|most recent)\b", re.IGNORECASE)
+_CUTOFF = re.compile(
+    r"\b[Aa]s of my (?:last |latest )?(?:knowledge|training|update)(?: (?:cut-?off|data|date|update))* \(?(?:in |of )?$"
+)
+"""Before the date at which a model says that its knowledge ends."""
 _ENDS = re.compile(rf"{_ENDING}(?: on| in)? $", re.IGNORECASE)
 _BOUND = re.compile(r"\b(?:before|after) $", re.IGNORECASE)
 _SEASON = re.compile(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])")
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")
 
 
-def grade_date(answer: str, wanted: Dated, question: str) -> Score:
-    """It may be more precise than the reference. One that is less precise is a close call, pass or fail."""
+def grade_date(answer: str, wanted: Dated, question: str, has_several: bool = False) -> Score:
+    """It may be more precise than the reference. One that is less precise is a close call, pass or fail.
+
+    Where the question `has_several` true dates, a reply may tell of them together.
+    """
     marked = marked_answer(answer)
     text = tidy(marked if marked and scan_dates(marked) else answer)
-    found, echoes = scan_dates(text), [each.value for each in scan_dates(question)]
+    found = [each for each in scan_dates(text) if not _CUTOFF.search(text[: each.start][-90:])]
+    echoes = [each.value for each in scan_dates(question)]
     ends = {second for first, second in itertools.pairwise(found) if _UNTIL.fullmatch(text[first.end : second.start])}
     wants_the_end = bool(_ASKS_FOR_THE_END.search(question))
     if re.search(_ENDING, question, re.IGNORECASE):
@@ -46,14 +50,13 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
             wants_the_end and each in ends,
             wants_the_end or each not in ends,
         ),
-        lean=lambda each: _is_as_precise(each, wanted),
     )
     if not said:
         return Score(value=0, explanation=f"answered no date in {excerpt(text)}")
     row = _told_with(text, found, said[0])
-    if row and (end := _FIRST_OR_LAST.search(question)):
-        said = [row[0] if end[0].lower() == "first" else row[-1]]
-    elif row and _HAS_SEVERAL.search(question) and not (wants_the_end or _ASKS_FOR_THE_START.search(question)):
+    if row and _ASKS_FOR_THE_LAST.search(question[-300:]):
+        said = row[-1:]
+    elif row and has_several:
         right = any(_agree(each, wanted) and _is_as_precise(each, wanted) for each in row)
         return Score(value=right, explanation=f"answered {text[row[0].start : row[-1].end]}", close=right)
     elif len(said) == 1 and is_among_guesses(text, said[0], question):
@@ -72,18 +75,17 @@ def grade_date(answer: str, wanted: Dated, question: str) -> Score:
 
 
 def _told_with(text: str, found: list[Dated], said: Dated) -> list[Dated]:
-    """All of "in 1977, 1984 and 2019" or "from 1994 to 1998", where the reply says that each is so."""
+    """All of "won in 1977, 1984 and 2019", where the reply says that each is so."""
     rows = [[found[0]]]
     for first, second in itertools.pairwise(found):
-        gap = text[first.end : second.start]
         is_later = (first.value[0] or 0) < (second.value[0] or 0)
-        if is_later and (_UNTIL.fullmatch(gap) or gap in (", ", " and ", ", and ")):
+        if is_later and text[first.end : second.start] in (", ", " and ", ", and "):
             rows[-1].append(second)
         else:
             rows.append([second])
     row = next(each for each in rows if said in each)
-    is_told = len(row) > 1 and text[row[-2].end : row[-1].start] != ", " and not _GUESSES.search(text)
-    return row if is_told and len(text[: row[0].start].split()) > 2 else []
+    is_told = len(row) > 1 and "and" in text[row[-2].end : row[-1].start] and text[row[-1].end :][:1] in ".,;"
+    return row if is_told and text[: row[0].start].endswith((" in ", " on ")) and not UNSURE.search(text) else []
 
 
 def _is_in_a_season(wanted: Dated, text: str) -> bool:

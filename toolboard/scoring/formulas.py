@@ -25,7 +25,6 @@ def grade_formula(reference: str, answer: str) -> Score:
     spaced = r"\s*".join(map(re.escape, "".join(_bare(reference).split())))
     opens, closes = r"(?:^|[=:]|\b(?!not\b|or\b)[a-zA-Z]{2,} )\s*", r"\s*(?:$|\.(?![0-9])|\n| (?!or\b)[a-z]{2})"
     right = bool(re.search(f"{opens}{spaced}{closes}", _bare(said)))
-    right = right or bool(re.search(rf"\b(?!not|or )[a-z]{{2,}} \({spaced}\){closes}", _bare(said)))  # A positive (A+)
     return Score(value=right, explanation=f"answered {excerpt(said)}", close=not right and said is not answer)
 
 

@@ -4,19 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from toolboard.scoring.series import DOUBTS, GOES_ON, Item, Series, Span, series_around
+from toolboard.scoring.series import DOUBTS, GOES_ON, UNSURE, Item, Series, Span, series_around
 from toolboard.scoring.terms import key_terms
 
 Offer = Literal["hedged", "listed", "perhaps"]
-"""`perhaps` is where the two may be names of one thing, as in "table salt, or halite"."""
+"""`perhaps` is where they may all be true, or be names of one thing, as in "table salt, or halite"."""
 
 _APPOSITION = re.compile(r", an? [^,]+ and (?!an? |the )")
 """After a name, as in "Ann Lee, a Welsh painter and poet"."""
 _OTHER_NAME = re.compile(r"\b(?:known as|called|referred to as|termed|stands for|means|simply|short for)\b", re.I)
 _ASKS_FOR_SEVERAL = re.compile(
     r"\b(?:(?:what|who|which) (?:are|were) (?!you|they|we)|(?:name|which|what|give)(?: the)? (?:two|three|four|five|"
-    r"some|all)\b|(?:types|kinds|examples|an example|cast) of|who (?:star|acted)|made (?:of|from|up of)|consists? of"
-    r"|ingredients|list all)"
+    r"some|all)\b|(?:types|kinds|examples|an example|cast) of|who (?:star(?:s|red)|acted) in\b"
+    r"|made (?:of|from|up of)|consists? of|ingredients|list all)"
     r"|^(?:how (?:do|can|should) (?:i|you|we)|describe|explain|list)\b"
     r"|\b(?:what|which) (?!(?:is|was|has|does)\b)(?:of the following )?(?:[\w-]+ ){0,2}?[a-z]{3,}(?<![sui])s"
     r" (?:are|were|do|have|can)\b"
@@ -27,9 +27,11 @@ _ASKS_FOR_SEVERAL = re.compile(
     r"(?-i:[a-z]{3,})(?<![suia])s [a-z]{3,}(?<![sd]) the\b",
     re.IGNORECASE,
 )
+_ASKS_FOR_ONE = re.compile(
+    r"\b(?:(?:what|who|which|where)(?:'s| is| was) the|(?:which|what) (?!are|were|do|did)\w+(?<![^aisu]s) )", re.I
+)
 _SEVERAL = re.compile(
-    r"\b(?:are|were|includ(?:e|es|ed|ing)|such as|among them|several|various|made (?:up )?of|by"
-    r"|two|three|four|five|six)\b",
+    r"\b(?:are|were|includ(?:e|es|ed|ing)|among them|several|various|made (?:up )?of|by)\b",
     re.IGNORECASE,
 )
 _BESIDE_A_NAME = re.compile(r"\b[a-z]{3,} (?:[a-z]+ )+[A-Z]|[A-Z]\S* [a-z]{4,}\b(?! [A-Z])")
@@ -57,7 +59,7 @@ def offers_others(
         return "listed" if _is_a_heap(answer, asked.union(*own)) else None
     if DOUBTS.search(f"{series.lead} {series.joints}"):
         return "hedged" if len(others) == 1 else "listed"
-    if _tells_of_several(series, own, answer[span[0] : span[1]]):
+    if not UNSURE.search(answer) and _tells_of_several(series, own, answer[span[0] : span[1]], question):
         return "perhaps"
     if any(item.is_alternative for item in series.items):
         return _alternatives(answer, span, series, others)
@@ -75,18 +77,20 @@ def offers_others(
     return "perhaps" if "and" in series.joints and not series.lead.strip() else None
 
 
-def _tells_of_several(series: Series, accepted: list[set[str]], mention: str) -> bool:
+def _tells_of_several(series: Series, accepted: list[set[str]], mention: str, question: str) -> bool:
     """Whether it says that all of them are so, or a third of them are different answers that are accepted."""
     said = [set(key_terms(each)) for each in (mention, *(item.text for item in series.items))]
     right = [each for each in said if any(terms and terms <= each for terms in accepted)]
     if len(set(map(frozenset, right))) > 1 and len(right) * 3 >= len(said) and "or" not in series.joints:
         return True
+    if _ASKS_FOR_ONE.search(question[-200:]):
+        return False
     if series.lead.endswith(": ") and all(_LABELLED.match(item.text) for item in series.items):
         return True
     sentence = " ".join([series.lead, *(item.text for item in series.items)])
     has_a_verb = mention[0].isupper() and any(_BESIDE_A_NAME.search(item.text) for item in series.items)
     is_joined = re.search(r"\band\b", series.joints) and not any(item.is_alternative for item in series.items)
-    return bool(is_joined and (has_a_verb or _SEVERAL.search(sentence)) and not DOUBTS.search(sentence))
+    return bool(is_joined and (has_a_verb or _SEVERAL.search(sentence)))
 
 
 def _alternatives(answer: str, span: Span, series: Series, others: list[Item]) -> Offer:

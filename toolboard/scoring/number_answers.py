@@ -6,7 +6,6 @@ import re
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
 from toolboard.scoring.committed import CONCLUSION, RETRACTION, marked_answer, sentences
-from toolboard.scoring.counts import weight_as_a_count
 from toolboard.scoring.dates import scan_dates
 from toolboard.scoring.number_words import spelled_fractions, spelled_numbers
 from toolboard.scoring.numbers import Stated, is_close, numbers_in, plain_figures, rounds_to, scan, show
@@ -37,6 +36,7 @@ _NONE = re.compile(r"\W*(?:there (?:are|were) )?(none)\b(?! of)", re.IGNORECASE)
 _LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
 _FACTOR = re.compile(r"\b(?:half|twice|thrice|double|triple|times as|thirds?)\b", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(?:how many|number of(?!.*how many)) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
+_SECOND_WORD = re.compile(r" [^\W\d]+ ([a-z]+s)\b")
 _WHEN = ("in", "for")
 _COMPARATIVE = r"(?:\w+ )?(?:more|less|fewer|(?:high|low|larg|small|bigg|great|long|short|tall|old|young)er)\b"
 _ASKS_FOR_A_GAP = re.compile(rf"\bhow (?:much|many) {_COMPARATIVE}|\bby how m|\bdifference (?:between|in)\b", re.I)
@@ -97,13 +97,6 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     verbs = {_word_before(text, each) for each in found if unit_of(text, each) in units} & {"has", "had", "have"}
     in_its_unit = [each for each in found if wanted and is_measure(wanted.unit) and unit_of(text, each) in units]
     states_a_gap = not _is_a_problem(question, echoes) and any(_is_the_gap(text, each, question) for each in found)
-    is_a_problem = _is_a_problem(question, echoes) or bool(_LIST_LABEL.match(text))
-    is_a_lookup = text is whole and not (is_a_problem or _is_worked(text) or _amounts(echoes))
-
-    def counts_it(each: Stated) -> bool:
-        unit = unit_of(text, each)
-        return unit in units or (not unit and _word_before(text, each) in verbs)
-
     said = choose(
         text,
         in_its_unit if in_its_unit and not _is_worked(text) and not _offers(text) else found,
@@ -111,18 +104,24 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
         is_echo=lambda each: each.value in echoes and (text is whole or each is not found[0]),
         fit=lambda each: (
             not states_a_gap or _is_the_gap(text, each, question),
-            is_a_lookup or counts_it(each),
+            _counts(text, each, units) or (not unit_of(text, each) and _word_before(text, each) in verbs),
             may_be_a_year or not _is_year(text, each),
-            is_a_lookup or not text[each.start].isalpha(),
+            not text[each.start].isalpha() or (each.value > 2 and not echoes and _counts(text, each, units)),
         ),
-        lean=lambda each: weight_as_a_count(text, each, units, counts_it(each)) if is_a_lookup else 0,
         is_worked=_is_worked(text),
-        is_a_problem=text is whole and is_a_problem and len(sentences(text.strip())) > 1,
-        is_a_lookup=is_a_lookup,
+        is_a_problem=text is whole
+        and (_is_a_problem(question, echoes) or bool(_LIST_LABEL.match(text)))
+        and len(sentences(text.strip())) > 1,
     )
     if not may_be_a_year:  # "46 in 1995" is no list of two
         said = [each for each in said if not (_is_year(text, each) and _word_before(text, each) in _WHEN)] or said
     return text, _with_range(text, found, said)
+
+
+def _counts(text: str, number: Stated, units: set[str]) -> bool:
+    """Whether it is of one of those things, perhaps with a word between, as in "thirteen horizontal stripes"."""
+    unit, noun = unit_of(text, number), _SECOND_WORD.match(text, number.end)
+    return unit in units or bool(unit and not is_measure(unit) and noun and units & units_in(noun[1]))
 
 
 def _is_the_gap(text: str, number: Stated, question: str) -> bool:
@@ -133,12 +132,9 @@ def _is_the_gap(text: str, number: Stated, question: str) -> bool:
 
 
 def _is_a_problem(question: str, given: list[float]) -> bool:
-    return len(_amounts(given)) + len(_FACTOR.findall(question)) > 1
-
-
-def _amounts(given: list[float]) -> list[float]:
-    """A question's numbers to work with, and not its years to look up."""
-    return [each for each in given if not 1900 < each < 2100]
+    """Whether it gives numbers to work with, and not only years to look up."""
+    amounts = [each for each in given if not 1900 < each < 2100]
+    return len(amounts) + len(_FACTOR.findall(question)) > 1
 
 
 def _is_open_to_doubt(text: str, said: Stated, question: str) -> bool:

@@ -1,5 +1,6 @@
 """Finds what stands in one row with a mention, joined to it by commas, "and", "or" or line breaks."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -25,6 +26,13 @@ DOUBTS = re.compile(
     r"|guess(?:es)?)\b",
     re.IGNORECASE,
 )
+UNSURE = re.compile(
+    rf"{DOUBTS.pattern}|\b(?:possibl|probabl|likely|choices|contenders|suspects|could|might|(?-i:may)\b|unsure|uncertain"
+    r"|unclear|one of|picks|comes? to mind)|(?:n't|not) (?:know|find|say|tell|recall|remember|certain)",
+    re.IGNORECASE,
+)
+"""Wider than `DOUBTS`, which alone makes a hedge. A reply that has one of these gets no benefit of the doubt."""
+_DESCRIBES = re.compile(r"(?:such as|as seen|not|like|including|with|which|who|whose) ")
 _INTRODUCTION = re.compile(r".*(?::(?![0-9])|\b(?:is|was|are|were|be|it's)\b)", re.IGNORECASE | re.DOTALL)
 GOES_ON = re.compile(
     r"(?:with|in|on|at|by|as|for|from|to|not|then|but|so|also|aka|which|who|whose|where|when|while|though|although"
@@ -66,7 +74,7 @@ def series_around(answer: str, span: Span) -> Series:
     at = next(at for at, part in enumerate(parts) if _HERE in part)
     before, _, after = parts[at].partition(_HERE)
     mention = answer[span[0] : span[1]]
-    row = _until_it_goes_on(parts[at + 1 :], before, mention)
+    row = parts[at + 1 :] if UNSURE.search(text) else _until_it_goes_on(parts[at + 1 :], before, mention)
     right, ends = _walk(row, after)
     before = re.sub(r"\b[Aa] $", "", before)  # with its noun cut off, it would count as a letter
     if introduced := _INTRODUCTION.match(before):
@@ -88,14 +96,27 @@ def series_around(answer: str, span: Span) -> Series:
 def _until_it_goes_on(parts: list[str], before: str, mention: str) -> list[str]:
     """Candidates are alike. The row ends where a comma brings in a description, as in "Ann Lee, a poet and painter"."""
     own = before.lower().split()[-2:]
+    is_a_name = mention.split()[-1][0].isupper() and bool(before.strip() or " " in mention)
     for at in range(0, len(parts) - 1, 2):
-        joint, opening = parts[at].strip(), "".join(parts[at + 1].split()[:1])
-        is_a_name = mention[0].isupper() and (before.strip() or " " in mention or not parts[at + 1].islower())
-        describes = GOES_ON.match(opening) and (opening not in ("a", "an", "the") or is_a_name)
-        is_titled = opening == "the" and parts[at + 1].split()[-1].istitle() and len(parts[at + 1].split()) < 4
-        if joint == "," and opening not in own and not is_titled and (describes or (is_a_name and opening.islower())):
+        joint, words = parts[at].strip(), parts[at + 1].split()
+        opening = "".join(words[:1])
+        if joint != "," or opening in own or len(words) < 2:
+            continue
+        if opening in ("a", "an", "the"):
+            describes = is_a_name and not (len(words) < 4 and words[-1].istitle())
+        else:
+            describes = bool(GOES_ON.match(opening)) or (is_a_name and opening.islower())
+        offers_more = any(
+            Item("", later).is_alternative for later in itertools.takewhile(_is_inside, parts[at + 2 :: 2])
+        )
+        if describes and (_DESCRIBES.match(parts[at + 1]) or not offers_more):
             return parts[:at]
     return parts
+
+
+def _is_inside(joint: str) -> bool:
+    """Of a sentence, or of the alternative that follows one."""
+    return Item("", joint).is_alternative or not SENTENCE_END.fullmatch(joint)
 
 
 def _is_like(item: str, mention: str) -> bool:

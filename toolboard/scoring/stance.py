@@ -30,11 +30,6 @@ _TENTATIVE = re.compile(
     re.IGNORECASE,
 )
 _TURN = re.compile(r"[^.;!?]{0,30}?[,.;]? (?:but|however|yet)\b", re.IGNORECASE)
-_CUTOFF = re.compile(
-    r"\b[Mm]y (?:last |latest )?(?:knowledge|training|update)(?: (?:cut-?off|cut off|data|date|update))*"
-    r"(?: is| was)? \(?(?:in |of |from |(?:only )?(?:goes |extends )?(?:up )?(?:to|until) )?(?:[A-Z][a-z]+ )?$"
-)
-"""Before the date at which a model says that its knowledge ends."""
 _CONTRAST = re.compile(r"\b(?:but|though|although|while|however|yet|actually|in fact|despite)\b|;", re.IGNORECASE)
 
 
@@ -43,13 +38,11 @@ def is_denied(text: str, start: int, end: int) -> bool:
 
 
 def is_disowned(text: str, start: int, end: int) -> bool:
-    """Denied, or given as others' belief, as a first thought that is dropped, or as the model's own cut-off."""
+    """Denied, or given as what others believe, or as a first thought that the reply then drops."""
     before = text[max(0, start - _WINDOW) : start]
     if (belief := _MISBELIEF.search(before)) and (
         _CONTRAST.search(text, max(0, start - 200), end + 200) or re.search("mistak|confus|wrong|false", belief[0])
     ):
-        return True
-    if _CUTOFF.search(before) and re.match(r"(?:[A-Z][a-z]+ )?20[0-9]{2}\b", text[start:end]):
         return True
     return is_denied(text, start, end) or bool(_TENTATIVE.search(before) and _TURN.match(text, end))
 

@@ -20,11 +20,12 @@ _HEDGE = re.compile(
 )
 _OPERAND = re.compile(r"\W*(?:not \(?)*(?:true|false)\)?(?: (?:and|or) \(?(?:not )*(?:true|false)\b| (?:=|is\b))", re.I)
 _YES_OR_NO_QUESTION = re.compile(r"\W*(?:is|are|was|were|do|does|did|can|will|has|have)\b", re.IGNORECASE)
-_SHORT = re.compile(
-    r"\W*(?:(?:it|they|he|she|you|there) (?:certainly |sure |definitely )?(?:is|are|was|were|does|do|did|has|have|can)"
-    r"|absolutely|definitely)\W*",
+_BARE = re.compile(
+    r"\W*(?:(?:it|they|he|she|you|there) (?:certainly |sure )?(?:is|are|was|were|does|do|did|can)(?:n't|'t| ?not)?"
+    r"|(?:absolutely|definitely)(?: not)?)(?:[.!]|$)",
     re.IGNORECASE,
 )
+"""A first sentence such as "They certainly are!" or "Absolutely not."."""
 _NOT = re.compile(r"\b(?:not|cannot|can't|won't|never)\b|n't\b", re.IGNORECASE)
 
 
@@ -69,14 +70,14 @@ def _restated(reply: str, question: str) -> bool | None:
         return None
     wanted = list(map(root, key_terms(asked)))
     said = set()
-    for clause in re.split(r"[,;:.!]\s|\n|\b(?:because|since|so)\b", reply.replace("’", "'")):
-        claim = _NOT.sub(lambda found: "can" if found[0].lower().startswith("can") else "", clause)
-        terms = list(map(root, key_terms(claim)))
-        # To deny the most of it is to deny the whole, as "You need no permit" does "Do you need a permit in Ely?".
-        denies_it = claim != clause and " ".join(terms) in " ".join(wanted) and 3 * len(terms) >= 2 * len(wanted) > 0
+    for clause in re.split(r"[,;:.!\n]\s|\b(?:because|since|so)\b", reply.replace("’", "'")):
+        claim = _NOT.sub("", clause)
+        is_short = re.fullmatch(r"\W*(?:it|they) (?:is|are|was|were|does|do|did)\W*", claim, re.IGNORECASE)
         is_open = re.search(r"\?|\b(?:if|whether|could|when)\b", claim, re.IGNORECASE)
-        if not is_open and (_SHORT.fullmatch(claim) or denies_it or terms == wanted != []):
+        if not is_open and (is_short or list(map(root, key_terms(claim))) == wanted != []):
             said.add(claim == clause)
+    if not said and not RETRACTION.search(reply) and (bare := _BARE.match(reply.replace("’", "'"))):
+        return not _NOT.search(bare[0])
     return said.pop() if len(said) == 1 else None
 
 
