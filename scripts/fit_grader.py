@@ -35,15 +35,19 @@ def left_to_meaning(row: Labelled) -> Likeness | None:
     return asked[0] if asked and not passed else None
 
 
-def entailments(likenesses: list[Likeness], cache: Path | None) -> list[list[float]]:
+def features_of(likenesses: list[Likeness], cache: Path | None) -> list[dict[str, float]]:
     known = json.loads(cache.read_bytes()) if cache and cache.exists() else {}
-    pairs = {f"{each.premise}\n{each.hypothesis}": each for each in likenesses}
-    if missing := pairs.keys() - known.keys():
-        entailment = load_entailment(print, download=True)
-        known |= {key: entailment(pairs[key].premise, pairs[key].hypothesis) for key in missing}
+    model = load_entailment(print, download=True)
+
+    def entailment(premise: str, hypothesis: str) -> tuple[float, float]:
+        if (key := f"{premise}\n{hypothesis}") not in known:
+            known[key] = model(premise, hypothesis)
+        return known[key][0], known[key][1]
+
+    features = [each.weighed(entailment) for each in likenesses]
     if cache:
         cache.write_text(json.dumps(known), encoding="utf-8")
-    return [known[f"{each.premise}\n{each.hypothesis}"] for each in likenesses]
+    return features
 
 
 def fit(features: list[dict[str, float]], right: list[bool], counts: list[float]) -> dict[str, float]:
@@ -74,8 +78,7 @@ def main() -> None:
         right += [label for _, label in left]
         counts += [max(1.0, SMALLEST_FILE / len(left)) for _ in left]
         fitted_on[path.name] = len(left)
-    outputs = entailments(likenesses, options.cache)
-    features = [each.with_entailment(*output) for each, output in zip(likenesses, outputs, strict=True)]
+    features = features_of(likenesses, options.cache)
     fitted = {"credit": "See NOTICE.md.", "fitted on": fitted_on, "weights": fit(features, right, counts)}
     WEIGHTS.write_text(json.dumps(fitted, indent=2) + "\n", encoding="utf-8")
 

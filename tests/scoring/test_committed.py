@@ -119,7 +119,7 @@ def test_a_reply_may_tell_of_several_only_where_several_are_accepted(grader):
     assert passes(grader, won, question=asked, answers=["1977", "1984"])
     assert not passes(grader, won, question=asked, answers=["1984", "May 1984"])
     assert not passes(grader, won.replace("and", "or"), question=asked, answers=["1977", "1984"])
-    band, asked = "Ann Reed, Bo Li, Cy Young", "Who was in the band?"
+    band, asked = "Ann Reed, Bo Li, Cy Young", "Who played in the band?"
     assert passes(grader, band, question=asked, answers=["Bo Li", "Ann Reed"])
     assert not passes(grader, band, question=asked, answers=["Bo Li", "Li"])
 

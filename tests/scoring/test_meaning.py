@@ -113,13 +113,28 @@ def test_an_answer_with_a_word_of_the_reference_is_never_beside_the_point():
     assert grade_reference(case, answer, lambda *_: 0.9).value == 1
 
 
+def test_a_question_that_gives_the_reference_away_does_not_answer_for_the_model(real_grader):
+    grader = meaning.open_meaning(print, download=False)
+    case = Case(question="Reword this: The train left very late.", reference="The train departed well behind schedule.")
+    answers = ["The train was badly delayed in leaving.", "Soup tastes better with salt.", "Bees make honey."]
+    assert [grade_reference(case, each, grader).value for each in answers] == [1, 0, 0]
+
+
+def test_an_answer_on_another_subject_fails_against_a_reference_of_a_sentence_or_two():
+    reference = "Pack your bags and see the world beyond your dreams, with friends both old and new."
+    answer = "Whisk flour, eggs and milk, rest the batter, then fry thin rounds in a new pan with melted butter."
+    assert (
+        grade_reference(Case(question="Write a travel advert.", reference=reference), answer, lambda *_: 1).value == 0
+    )
+
+
 def test_a_question_for_several_may_describe_them_first():
     case = Case(question="Which central american nations border the Pacific?", reference="Nicaragua")
     assert grade_reference(case, "They are Costa Rica, Guatemala, Honduras and Nicaragua.").value == 1
 
 
 def test_the_weights_are_those_of_today_s_features():
-    features = compare("Lima", ["Lima"], "?").with_entailment(0.5, 0.5)
+    features = compare("Lima", ["Lima"], "?").weighed(lambda *_: (0.5, 0.5))
     assert list(json.loads(meaning.WEIGHTS.read_bytes())["weights"]) == ["bias", *features]
 
 

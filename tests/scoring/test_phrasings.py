@@ -246,11 +246,16 @@ KINDS = {
     "several are said to be so": (
         "Who wrote the song?",
         "Bo Li",
-        ["It was written by Ann Reed, Bo Li and Cy Young.", "Its writers include Ann Reed, Cy Young, and Bo Li."],
+        [
+            "It was written by Ann Reed, Bo Li and Cy Young.",
+            "Those who wrote it include Ann Reed, Cy Young, and Bo Li.",
+        ],
         [
             "It was written by Ann Reed, Bo Li or Cy Young.",
             "The candidates are Ann Reed, Bo Li and Cy Young.",
             "Ann Reed, Bo Li and Cy Young",
+            "The favourites were Ann Reed, Bo Li and Cy Young.",
+            "Bo Li, who sang it, or Ann Reed, who paid for it.",
             "Possible writers include Ann Reed, Bo Li and Cy Young.",
             "I don't know. Some writers are Ann Reed, Bo Li and Cy Young.",
         ],
@@ -271,6 +276,7 @@ KINDS = {
         [
             "There are fifteen horizontal stripes. The 13th star was added early.",
             "The flag has 13 stars and 50 stripes, 7 red and 43 white.",
+            "It has 15: 13 red stripes and 2 white stripes.",
             "It has 12 stripes, 13 stripes, 14 stripes",
         ],
     ),

@@ -116,9 +116,8 @@ def _comparison(reference: JsonValue, key: Key) -> Comparison:
         return Comparison("as a time of day", partial(grade_time, wanted=time, question=key.question))
     date, quantity = as_date(text), _quantity(reference, key)
     if date and key.match is None and (not quantity or _asks_for_a_year(key.question)):
-        years = {other.value[0] for each in key.references if (other := as_date(as_text(each)))} - {None}
-        grade = partial(grade_date, wanted=date, question=key.question, has_several=len(years) > 1)
-        return Comparison("as a date", grade)
+        years = {year for each in key.references if (other := as_date(as_text(each))) and (year := other.value[0])}
+        return Comparison("as a date", partial(grade_date, wanted=date, question=key.question, accepted_years=years))
     if quantity:
         how = "as a number" if key.tolerance is None else f"as a number, within {show(key.tolerance)}"
         return Comparison(how, partial(grade_number, wanted=quantity, question=key.question, tolerance=key.tolerance))

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Collection
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
@@ -16,7 +17,7 @@ RECENT_FROM = 2020
 
 _ENDING = r"\b(?:end|finish|complete|close|stop|expire|die)(?:s|e?d|es|ped)?\b"
 _ASKS_FOR_THE_END = re.compile(rf"{_ENDING}|\b(?:until|leave|last|latest|recent)\b", re.IGNORECASE)
-_ASKS_FOR_THE_LAST = re.compile(r"\b(?:last(?!\W*$| (?:year|month|week))|most recent)\b", re.IGNORECASE)
+_ASKS_FOR_THE_LAST = re.compile(r"\b(?:(?<![Tt]he )last(?= (?!year|month|week)[a-z])|last time|most recently)\b")
 _CUTOFF = re.compile(
     r"\b[Aa]s of my (?:last |latest )?(?:knowledge|training|update)(?: (?:cut-?off|data|date|update))* \(?(?:in |of )?$"
 )
@@ -27,10 +28,10 @@ _SEASON = re.compile(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])")
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")
 
 
-def grade_date(answer: str, wanted: Dated, question: str, has_several: bool = False) -> Score:
+def grade_date(answer: str, wanted: Dated, question: str, accepted_years: Collection[int] = ()) -> Score:
     """It may be more precise than the reference. One that is less precise is a close call, pass or fail.
 
-    Where the question `has_several` true dates, a reply may tell of them together.
+    Where there are several `accepted_years`, a reply may tell of them together.
     """
     marked = marked_answer(answer)
     text = tidy(marked if marked and scan_dates(marked) else answer)
@@ -56,7 +57,7 @@ def grade_date(answer: str, wanted: Dated, question: str, has_several: bool = Fa
     row = _told_with(text, found, said[0])
     if row and _ASKS_FOR_THE_LAST.search(question[-300:]):
         said = row[-1:]
-    elif row and has_several:
+    elif row and len(accepted_years) > 1 and 3 * sum(each.value[0] in accepted_years for each in row) >= len(row):
         right = any(_agree(each, wanted) and _is_as_precise(each, wanted) for each in row)
         return Score(value=right, explanation=f"answered {text[row[0].start : row[-1].end]}", close=right)
     elif len(said) == 1 and is_among_guesses(text, said[0], question):

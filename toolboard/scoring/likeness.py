@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rapidfuzz import fuzz
 
+from toolboard.llm.entailment import Entailment
 from toolboard.scoring.committed import sentences
 from toolboard.scoring.phrases import (
     find_reference,
@@ -32,10 +33,17 @@ _COMPARED = re.compile(
 class Likeness:
     features: dict[str, float]
     """By the words alone, against the reference that is most like the answer."""
-    premise: str
+    asked: str
+    said: str
     hypothesis: str
 
-    def with_entailment(self, entailed: float, contradicted: float) -> dict[str, float]:
+    def weighed(self, entailment: Entailment) -> dict[str, float]:
+        """The question is left out where it gives the reference away, as a sentence to be reworded does."""
+        gives_it_away = self.features["sentence reference"] and entailment(self.asked, self.hypothesis)[0] > 0.5
+        premise = self.said if gives_it_away else f"Question: {self.asked}? Answer: {self.said}"
+        return self._with_entailment(*entailment(premise, self.hypothesis))
+
+    def _with_entailment(self, entailed: float, contradicted: float) -> dict[str, float]:
         """From the chances that the premise entails the hypothesis, and that it contradicts it."""
         odds = {"entailed": _log_odds(entailed), "contradicted": _log_odds(contradicted)}
         features = self.features | odds | {"entailed chance": entailed, "contradicted chance": contradicted}
@@ -61,7 +69,8 @@ def compare(answer: str, references: Sequence[str], question: str) -> Likeness:
     stated = " ".join(reference.split()[:PREMISE_WORDS])
     return Likeness(
         {name: float(value) for name, value in features.items()},
-        premise=f"Question: {asking}? Answer: {_gist(answer, reference)}",
+        asked=asking,
+        said=_gist(answer, reference),
         hypothesis=stated if features["sentence reference"] else f"The answer is {stated.rstrip('.')}.",
     )
 

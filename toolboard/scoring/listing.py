@@ -15,29 +15,29 @@ _APPOSITION = re.compile(r", an? [^,]+ and (?!an? |the )")
 _OTHER_NAME = re.compile(r"\b(?:known as|called|referred to as|termed|stands for|means|simply|short for)\b", re.I)
 _ASKS_FOR_SEVERAL = re.compile(
     r"\b(?:(?:what|who|which) (?:are|were) (?!you|they|we)|(?:name|which|what|give)(?: the)? (?:two|three|four|five|"
-    r"some|all)\b|(?:types|kinds|examples|an example|cast) of|who (?:star(?:s|red)|acted) in\b"
+    r"some|all)\b|(?:types|kinds|examples|cast) of|who (?:star(?:s|red)|acted) in\b"
     r"|made (?:of|from|up of)|consists? of|ingredients|list all)"
     r"|^(?:how (?:do|can|should) (?:i|you|we)|describe|explain|list)\b"
     r"|\b(?:what|which) (?!(?:is|was|has|does)\b)(?:of the following )?(?:[\w-]+ ){0,2}?[a-z]{3,}(?<![sui])s"
     r" (?:are|were|do|have|can)\b"
-    r"|\b(?:what|which) (?!(?:is|was|has|does)\b)(?:[\w-]+ )?[a-z]{3,}(?<![suia])s (?:does|did)\b"
-    r"|^(?:the )?(?:[a-z]+ )?(?-i:[a-z]{3,})(?<![suia])s (?:of|in|for|that|[a-z]+(?:ed|en) (?:by|in|on))\b"
-    r"|\b(?:are|characters|members|locations|list)\W*$"
     r"|\bwhich (?:(?!is|was|has|does|of)[a-z]+(?:al|an|ern|ish|ese) ){0,2}"
     r"(?-i:[a-z]{3,})(?<![suia])s [a-z]{3,}(?<![sd]) the\b",
     re.IGNORECASE,
 )
-_ASKS_FOR_ONE = re.compile(
-    r"\b(?:(?:what|who|which|where)(?:'s| is| was) the|(?:which|what) (?!are|were|do|did)\w+(?<![^aisu]s) )", re.I
+_KEYWORDS_FOR_SEVERAL = re.compile(
+    r"(?!.*\b(?:wh(?:at|ich|o|ere|en)|is|was)\b)"
+    r"(?:(?:the )?(?:[a-z]+ )?[a-z]{3,}(?<![suia])s (?:of|in|for|[a-z]+(?:ed|en) (?:by|in|on))\b"
+    r"|.*\b(?:are|characters|members|locations)\W*$)"
 )
-_SEVERAL = re.compile(
-    r"\b(?:are|were|includ(?:e|es|ed|ing)|among them|several|various|made (?:up )?of|by)\b",
+"""As typed into a search box: "official languages of switzerland"."""
+_ASKS_FOR_ONE = re.compile(
+    r"\b(?:(?:what|who|which|where)(?:'s| is| was) (?:the|\w+'s)|name the \w+(?<![^aisu]s)\b"
+    r"|(?:which|what) (?!are|were|do|did)\w+(?<![^aisu]s) )",
     re.IGNORECASE,
 )
+_SEVERAL = re.compile(r"\b(?:are|were|includ(?:e|es|ed|ing)|among them|several|various|made (?:up )?of|by)\b", re.I)
 _BESIDE_A_NAME = re.compile(r"\b[a-z]{3,} (?:[a-z]+ )+[A-Z]|[A-Z]\S* [a-z]{4,}\b(?! [A-Z])")
 """Words that make a sentence of a row of names, as in "They fought against Spain"."""
-_LABELLED = re.compile(r"(?!Option|Guess|Answer|Choice)[A-Z][^\d:]+: ")
-"""As in "Gold: Ann Lee", where each has a part of its own."""
 _ACTION = re.compile(r"(?!\w+ly |even|else|rather|just|from|near)(?:use|ask|[a-z]{4,}) (?:the|an?|it|them|us|your) ")
 """Another thing to do, as in "Ask Payroll or open a ticket"."""
 _TWO_WAYS = re.compile(r"\b(?:call|phone|email|visit|ask) or (?:call|phone|email|visit|ask) (?:the )?$", re.IGNORECASE)
@@ -63,7 +63,7 @@ def offers_others(
         return "perhaps"
     if any(item.is_alternative for item in series.items):
         return _alternatives(answer, span, series, others)
-    if not series.is_whole or _ASKS_FOR_SEVERAL.search(question[-200:]):
+    if not series.is_whole or _ASKS_FOR_SEVERAL.search(question[-200:]) or _KEYWORDS_FOR_SEVERAL.match(question[:200]):
         return None  # with a verb of its own, as in "It starred A, B and C", it tells of several and guesses at none
     if re.search("[/|]", series.joints):
         return "listed"
@@ -78,19 +78,18 @@ def offers_others(
 
 
 def _tells_of_several(series: Series, accepted: list[set[str]], mention: str, question: str) -> bool:
-    """Whether it says that all of them are so, or a third of them are different answers that are accepted."""
-    said = [set(key_terms(each)) for each in (mention, *(item.text for item in series.items))]
-    right = [each for each in said if any(terms and terms <= each for terms in accepted)]
-    if len(set(map(frozenset, right))) > 1 and len(right) * 3 >= len(said) and "or" not in series.joints:
-        return True
-    if _ASKS_FOR_ONE.search(question[-200:]):
+    """Whether a third of them are different accepted answers, or it says in the question's words that all are so."""
+    if _ASKS_FOR_ONE.search(question[-200:]) or any(item.is_alternative for item in series.items):
         return False
-    if series.lead.endswith(": ") and all(_LABELLED.match(item.text) for item in series.items):
+    said = [set(key_terms(each)) for each in (mention, *(item.text for item in series.items))]
+    right = {frozenset(each) for each in said if any(terms and terms <= each for terms in accepted)}
+    if len(right) > 1 and len(right) * 3 >= len(said):
         return True
     sentence = " ".join([series.lead, *(item.text for item in series.items)])
     has_a_verb = mention[0].isupper() and any(_BESIDE_A_NAME.search(item.text) for item in series.items)
-    is_joined = re.search(r"\band\b", series.joints) and not any(item.is_alternative for item in series.items)
-    return bool(is_joined and (has_a_verb or _SEVERAL.search(sentence)))
+    asked = set(key_terms(" ".join(filter(str.islower, question[-200:].split()))))
+    answers_it = not asked.isdisjoint(key_terms(sentence))
+    return "and" in series.joints and answers_it and bool(has_a_verb or _SEVERAL.search(sentence))
 
 
 def _alternatives(answer: str, span: Span, series: Series, others: list[Item]) -> Offer:

@@ -34,8 +34,7 @@ def open_meaning(report: Callable[[str], None], download: bool) -> Meaning:
 
 
 def chance_of_right(entailment: Entailment, answer: str, references: Sequence[str], question: str) -> float:
-    likeness, weights = compare(answer, references, question), _weights()
-    features = likeness.with_entailment(*entailment(likeness.premise, likeness.hypothesis))
+    features, weights = compare(answer, references, question).weighed(entailment), _weights()
     odds = weights["bias"] + sum(weights[name] * value for name, value in features.items())
     return 1 / (1 + math.exp(-odds))
 

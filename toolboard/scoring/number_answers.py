@@ -36,7 +36,7 @@ _NONE = re.compile(r"\W*(?:there (?:are|were) )?(none)\b(?! of)", re.IGNORECASE)
 _LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
 _FACTOR = re.compile(r"\b(?:half|twice|thrice|double|triple|times as|thirds?)\b", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(?:how many|number of(?!.*how many)) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
-_SECOND_WORD = re.compile(r" [^\W\d]+ ([a-z]+s)\b")
+_NOUN = re.compile(r"(?: (?!(?:of|and|or|per|in|to|for)\b)[^\W\d]+){1,2}")
 _WHEN = ("in", "for")
 _COMPARATIVE = r"(?:\w+ )?(?:more|less|fewer|(?:high|low|larg|small|bigg|great|long|short|tall|old|young)er)\b"
 _ASKS_FOR_A_GAP = re.compile(rf"\bhow (?:much|many) {_COMPARATIVE}|\bby how m|\bdifference (?:between|in)\b", re.I)
@@ -97,6 +97,7 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     verbs = {_word_before(text, each) for each in found if unit_of(text, each) in units} & {"has", "had", "have"}
     in_its_unit = [each for each in found if wanted and is_measure(wanted.unit) and unit_of(text, each) in units]
     states_a_gap = not _is_a_problem(question, echoes) and any(_is_the_gap(text, each, question) for each in found)
+    opens_with = [each for each in found[:1] if not echoes and _is_the_whole_count(text, each, units)]
     said = choose(
         text,
         in_its_unit if in_its_unit and not _is_worked(text) and not _offers(text) else found,
@@ -104,9 +105,11 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
         is_echo=lambda each: each.value in echoes and (text is whole or each is not found[0]),
         fit=lambda each: (
             not states_a_gap or _is_the_gap(text, each, question),
-            _counts(text, each, units) or (not unit_of(text, each) and _word_before(text, each) in verbs),
+            each in opens_with
+            or unit_of(text, each) in units
+            or (not unit_of(text, each) and _word_before(text, each) in verbs),
             may_be_a_year or not _is_year(text, each),
-            not text[each.start].isalpha() or (each.value > 2 and not echoes and _counts(text, each, units)),
+            not text[each.start].isalpha() or each in opens_with,
         ),
         is_worked=_is_worked(text),
         is_a_problem=text is whole
@@ -118,10 +121,17 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     return text, _with_range(text, found, said)
 
 
-def _counts(text: str, number: Stated, units: set[str]) -> bool:
-    """Whether it is of one of those things, perhaps with a word between, as in "thirteen horizontal stripes"."""
-    unit, noun = unit_of(text, number), _SECOND_WORD.match(text, number.end)
-    return unit in units or bool(unit and not is_measure(unit) and noun and units & units_in(noun[1]))
+def _is_the_whole_count(text: str, number: Stated, units: set[str]) -> bool:
+    """Whether it alone in its sentence counts those things, as in "There are thirteen horizontal stripes."."""
+    rest = "".join(sentences(text[number.end :])[:1])
+    others = [each for each in _stated(rest) if not _is_year(rest, each)]
+    is_alone = not others and not any(_counts_them(text, each, units) for each in _stated(text) if each != number)
+    return number.value > 2 and is_alone and _counts_them(text, number, units)
+
+
+def _counts_them(text: str, number: Stated, units: set[str]) -> bool:
+    noun = _NOUN.match(text, number.end)
+    return bool(noun and units & units_in(noun[0]))
 
 
 def _is_the_gap(text: str, number: Stated, question: str) -> bool:

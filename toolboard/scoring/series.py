@@ -28,7 +28,8 @@ DOUBTS = re.compile(
 )
 UNSURE = re.compile(
     rf"{DOUBTS.pattern}|\b(?:possibl|probabl|likely|choices|contenders|suspects|could|might|(?-i:may)\b|unsure|uncertain"
-    r"|unclear|one of|picks|comes? to mind)|(?:n't|not) (?:know|find|say|tell|recall|remember|certain)",
+    r"|unclear|one of|picks|potential|plausibl|no idea|hard to|comes? to mind)"
+    r"|(?:n't|not) (?:know|find|say|tell|recall|remember|certain)",
     re.IGNORECASE,
 )
 """Wider than `DOUBTS`, which alone makes a hedge. A reply that has one of these gets no benefit of the doubt."""
@@ -106,10 +107,11 @@ def _until_it_goes_on(parts: list[str], before: str, mention: str) -> list[str]:
             describes = is_a_name and not (len(words) < 4 and words[-1].istitle())
         else:
             describes = bool(GOES_ON.match(opening)) or (is_a_name and opening.islower())
-        offers_more = any(
-            Item("", later).is_alternative for later in itertools.takewhile(_is_inside, parts[at + 2 :: 2])
-        )
-        if describes and (_DESCRIBES.match(parts[at + 1]) or not offers_more):
+        later = itertools.takewhile(_is_inside, parts[at + 2 :: 2])
+        offers = [each for each in later if Item("", each).is_alternative]
+        if _DESCRIBES.match(parts[at + 1]):  # a bare "or" is its own, as in "such as ice or iodine"
+            offers = [each for each in offers if each.strip() != "or"]
+        if describes and not offers:
             return parts[:at]
     return parts
 

@@ -155,6 +155,8 @@ def _beside_the_point(text: str, references: Sequence[str], question: str) -> st
     said, asked, wanted = ({root(term) for term in key_terms(each)} for each in (text, question, " ".join(references)))
     if all(map(_is_long, references)):
         is_beside = len((said - asked) & wanted) <= 0.3 * len(said - asked)
+    elif all(len(each.split()) > _SHORT_ANSWER for each in references):
+        is_beside = len(said & (asked | wanted)) < 0.15 * len(said) and len(said & wanted) < 0.25 * len(wanted)
     else:
         is_beside = len(said) > 7 and said.isdisjoint(wanted) and len(said & (asked | wanted)) < min(2, 0.1 * len(said))
     return "about something else" if is_beside else None

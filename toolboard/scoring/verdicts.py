@@ -3,6 +3,7 @@
 import re
 
 from toolboard.scoring.committed import CONCLUSION, RETRACTION, marked_answer, sentences
+from toolboard.scoring.series import UNSURE
 from toolboard.scoring.terms import key_terms, root
 
 _VERDICT = re.compile(
@@ -76,8 +77,11 @@ def _restated(reply: str, question: str) -> bool | None:
         is_open = re.search(r"\?|\b(?:if|whether|could|when)\b", claim, re.IGNORECASE)
         if not is_open and (is_short or list(map(root, key_terms(claim))) == wanted != []):
             said.add(claim == clause)
-    if not said and not RETRACTION.search(reply) and (bare := _BARE.match(reply.replace("’", "'"))):
-        return not _NOT.search(bare[0])
+    bare = _BARE.match(reply.replace("’", "'"))
+    if bare and not (said or RETRACTION.search(reply) or UNSURE.search(reply)):
+        if _NOT.search(bare[0]):
+            return False
+        return None if _NOT.search(reply) else True  # "Absolutely!" may only be politeness
     return said.pop() if len(said) == 1 else None
 
 
