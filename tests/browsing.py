@@ -4,7 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-_APP_HAS_ENDED = re.compile(r"net::ERR_(CONNECTION_|INCOMPLETE_CHUNKED|EMPTY_RESPONSE)|Server stopped unexpectedly")
+_APP_HAS_ENDED = re.compile(
+    r"net::ERR_(CONNECTION_|SOCKET_|INCOMPLETE_CHUNKED|CONTENT_LENGTH_MISMATCH|EMPTY_RESPONSE)|Server stopped unexpectedly"
+)
 """The browser's words for a port that has closed, and Gradio's to a page that awaits a reply as the app closes."""
 
 

@@ -148,8 +148,8 @@ def start_cli(*arguments, **options):
 
 
 @contextlib.contextmanager
-def serving(command, **options):
-    """Starts the app in a process of its own, and gives its address."""
+def serving(command, page=None, **options):
+    """Starts the app in a process of its own, and gives its address. The page is closed first, or it would complain."""
     environment = {**os.environ, "GRADIO_SERVER_NAME": "127.0.0.1", "GRADIO_SERVER_PORT": str(free_port())}
     environment |= options.pop("env", {})
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, **options) as process:
@@ -158,7 +158,11 @@ def serving(command, **options):
             assert said, "the app did not start"
             yield said.split()[3]
         finally:
-            process.kill()
+            try:
+                if page:
+                    page.context.close()
+            finally:
+                process.kill()
 
 
 def unavailable(reason):

@@ -48,7 +48,7 @@ def test_a_wheel_built_from_the_sdist_runs_a_real_model_in_the_app(clone, tmp_pa
     [wheel] = (tmp_path / "dist").glob("*.whl")
     assert {name.partition("/")[0].partition("-")[0] for name in zipfile.ZipFile(wheel).namelist()} == {"toolboard"}
     (empty := tmp_path / "empty").mkdir()
-    with serving([install(wheel, tmp_path / "env"), "ui"], cwd=empty, env={"TOOLBOARD_RESULTS": ""}) as url:
+    with serving([install(wheel, tmp_path / "env"), "ui"], page, cwd=empty, env={"TOOLBOARD_RESULTS": ""}) as url:
         page.goto(url)
         open_tab(page, "Leaderboard")
         expect(names(page).first).to_contain_text("SmolLM3-3B")

@@ -76,7 +76,7 @@ def test_the_app_and_two_commands_write_to_one_folder(server, tmp_path, page):
         return script(messages)
 
     server.script = meeting
-    with serving([sys.executable, "-m", "toolboard", "ui", "--results", tmp_path]) as url:
+    with serving([sys.executable, "-m", "toolboard", "ui", "--results", tmp_path], page) as url:
         commands = [start_cli(*arguments, "--shots", shots) for shots in (0, 1)]
         page.goto(url)
         choose(page, "tasks", "typewriter-1", clear=True)

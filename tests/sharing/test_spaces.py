@@ -179,7 +179,7 @@ def test_a_read_only_space_starts_from_its_requirements_alone(runs, tmp_path, pa
     ]
     subprocess.run(install, cwd=folder, check=True, capture_output=True)
     assert not list((tmp_path / "env").glob("lib/*/site-packages/torch"))
-    with serving([python, "app.py"], cwd=folder, env=ON_A_SPACE) as url:
+    with serving([python, "app.py"], page, cwd=folder, env=ON_A_SPACE) as url:
         page.goto(url)
         expect(names(page)).to_have_text(["a", "b"])
         expect(page.get_by_role("tab", name="Run", exact=True)).to_have_count(0)
@@ -197,7 +197,7 @@ def test_a_runnable_space_runs_a_preset_in_public_mode_and_keeps_results_in_its_
     (bucket := tmp_path / "bucket").mkdir()
     copy_runs(tmp_path / "results", bucket, {})  # from before a restart
     (folder / "app.py").write_text((folder / "app.py").read_text().replace("/data", str(bucket)))
-    with serving([sys.executable, "app.py"], cwd=folder, env=ON_A_SPACE) as url:
+    with serving([sys.executable, "app.py"], page, cwd=folder, env=ON_A_SPACE) as url:
         page.goto(url)
         expect(page.get_by_text("Public mode")).to_be_visible()
         choose(page, "models", "smollm2-135m", clear=True)
