@@ -5,7 +5,8 @@ import re
 from playwright.sync_api import expect
 
 _APP_HAS_ENDED = re.compile(
-    r"net::ERR_(CONNECTION_|SOCKET_|INCOMPLETE_CHUNKED|CONTENT_LENGTH_MISMATCH|EMPTY_RESPONSE)|Server stopped unexpectedly"
+    r"net::ERR_(CONNECTION_|SOCKET_|INCOMPLETE_CHUNKED|CONTENT_LENGTH_MISMATCH|EMPTY_RESPONSE)"
+    r"|Server stopped unexpectedly"
 )
 """The browser's words for a port that has closed, and Gradio's to a page that awaits a reply as the app closes."""
 
