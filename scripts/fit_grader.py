@@ -5,6 +5,7 @@ grader count, and none to a question that `perf.agreement --held-out` measures o
 """
 
 import argparse
+import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,11 +38,11 @@ def left_to_meaning(row: Labelled) -> Likeness | None:
 
 def features_of(likenesses: list[Likeness], cache: Path | None) -> list[dict[str, float]]:
     known = json.loads(cache.read_bytes()) if cache and cache.exists() else {}
-    model = load_entailment(print, download=True)
+    model = functools.cache(lambda: load_entailment(print, download=True))
 
     def entailment(premise: str, hypothesis: str) -> tuple[float, float]:
         if (key := f"{premise}\n{hypothesis}") not in known:
-            known[key] = model(premise, hypothesis)
+            known[key] = model()(premise, hypothesis)
         return known[key][0], known[key][1]
 
     features = [each.weighed(entailment) for each in likenesses]

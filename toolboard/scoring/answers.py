@@ -56,6 +56,10 @@ class Key:
         return [_comparison(reference, self) for reference in self.references]
 
     @cached_property
+    def years(self) -> set[int]:
+        return {year for each in self.references if (date := as_date(as_text(each))) and (year := date.value[0])}
+
+    @cached_property
     def free_text(self) -> list[str]:
         return [as_text(each) for each, way in zip(self.references, self.comparisons, strict=True) if not way.grade]
 
@@ -116,8 +120,8 @@ def _comparison(reference: JsonValue, key: Key) -> Comparison:
         return Comparison("as a time of day", partial(grade_time, wanted=time, question=key.question))
     date, quantity = as_date(text), _quantity(reference, key)
     if date and key.match is None and (not quantity or _asks_for_a_year(key.question)):
-        years = {year for each in key.references if (other := as_date(as_text(each))) and (year := other.value[0])}
-        return Comparison("as a date", partial(grade_date, wanted=date, question=key.question, accepted_years=years))
+        grade = partial(grade_date, wanted=date, question=key.question, accepted_years=key.years)
+        return Comparison("as a date", grade)
     if quantity:
         how = "as a number" if key.tolerance is None else f"as a number, within {show(key.tolerance)}"
         return Comparison(how, partial(grade_number, wanted=quantity, question=key.question, tolerance=key.tolerance))

@@ -52,7 +52,7 @@ class Item:
 
     @property
     def is_alternative(self) -> bool:
-        return bool(re.search(rf"\bor\b|{DOUBT}", self.joint, re.IGNORECASE))
+        return _offers_another(self.joint)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _until_it_goes_on(parts: list[str], before: str, mention: str) -> list[str]:
         else:
             describes = bool(GOES_ON.match(opening)) or (is_a_name and opening.islower())
         later = itertools.takewhile(_is_inside, parts[at + 2 :: 2])
-        offers = [each for each in later if Item("", each).is_alternative]
+        offers = [each for each in later if _offers_another(each)]
         if _DESCRIBES.match(parts[at + 1]):  # a bare "or" is its own, as in "such as ice or iodine"
             offers = [each for each in offers if each.strip() != "or"]
         if describes and not offers:
@@ -116,9 +116,13 @@ def _until_it_goes_on(parts: list[str], before: str, mention: str) -> list[str]:
     return parts
 
 
+def _offers_another(joint: str) -> bool:
+    return bool(re.search(rf"\bor\b|{DOUBT}", joint, re.IGNORECASE))
+
+
 def _is_inside(joint: str) -> bool:
     """Of a sentence, or of the alternative that follows one."""
-    return Item("", joint).is_alternative or not SENTENCE_END.fullmatch(joint)
+    return _offers_another(joint) or not SENTENCE_END.fullmatch(joint)
 
 
 def _is_like(item: str, mention: str) -> bool:
