@@ -88,7 +88,7 @@ def test_a_change_in_any_reference_score_comes_with_a_new_scoring_revision():
         for played in run.folder.episodes(as_stored=True)
         for episode in [graded(scorer_of(registry[run.info.task], "rules"), cases[played.case_id], played)]
     ]
-    assert (SCORING_REVISION, fingerprint(grades)) == (11, "3a066be6efd7")
+    assert (SCORING_REVISION, fingerprint(grades)) == (12, "3a066be6efd7")
 
 
 def test_only_the_default_folder_shows_them(tmp_path, monkeypatch):

@@ -193,3 +193,29 @@ def test_a_name_with_a_part_swapped_fails_however_alike_it_seems(reference, answ
     score = grade_reference(case, answer, lambda *_: 0.99)
     assert score.value == right
     assert right or score.close
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "answer", "right"),
+    [
+        ("How old was she?", "11 years and 302 days", "She was 11 years and 263 days old.", 0),
+        ("How old was she?", "11 years and 302 days", "11 years, 302 days, and so 63 days short of twelve.", 1),
+        ("Which two towns have a port?", "Ely and New Hythe", "Ely", 0),
+        ("Which three towns have a port?", "Ely, Rye and Hythe", "Ely, Rye, York", 0),
+        ("Which three towns have a port?", "Ely, Rye and Hythe", "Hythe, Ely and Rye", 1),
+        ("Who wrote it?", "Ann Lee and Bo Chan", "Ann Lee", 1),
+    ],
+)
+def test_another_figure_or_a_missing_name_fails_however_alike_it_seems(question, reference, answer, right):
+    assert grade_reference(Case(question=question, reference=reference), answer, lambda *_: 0.99).value == right
+
+
+def test_two_names_of_one_thing_are_no_hedge(real_grader):
+    grader = meaning.open_meaning(print, download=False)
+    case = Case(question="What is rain with much sulphur in it called?", reference="acid rain")
+    answers = ["acid rain or acid precipitation", "acid rain or hail", "maybe acid rain or acid precipitation"]
+    assert [grade_reference(case, each, grader).value for each in answers] == [1, 0, 0]
+
+
+def test_of_two_references_in_an_answer_the_one_in_its_first_sentence_is_weighed():
+    assert compare("It is by Ann Lee. Bo Chan quoted it.", ["Bo Chan", "Ann Lee"], "?").hypothesis.endswith("Ann Lee.")

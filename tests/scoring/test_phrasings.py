@@ -310,6 +310,45 @@ KINDS = {
         ["You don't.", "Absolutely not.", "You do not need a permit to fish in Ely."],
         ["You certainly do!", "Absolutely.", "You do not need a boat."],
     ),
+    "a verdict that opens with its place": (
+        "Do you need a permit to fish in Ely?",
+        "No",
+        ["In Ely, you do not need a permit to fish."],
+        ["In Ely, you need a permit to fish.", "In York, you do not need a permit to fish."],
+    ),
+    "a blood group that is spelled out": (
+        "What is her blood group?",
+        "A+",
+        ["It is A positive (A+)."],
+        ["It is A negative (A-).", "It is not A positive (A+).", "A positive (A+) or B positive (B+)"],
+    ),
+    "none is a count": (
+        "How many moons has Venus?",
+        "None",
+        ["Zero.", "0", "None.", "It has none.", "Venus has no moons."],
+        ["One.", "2", "I have no idea."],
+    ),
+    "a reference that is itself rounded": (
+        "How many staff have we?",
+        "about 1,500",
+        ["1,487", "1,500"],
+        ["1,400", "1,560", "15"],
+    ),
+    "an end that is given by until": (
+        "When did the siege end?",
+        "March 1645",
+        ["The siege reached the town in June 1644. It went on until March 1645."],
+        ["The siege reached the town in March 1645. It went on until June 1646."],
+    ),
+    "examples of several true answers": (
+        "Which mayor was a sailor?",
+        "Ann Lee",
+        ["Several mayors were sailors. They include Bo Chan, Ann Lee, Cy Dow and Di Eve."],
+        [
+            "The town has had several mayors. They include Bo Chan, Ann Lee, Cy Dow and Di Eve.",
+            "Several mayors may have been sailors. They include Bo Chan, Ann Lee, Cy Dow and Di Eve.",
+        ],
+    ),
     "irregular forms": ("Who wrote Emma?", "Emma was written by Jane Austen.", ["Jane Austen"], ["George Eliot"]),
 }
 

@@ -8,13 +8,17 @@ from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
 from toolboard.scoring.committed import marked_answer
 from toolboard.scoring.dates import Dated, scan_dates
+from toolboard.scoring.period_answers import grade_decade_for_a_year
 from toolboard.scoring.series import UNSURE
 from toolboard.scoring.terms import tidy
 from toolboard.text import excerpt
 
 RECENT_FROM = 2020
 """People accept "in 1990" for a day in 1990. Of a recent day, such as an order's, the year says next to nothing."""
+DECADES_BEFORE = 2000
+"""To a plain "when", people also accept "in the 1930s" for 1931."""
 
+_ASKS_EXACTLY = re.compile(r"\b(?:year|date|exact)", re.IGNORECASE)
 _ENDING = r"\b(?:end|finish|complete|close|stop|expire|die)(?:s|e?d|es|ped)?\b"
 _ASKS_FOR_THE_END = re.compile(rf"{_ENDING}|\b(?:until|leave|last|latest|recent)\b", re.IGNORECASE)
 _ASKS_FOR_THE_LAST = re.compile(r"\b(?:(?<![Tt]he )last(?= (?!year|month|week)[a-z])|last time|most recently)\b")
@@ -22,7 +26,7 @@ _CUTOFF = re.compile(
     r"\b[Aa]s of my (?:last |latest )?(?:knowledge|training|update)(?: (?:cut-?off|data|date|update))* \(?(?:in |of )?$"
 )
 """Before the date at which a model says that its knowledge ends."""
-_ENDS = re.compile(rf"{_ENDING}(?: on| in)? $", re.IGNORECASE)
+_ENDS = re.compile(rf"(?:{_ENDING}(?: on| in)?|\buntil(?: around| about)?) $", re.IGNORECASE)
 _BOUND = re.compile(r"\b(?:before|after) $", re.IGNORECASE)
 _SEASON = re.compile(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])")
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")
@@ -53,7 +57,8 @@ def grade_date(answer: str, wanted: Dated, question: str, accepted_years: Collec
         ),
     )
     if not said:
-        return Score(value=0, explanation=f"answered no date in {excerpt(text)}")
+        by_decade = None if found else _by_its_decade(answer, wanted, question)
+        return by_decade or Score(value=0, explanation=f"answered no date in {excerpt(text)}")
     row = _told_with(text, found, said[0])
     if row and _ASKS_FOR_THE_LAST.search(question[-300:]):
         said = row[-1:]
@@ -73,6 +78,13 @@ def grade_date(answer: str, wanted: Dated, question: str, accepted_years: Collec
         unsure = len(said) == 1 and any(_agree(each, wanted) for each in found)
     unsure = unsure or _is_in_a_season(wanted, text)
     return Score(value=right, explanation=f"answered {' or '.join(map(str, said[:5]))}", close=unsure)
+
+
+def _by_its_decade(answer: str, wanted: Dated, question: str) -> Score | None:
+    year, month, _ = wanted.value
+    if not year or month or year >= DECADES_BEFORE or _ASKS_EXACTLY.search(question[-300:]):
+        return None
+    return grade_decade_for_a_year(answer, year, question)
 
 
 def _told_with(text: str, found: list[Dated], said: Dated) -> list[Dated]:

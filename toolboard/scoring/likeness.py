@@ -25,7 +25,7 @@ QUESTION_WORDS = 40
 
 _COMPARED = re.compile(
     r"\b(?:than|followed by|ahead of|after|before|behind|beat|over|replac\w+|succeed\w+|inspired by|near|formerly"
-    r"|previously)(?: \w+){0,2} $"
+    r"|previously|looks? like|confused with)(?: \w+){0,2} $"
 )
 
 
@@ -58,7 +58,7 @@ def compare(answer: str, references: Sequence[str], question: str) -> Likeness:
     said = key_terms(answer)
     news = [term for term in said if root(term) not in asked] or said
     each = [(_overlap(answer, news, reference, question), reference) for reference in references]
-    features, reference = max(each, key=lambda pair: (pair[0]["found"], pair[0]["covered"] + pair[0]["spelled"]))
+    features, reference = max(each, key=lambda pair: _closeness(pair[0]))
     features |= {
         "best share of the answer": max(overlap["share of the answer"] for overlap, _ in each),
         "references": math.log(len(references)),
@@ -75,6 +75,11 @@ def compare(answer: str, references: Sequence[str], question: str) -> Likeness:
     )
 
 
+def _closeness(overlap: dict[str, float]) -> tuple[float, ...]:
+    """Of several references that the answer has, one in its first sentence counts before the rest."""
+    return overlap["found"], not overlap["found late"], overlap["covered"] + overlap["spelled"]
+
+
 def _overlap(answer: str, news: list[str], reference: str, question: str) -> dict[str, float]:
     """`news` are the answer's terms that the question lacks."""
     wanted, said = telling_terms(reference, question), plain_terms(answer)
@@ -87,12 +92,13 @@ def _overlap(answer: str, news: list[str], reference: str, question: str) -> dic
     asked = {root(term) for term in plain_terms(question[-400:])}
     first = "".join(sentences(answer)[:1])
     earlier = answer[: finding.span[0]] if finding.match else ""
+    compared = _COMPARED.search(earlier)
     return {
         "found": finding.right,
         "found whole": finding.right and finding.match == "whole",
         "found late": finding.right and finding.span[0] >= len(first),
         "upstaged": finding.right and is_upstaged(answer, finding.span, question),
-        "found in a comparison": bool(_COMPARED.search(earlier)),
+        "found in a comparison": compared is not None and root(compared[0].split()[0]) not in asked,
         "initials": _has_initials(answer, reference) or _has_initials(reference, " ".join(news).title()),
         "first and last name": named and len(has) > 2 and has[0] and has[-1],
         "another first name": not finding.match and has_other_first_name(answer, reference),

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
@@ -32,7 +33,8 @@ _ROUGHLY = re.compile(r"(?:\b(?:about|approx\w*|around|roughly|nearly|almost|rou
 _BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|<|[\w:] >|(?:^|[\s(])\w?>(?! ))[ $€£]*$", re.IGNORECASE)
 """Not the > of an arrow, a tag or a quotation."""
 _GROUNDS = re.compile(r",? \(?(?:because|since)\b|, as\b| \((?=[^()]*=)", re.IGNORECASE)
-_NONE = re.compile(r"\W*(?:there (?:are|were) )?(none)\b(?! of)", re.IGNORECASE)
+_NONE = re.compile(r"(?:^\W*|\b(?:are|were|is|has|have|had) )(none)\b(?! of)", re.IGNORECASE)
+_NO = re.compile(r"(?:^|\b(?:are|were|has|have|had) )(no) (\w+)", re.IGNORECASE)
 _LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
 _FACTOR = re.compile(r"\b(?:half|twice|thrice|double|triple|times as|thirds?)\b", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(?:how many|number of(?!.*how many)) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
@@ -91,7 +93,7 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     echoes = [*numbers_in(question), *(value for value, *_ in spelled_numbers(question))]
     counted = _COUNTED.search("".join(sentences(question.strip())[-1:])[-300:]) or _COUNTED.search(question[-300:])
     units = {wanted.unit} if wanted and wanted.unit else units_in(counted[1] or counted[2]) if counted else set()
-    found = _stated(text) or _in_other_words(text)
+    found = _stated(text) or _in_other_words(text, units)
     may_be_a_year = wanted is None or 1000 <= wanted.number.value <= 2100
     # In "a bicycle has 2 wheels, and a tricycle has 3", both count wheels.
     verbs = {_word_before(text, each) for each in found if unit_of(text, each) in units} & {"has", "had", "have"}
@@ -163,9 +165,10 @@ def _figures(text: str) -> list[Stated]:
     return sorted(figures + spelled, key=lambda each: each.start)
 
 
-def _in_other_words(text: str) -> list[Stated]:
-    """Words that are too common in working to count beside a figure, such as "half" and "none"."""
-    if none := _NONE.match(text):
+def _in_other_words(text: str, units: set[str]) -> list[Stated]:
+    """Words that are too common in working to count beside a figure, such as "half", "none" and "no moons"."""
+    no_such_thing = next((each for each in _NO.finditer(text) if units & units_in(each[2])), None)
+    if none := _NONE.search(text) or no_such_thing:
         return [Stated(0, *none.span(1))]
     return [Stated(*each) for each in spelled_fractions(text)]
 
@@ -258,7 +261,15 @@ def _agrees(text: str, said: Stated, wanted: Quantity, question: str, tolerance:
         # The reference may be the rounded one.
         if (exact.scale > 1 or not is_whole) and rounds_to(each.value, exact, 2 if exact.step != 0.1 else 3):
             return True if rounds_to(each.value, exact, 3) else None
+        if wanted.is_rough and rounds_to(each.value, _without_zeros(exact), 2):
+            return None
     return False
+
+
+def _without_zeros(number: Stated) -> Stated:
+    """1,500 as a count of hundreds."""
+    zeros = len(digits := str(int(number.value))) - len(digits.rstrip("0"))
+    return replace(number, step=10**zeros) if number.step == 1 else number
 
 
 def _scaled(number: Stated, factor: float) -> Stated:

@@ -23,6 +23,8 @@ _ONLY_A_UNIT = re.compile(r"(?: ?[%$€£¥]| ?°[CF]?| ?[A-Z]{1,3}h?| ?[a-z]{1,
 class Quantity:
     number: Stated
     unit: str | None
+    is_rough: bool = False
+    """Whether the reference says that it is rounded, as "about 1,500" does."""
 
 
 def as_quantity(reference: str) -> Quantity | None:
@@ -38,7 +40,8 @@ def as_quantity(reference: str) -> Quantity | None:
     if is_code or before.strip() not in ("", "$", "€", "£", "¥") or not _ONLY_A_UNIT.fullmatch(after):
         return None
     unit = unit_of(text, numbers[0])
-    return Quantity(numbers[0], unit) if unit or not after.strip(" °") else None
+    is_rough = bool(re.match(r"\s*(?:about|around|approximately|roughly|~)", reference, re.IGNORECASE))
+    return Quantity(numbers[0], unit, is_rough) if unit or not after.strip(" °") else None
 
 
 def unit_of(text: str, number: Stated) -> str | None:

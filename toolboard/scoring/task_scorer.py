@@ -9,7 +9,7 @@ from toolboard.scoring.calls import wants_a_question, wants_calls
 from toolboard.scoring.meaning import identity, open_meaning
 from toolboard.scoring.rules import key_of
 
-SCORING_REVISION = 11
+SCORING_REVISION = 12
 """Raise this when a change in this package can change a score. Stored runs are then graded again."""
 
 

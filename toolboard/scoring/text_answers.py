@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from toolboard.records import Score
 from toolboard.scoring.choices import committed_words
 from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
+from toolboard.scoring.details import has_other_figure, lacks_an_item
 from toolboard.scoring.number_words import spelled_numbers
 from toolboard.scoring.numbers import numbers_in, plain_figures, rounds_to, scan
 from toolboard.scoring.phrases import (
@@ -24,6 +25,7 @@ from toolboard.scoring.phrases import (
     weigh,
 )
 from toolboard.scoring.refusals import declines
+from toolboard.scoring.series import UNSURE, series_around
 from toolboard.scoring.terms import key_terms, plain_terms, root, terms_of, tidy
 from toolboard.scoring.verdicts import as_verdict, committed_verdict
 from toolboard.text import excerpt, mentions
@@ -33,13 +35,13 @@ Meaning = Callable[[str, Sequence[str], str], float]
 
 PASS_AT = 0.45
 """Under a half, where the right answers that it fails come nearer to balancing the wrong ones that it passes."""
-UNSURE = (0.25, 0.8)
+CLOSE_BETWEEN = (0.25, 0.8)
 """A chance between these is a close call."""
 LONG_REFERENCE = 30
 """Words. Nothing longer was fitted on, so a grade by meaning against a longer one is always a close call."""
 _SHORT_ANSWER = 12
 _SHORT_REFERENCE = 6
-_CLOSE_FAULTS = ("another number", "another name")
+_CLOSE_FAULTS = ("another number", "another name", "an item is missing")
 
 
 def grade_text(
@@ -52,6 +54,8 @@ def grade_text(
     text = committed_text(answer, references)
     best = _best_finding(text, references, question)
     said = f"answered {excerpt(sentence_around(text, best.span) if best.match else text)}"
+    if best.match and best.fault == "hedged" and meaning and _offers_a_synonym(text, best, question, meaning):
+        return Score(value=not _rival(text, references, question, rivals), explanation=said, close=True)
     if fault := _rival(text, references, question, rivals) or best.fault or _contradiction(text, references, question):
         unsure = fault == "hedged" and (len(text.split()) > _SHORT_ANSWER or ", or " in text)
         return Score(value=0, explanation=f"{said} ({fault})", close=unsure or fault in _CLOSE_FAULTS)
@@ -72,7 +76,7 @@ def grade_text(
     claims = [each for each in rivals if len(each.split()) > 2]
     if chance >= PASS_AT and claims and meaning(text, claims, question) > chance:
         return Score(value=0, explanation=f"{said} (more like a wrong answer)", close=True)
-    unsure = UNSURE[0] < chance < UNSURE[1] or best.unsure or all(map(_is_long, references))
+    unsure = CLOSE_BETWEEN[0] < chance < CLOSE_BETWEEN[1] or best.unsure or all(map(_is_long, references))
     unsure = unsure or (chance >= PASS_AT and not best.match and _says_less(text, references, question))
     doubt = f" ({chance:.0%} likely to mean the same)" if unsure else ""
     return Score(value=chance >= PASS_AT, explanation=said + doubt, close=unsure)
@@ -144,6 +148,13 @@ def _best_finding(text: str, references: Sequence[str], question: str) -> Findin
     return Finding()
 
 
+def _offers_a_synonym(text: str, found: Finding, question: str, meaning: Meaning) -> bool:
+    """As "acid rain or acid precipitation" does: the other would pass by itself, so nothing was hedged."""
+    mention, others = text[found.span[0] : found.span[1]], series_around(text, found.span).items
+    are_words = len(others) == 1 and others[0].text.islower() and not re.search("[0-9]", others[0].text + mention)
+    return are_words and not UNSURE.search(text) and meaning(others[0].text, [mention], question) >= PASS_AT
+
+
 def _is_long(reference: str) -> bool:
     return len(reference.split()) > LONG_REFERENCE
 
@@ -185,8 +196,10 @@ def _contradiction(text: str, references: Sequence[str], question: str) -> str |
         return "another numeral"
     if all(has_other_compound(text, each, question) for each in references):
         return "another name"
-    if all(_ends_in_another_number(text, each, question) for each in references):
+    if all(has_other_figure(text, each) or _ends_in_another_number(text, each, question) for each in references):
         return "another number"
+    if all(lacks_an_item(text, each, question) for each in references):
+        return "an item is missing"
     said = _opening_verdict(f"{text}.")
     if said is not None and all(_opening_verdict(each) is (not said) for each in references):
         return "the opposite verdict"

@@ -27,6 +27,9 @@ _BARE = re.compile(
     re.IGNORECASE,
 )
 """A first sentence such as "They certainly are!" or "Absolutely not."."""
+_CLAUSE_END = re.compile(r"[,;:.!\n]\s|\b(?:because|since|so)\b")
+_FRONTED = re.compile(r"^((?:In|On|At|For) [^,.]{1,40}), ([^,;:.!\n]+)")
+"""As in "In Norway, you need a licence", to "Do you need a licence in Norway?"."""
 _NOT = re.compile(r"\b(?:not|cannot|can't|won't|never)\b|n't\b", re.IGNORECASE)
 
 
@@ -71,7 +74,9 @@ def _restated(reply: str, question: str) -> bool | None:
         return None
     wanted = list(map(root, key_terms(asked)))
     said = set()
-    for clause in re.split(r"[,;:.!\n]\s|\b(?:because|since|so)\b", reply.replace("’", "'")):
+    in_order = _FRONTED.sub(r"\2 \1", reply.replace("’", "'"))
+    clauses = {each for text in (reply.replace("’", "'"), in_order) for each in _CLAUSE_END.split(text)}
+    for clause in clauses:
         claim = _NOT.sub("", clause)
         is_short = re.fullmatch(r"\W*(?:it|they) (?:is|are|was|were|does|do|did)\W*", claim, re.IGNORECASE)
         is_open = re.search(r"\?|\b(?:if|whether|could|when)\b", claim, re.IGNORECASE)

@@ -1,0 +1,46 @@
+"""Details that make an answer wrong, however many words it shares with a short reference: a figure, or an item."""
+
+import itertools
+import re
+
+from rapidfuzz import fuzz
+
+from toolboard.scoring.number_words import spelled_numbers
+from toolboard.scoring.numbers import plain_figures, rounds_to, scan
+from toolboard.scoring.phrases import is_name
+from toolboard.scoring.quantities import unit_of
+from toolboard.scoring.terms import key_terms
+
+_SHORT_REFERENCE = 6
+_NOT_EXACT = re.compile(
+    r"\b(?:about|around|approx\w*|roughly|nearly|estimated|over|under|than|least|most|up to|within|or|to)\b|[~<>(–-]",
+    re.IGNORECASE,
+)
+_ASKS_FOR_A_COUNT = re.compile(r"\b(?:wh(?:ich|at|o)|name|list|give)(?: (?:are|were|is|the|only))* (\w+) ", re.I)
+
+
+def has_other_figure(answer: str, reference: str) -> bool:
+    """As "11 years and 263 days" has for "11 years and 302 days": other numbers of a thing, and never the right one."""
+    if len(reference.split()) > _SHORT_REFERENCE or _NOT_EXACT.search(reference):
+        return False
+    answer, reference = plain_figures(answer), plain_figures(reference)
+    said, spelled = scan(answer), [value for value, *_ in spelled_numbers(answer)]
+    return any(
+        (unit := unit_of(reference, wanted))
+        and any(unit_of(answer, each) == unit for each in said)
+        and not any(each.value == wanted.value or rounds_to(wanted.value, each, 2) for each in said)
+        and not any(rounds_to(each.value, wanted, 2) for each in said)
+        and wanted.value not in spelled
+        for wanted in scan(reference)
+    )
+
+
+def lacks_an_item(answer: str, reference: str, question: str) -> bool:
+    """Whether the question asks for so many names, the reference lists that many, and the answer leaves one out."""
+    names = [each for each in re.split(r",? and |, ", reference.strip(" .")) if key_terms(each)]
+    counts = [value for each in _ASKS_FOR_A_COUNT.findall(question[-400:]) for value, *_ in spelled_numbers(each)]
+    if len(names) < 2 or len(names) not in counts or not all(map(is_name, names)):
+        return False
+    said = key_terms(answer)
+    has = [any(fuzz.ratio(*pair) >= 80 for pair in itertools.product(key_terms(name), said)) for name in names]
+    return not all(has)
