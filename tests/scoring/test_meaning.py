@@ -201,20 +201,15 @@ def test_a_name_with_a_part_swapped_fails_however_alike_it_seems(reference, answ
         ("How old was she?", "11 years and 302 days", "She was 11 years and 263 days old.", 0),
         ("How old was she?", "11 years and 302 days", "11 years, 302 days, and so 63 days short of twelve.", 1),
         ("Which two towns have a port?", "Ely and New Hythe", "Ely", 0),
-        ("Which three towns have a port?", "Ely, Rye and Hythe", "Ely, Rye, York", 0),
+        ("Which three towns have a port?", "Ely, Rye and Hythe", "Ely and Rye have a port.", 0),
+        ("Which two states signed?", "United States and United Kingdom", "The United States.", 0),
+        ("Which two states signed?", "United States and United Kingdom", "The US and the UK.", 1),
         ("Which three towns have a port?", "Ely, Rye and Hythe", "Hythe, Ely and Rye", 1),
         ("Who wrote it?", "Ann Lee and Bo Chan", "Ann Lee", 1),
     ],
 )
 def test_another_figure_or_a_missing_name_fails_however_alike_it_seems(question, reference, answer, right):
     assert grade_reference(Case(question=question, reference=reference), answer, lambda *_: 0.99).value == right
-
-
-def test_two_names_of_one_thing_are_no_hedge(real_grader):
-    grader = meaning.open_meaning(print, download=False)
-    case = Case(question="What is rain with much sulphur in it called?", reference="acid rain")
-    answers = ["acid rain or acid precipitation", "acid rain or hail", "maybe acid rain or acid precipitation"]
-    assert [grade_reference(case, each, grader).value for each in answers] == [1, 0, 0]
 
 
 def test_of_two_references_in_an_answer_the_one_in_its_first_sentence_is_weighed():

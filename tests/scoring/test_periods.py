@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolboard import Case, grade_answer
-from toolboard.scoring.rules import key_of
+from toolboard import grade_answer
+from toolboard.scoring.period_answers import grade_period
 
 WHEN = "When was the hall built?"
 YEARS = st.integers(1000, 2089)
@@ -21,6 +21,11 @@ KINDS = [
     ("from 1939 to 1945", ["1939-45", "1 September 1939 to 2 September 1945"], ["1939 or 1945", "1938-1945"]),
     ("the 1999–2000 season", ["1999/00", "In 1999."], ["1999-2001", "1998"]),
     ("1931", ["In the early 1930s."], ["In the late 1930s.", "the 1920s or 1930s", "the 20th century", "the 1900s"]),
+    ("1931", ["At the start of the 1930s."], ["After the 1930s.", "I'm not sure, but it looks like the 1930s."]),
+    ("the 1950s", ["1952-55"], ["1955-1975", "Between 1955 and 1975.", "Before the 1950s.", "No earlier than 1959."]),
+    ("12th century", ["It was begun in the 12th and roofed in the 14th century."], ["11th–12th century"]),
+    ("2021-2024", ["FY2021–FY2024", "Work began in 2021 and took until its opening in 2024."], ["2021-2025"]),
+    ("2019-2020", ["In 2019 and 2020."], ["In 2020 and 2021."]),
     ("2015", ["2015"], ["In the 2010s."]),
     ("3 May 1931", ["1931"], ["In the 1930s."]),
 ]
@@ -44,10 +49,18 @@ def test_a_decade_is_no_answer_to_which_year():
 
 
 @pytest.mark.parametrize(
-    ("question", "reference"), [("How hot is July?", "the 90s"), ("What is the rent?", "1500-2000")]
+    ("question", "reference", "answer"),
+    [
+        ("How hot was July?", "the 90s", "In 2023 it was in the 90s."),
+        ("What is the rent a year?", "1500-2000", "$1,500 to $2,000"),
+        (WHEN, "2024-03", "March 2024"),
+        (WHEN, "2011-12", "March 2012"),
+        (WHEN, "the 1900s", "In the 1950s."),
+        (WHEN, "12th century", "The twelfth."),
+    ],
 )
-def test_figures_are_years_only_where_the_question_is_about_time(question, reference):
-    assert key_of(Case(question=question, reference=reference)).comparisons[0].how != "as a period"
+def test_what_may_not_be_a_period_is_left_to_the_other_rules(question, reference, answer):
+    assert grade_period(answer, reference, question) is None
 
 
 @given(YEARS, YEARS.filter(lambda year: year % 100 >= 10))

@@ -322,32 +322,24 @@ KINDS = {
         ["It is A positive (A+)."],
         ["It is A negative (A-).", "It is not A positive (A+).", "A positive (A+) or B positive (B+)"],
     ),
-    "none is a count": (
-        "How many moons has Venus?",
-        "None",
-        ["Zero.", "0", "None.", "It has none.", "Venus has no moons."],
-        ["One.", "2", "I have no idea."],
-    ),
     "a reference that is itself rounded": (
         "How many staff have we?",
         "about 1,500",
         ["1,487", "1,500"],
         ["1,400", "1,560", "15"],
     ),
-    "an end that is given by until": (
-        "When did the siege end?",
-        "March 1645",
-        ["The siege reached the town in June 1644. It went on until March 1645."],
-        ["The siege reached the town in March 1645. It went on until June 1646."],
+    "a round reference keeps two digits": ("How many staff have we?", "about 2,000", ["1,999"], ["1,600", "2,400"]),
+    "a hedge in the question's words": (
+        "Which blood cells carry oxygen?",
+        "red blood cells",
+        ["Red blood cells."],
+        ["Red blood cells or white blood cells."],
     ),
-    "examples of several true answers": (
-        "Which mayor was a sailor?",
-        "Ann Lee",
-        ["Several mayors were sailors. They include Bo Chan, Ann Lee, Cy Dow and Di Eve."],
-        [
-            "The town has had several mayors. They include Bo Chan, Ann Lee, Cy Dow and Di Eve.",
-            "Several mayors may have been sailors. They include Bo Chan, Ann Lee, Cy Dow and Di Eve.",
-        ],
+    "an opening phrase keeps its year": (
+        "When was the firm founded?",
+        1984,
+        ["Founded in 1984, the firm went public in 1999."],
+        ["Founded in 1975, the firm went public in 1984."],
     ),
     "irregular forms": ("Who wrote Emma?", "Emma was written by Jane Austen.", ["Jane Austen"], ["George Eliot"]),
 }

@@ -17,8 +17,7 @@ from toolboard.scoring.extremes import is_at_the_other_end
 from toolboard.scoring.formulas import grade_formula, is_formula
 from toolboard.scoring.number_answers import grade_number
 from toolboard.scoring.numbers import Stated, plain_figures, scan, show
-from toolboard.scoring.period_answers import grade_era, grade_span
-from toolboard.scoring.periods import as_era, as_span
+from toolboard.scoring.period_answers import grade_period
 from toolboard.scoring.quantities import Quantity, as_quantity
 from toolboard.scoring.text_answers import Meaning, grade_alternative, grade_items, grade_text, is_alternative, is_code
 from toolboard.scoring.times import as_time, grade_time
@@ -29,7 +28,6 @@ LONGEST_ANSWER = 20_000
 """Characters. Of a longer one, the two ends are read."""
 
 _ASKS_WHEN = re.compile(r"\b(?:when|year|date)\b", re.IGNORECASE)
-_ASKS_FOR_A_PERIOD = re.compile(r"\b(?:(?:wh(?:at|ich)|the) years|period|era|decade|century|season)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -93,9 +91,16 @@ def _best_score(answer: str, key: Key, meaning: Meaning | None) -> Score:
         answer = without_echo(answer, key.prompt or key.question, [as_text(each) for each in key.references])
         if not answer.strip():
             return Score(value=0, explanation="only repeated what it was shown")
-    scores = [way.grade(answer) for way in key.comparisons if way.grade]
-    if key.free_text and not any(score.value and not score.close for score in scores):
-        scores.append(grade_text(answer, key.free_text, key.question, key.rivals, meaning))
+    scores, free_text = [], []
+    for reference, way in zip(map(as_text, key.references), key.comparisons, strict=True):
+        if key.match is None and (by_its_years := grade_period(answer, reference, key.question)):
+            scores.append(by_its_years)
+        elif way.grade:
+            scores.append(way.grade(answer))
+        else:
+            free_text.append(reference)
+    if free_text and not any(score.value and not score.close for score in scores):
+        scores.append(grade_text(answer, free_text, key.question, key.rivals, meaning))
     # A sure pass before an unsure one, and an unsure failure before a sure one.
     best = max(scores, key=lambda score: (score.value, score.close != bool(score.value)))
     texts = [each for each in map(as_text, key.references) if mentions(answer, each)] if best.value else []
@@ -125,8 +130,6 @@ def _comparison(reference: JsonValue, key: Key) -> Comparison:
     if date and key.match is None and (not quantity or _asks_for_a_year(key.question)):
         grade = partial(grade_date, wanted=date, question=key.question, accepted_years=key.years)
         return Comparison("as a date", grade)
-    if key.match is None and (period := _period(text, key.question)):
-        return Comparison("as a period", period)
     if quantity:
         how = "as a number" if key.tolerance is None else f"as a number, within {show(key.tolerance)}"
         return Comparison(how, partial(grade_number, wanted=quantity, question=key.question, tolerance=key.tolerance))
@@ -142,24 +145,12 @@ def _comparison(reference: JsonValue, key: Key) -> Comparison:
 
 
 def _quantity(reference: JsonValue, key: Key) -> Quantity | None:
-    if as_text(reference).strip(" .").lower() == "none" and re.search(r"\bhow many\b", key.question, re.IGNORECASE):
-        reference = 0
     if isinstance(reference, int | float):
         written = scan(repr(reference))
         return Quantity(written[0] if written else Stated(reference, 0, 0), None)
     if key.match == "numeric" and len(numbers := scan(plain_figures(as_text(reference)))) == 1:
         return Quantity(numbers[0], None)
     return as_quantity(as_text(reference))
-
-
-def _period(reference: str, question: str) -> Callable[[str], Score] | None:
-    """Unless the question is about time, "the 90s" may be degrees and "1500-2000" a price."""
-    is_about_time = _asks_for_a_year(question) or bool(_ASKS_FOR_A_PERIOD.search(f"{question[-300:]} {reference}"))
-    if (era := as_era(reference)) and (is_about_time or re.search("[0-9]{4}", reference)):
-        return partial(grade_era, wanted=era, question=question)
-    if (span := as_span(reference)) and is_about_time:
-        return partial(grade_span, wanted=span, question=question)
-    return None
 
 
 def _asks_for_a_year(question: str) -> bool:

@@ -17,6 +17,8 @@ MOST_CANDIDATES = 200
 _CLAUSE_END = re.compile(
     rf"{SENTENCE_END.pattern}|;|: |,? (?:and|but|while|whereas|which|though|although|with|because|since)\b"
 )
+_OPENS_WITH_ITS_OWN_YEAR = re.compile(r"^[A-Z][a-z]+ed (?:in|on) [\w ,]{0,15}\b[0-9]{4}, ")
+"""As in "Founded in 1984, it went public in 1999", where "founded" tells nothing of 1999."""
 _LABEL = re.compile(r"(?:^|[,;\n]) *((?:[\w'-]+ ){0,2}[\w'-]+): [$€£]?$")
 _NEXT_LABEL = re.compile(r"%?(?:[,;\n] *(?:[\w'-]+ ){0,2}[\w'-]+: |\W*$)")
 """In "Rome: 46, Paris: 13", a number goes with the label before it."""
@@ -211,6 +213,7 @@ def _clause(text: str, each: Candidate) -> str:
     if (label := _LABEL.search(text[: each.start][-60:])) and _NEXT_LABEL.match(text, each.end):
         return label[1]
     before = _CLAUSE_END.split(text[max(0, each.start - 200) : each.start])[-1]
+    before = _OPENS_WITH_ITS_OWN_YEAR.sub("", before)
     after = _CLAUSE_END.split(text[each.end : each.end + 100])[0]
     # A comma ends it, but for one that opens with the candidate, as "In 1932, it was built" does.
     return f"{before} {after.partition(', ')[0] if key_terms(before) else after}"

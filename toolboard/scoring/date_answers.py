@@ -26,7 +26,7 @@ _CUTOFF = re.compile(
     r"\b[Aa]s of my (?:last |latest )?(?:knowledge|training|update)(?: (?:cut-?off|data|date|update))* \(?(?:in |of )?$"
 )
 """Before the date at which a model says that its knowledge ends."""
-_ENDS = re.compile(rf"(?:{_ENDING}(?: on| in)?|\buntil(?: around| about)?) $", re.IGNORECASE)
+_ENDS = re.compile(rf"{_ENDING}(?: on| in)? $", re.IGNORECASE)
 _BOUND = re.compile(r"\b(?:before|after) $", re.IGNORECASE)
 _SEASON = re.compile(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])")
 _UNTIL = re.compile(r" ?(?:to|until|till|through|[-–]) ?")

@@ -1,9 +1,6 @@
 """Details that make an answer wrong, however many words it shares with a short reference: a figure, or an item."""
 
-import itertools
 import re
-
-from rapidfuzz import fuzz
 
 from toolboard.scoring.number_words import spelled_numbers
 from toolboard.scoring.numbers import plain_figures, rounds_to, scan
@@ -36,11 +33,11 @@ def has_other_figure(answer: str, reference: str) -> bool:
 
 
 def lacks_an_item(answer: str, reference: str, question: str) -> bool:
-    """Whether the question asks for so many names, the reference lists that many, and the answer leaves one out."""
-    names = [each for each in re.split(r",? and |, ", reference.strip(" .")) if key_terms(each)]
+    """Whether the question asks for so many names, and the answer has only some of the reference's, and no other."""
+    names = [set(key_terms(each)) for each in re.split(r",? and |, ", reference) if is_name(each)]
     counts = [value for each in _ASKS_FOR_A_COUNT.findall(question[-400:]) for value, *_ in spelled_numbers(each)]
-    if len(names) < 2 or len(names) not in counts or not all(map(is_name, names)):
+    if len(names) < 2 or len(names) not in counts:
         return False
-    said = key_terms(answer)
-    has = [any(fuzz.ratio(*pair) >= 80 for pair in itertools.product(key_terms(name), said)) for name in names]
-    return not all(has)
+    said, shared = set(key_terms(answer)), set.intersection(*names)
+    adds_nothing = said <= {*key_terms(reference), *key_terms(question[-400:])}
+    return adds_nothing and any(said.isdisjoint(name - shared or name) for name in names)

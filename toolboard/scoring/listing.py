@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from toolboard.scoring.committed import sentences
 from toolboard.scoring.series import DOUBTS, GOES_ON, UNSURE, Item, Series, Span, series_around
-from toolboard.scoring.terms import key_terms, root
+from toolboard.scoring.terms import key_terms
 
 Offer = Literal["hedged", "listed", "perhaps"]
 """`perhaps` is where they may all be true, or be names of one thing, as in "table salt, or halite"."""
@@ -37,9 +36,6 @@ _ASKS_FOR_ONE = re.compile(
     re.IGNORECASE,
 )
 _SEVERAL = re.compile(r"\b(?:are|were|includ(?:e|es|ed|ing)|among them|several|various|made (?:up )?of|by)\b", re.I)
-_THERE_ARE_SEVERAL = re.compile(r"\b(?:several|many|various|multiple) [a-z]+s\b", re.IGNORECASE)
-_UNIQUE = re.compile(r"\b(?:\w{2,}est|most|least|first|last|only|main|current|(?:is|was|'s) the|which one)\b", re.I)
-"""In a question that can have only one answer."""
 _BESIDE_A_NAME = re.compile(r"\b[a-z]{3,} (?:[a-z]+ )+[A-Z]|[A-Z]\S* [a-z]{4,}\b(?! [A-Z])")
 """Words that make a sentence of a row of names, as in "They fought against Spain"."""
 _ACTION = re.compile(r"(?!\w+ly |even|else|rather|just|from|near)(?:use|ask|[a-z]{4,}) (?:the|an?|it|them|us|your) ")
@@ -64,8 +60,6 @@ def offers_others(
     if DOUBTS.search(f"{series.lead} {series.joints}"):
         return "hedged" if len(others) == 1 else "listed"
     if not UNSURE.search(answer) and _tells_of_several(series, own, answer[span[0] : span[1]], question):
-        return "perhaps"
-    if not UNSURE.search(answer) and _gives_examples(answer[: span[0]], series, question[-200:]):
         return "perhaps"
     if any(item.is_alternative for item in series.items):
         return _alternatives(answer, span, series, others)
@@ -98,15 +92,6 @@ def _tells_of_several(series: Series, accepted: list[set[str]], mention: str, qu
     return "and" in series.joints and answers_it and bool(has_a_verb or _SEVERAL.search(sentence))
 
 
-def _gives_examples(before: str, series: Series, question: str) -> bool:
-    """Whether it has said, in the question's words, that there are several answers, and now names some of them."""
-    if "and" not in series.joints or any(item.is_alternative for item in series.items) or _UNIQUE.search(question):
-        return False
-    asked = {root(term) for term in key_terms(question)}
-    claims = [each for each in sentences(before[-400:])[-3:] if _THERE_ARE_SEVERAL.search(each)]
-    return any(3 * len(asked.intersection(map(root, key_terms(each)))) >= 2 * len(asked) > 2 for each in claims)
-
-
 def _alternatives(answer: str, span: Span, series: Series, others: list[Item]) -> Offer:
     in_prose = not series.is_whole and len(answer.split()) > _SHORT_SENTENCE
     if in_prose or _OTHER_NAME.search(f"{series.lead[-60:]} {others[0].text}"):
@@ -124,7 +109,13 @@ def _alternatives(answer: str, span: Span, series: Series, others: list[Item]) -
 
 def _is_other(text: str, own: list[set[str]], asked: set[str]) -> bool:
     said = set(key_terms(text))
-    if not said or len(said & asked) > len(said) / 2 or text.lower() in ("so", "more", "less", "later", "earlier"):
+    from_the_question = (said & asked).difference(*own)
+    if (
+        not said
+        or said <= asked
+        or len(from_the_question) > len(said) / 2
+        or text.lower() in ("so", "more", "less", "later", "earlier")
+    ):
         return False
     return not any(each and (each <= said or said <= each) for each in own)
 

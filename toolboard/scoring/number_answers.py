@@ -33,8 +33,7 @@ _ROUGHLY = re.compile(r"(?:\b(?:about|approx\w*|around|roughly|nearly|almost|rou
 _BOUND = re.compile(r"(?:\b(?:more|less|fewer|greater) than|<|[\w:] >|(?:^|[\s(])\w?>(?! ))[ $€£]*$", re.IGNORECASE)
 """Not the > of an arrow, a tag or a quotation."""
 _GROUNDS = re.compile(r",? \(?(?:because|since)\b|, as\b| \((?=[^()]*=)", re.IGNORECASE)
-_NONE = re.compile(r"(?:^\W*|\b(?:are|were|is|has|have|had) )(none)\b(?! of)", re.IGNORECASE)
-_NO = re.compile(r"(?:^|\b(?:are|were|has|have|had) )(no) (\w+)", re.IGNORECASE)
+_NONE = re.compile(r"\W*(?:there (?:are|were) )?(none)\b(?! of)", re.IGNORECASE)
 _LIMIT = re.compile(r"\bat (?:least|most)[ $€£]*$", re.IGNORECASE)
 _FACTOR = re.compile(r"\b(?:half|twice|thrice|double|triple|times as|thirds?)\b", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(?:how many|number of(?!.*how many)) (\w+(?: \w+)?)|\bin (\w+s)\W*$", re.IGNORECASE)
@@ -93,7 +92,7 @@ def committed_numbers(answer: str, question: str = "", wanted: Quantity | None =
     echoes = [*numbers_in(question), *(value for value, *_ in spelled_numbers(question))]
     counted = _COUNTED.search("".join(sentences(question.strip())[-1:])[-300:]) or _COUNTED.search(question[-300:])
     units = {wanted.unit} if wanted and wanted.unit else units_in(counted[1] or counted[2]) if counted else set()
-    found = _stated(text) or _in_other_words(text, units)
+    found = _stated(text) or _in_other_words(text)
     may_be_a_year = wanted is None or 1000 <= wanted.number.value <= 2100
     # In "a bicycle has 2 wheels, and a tricycle has 3", both count wheels.
     verbs = {_word_before(text, each) for each in found if unit_of(text, each) in units} & {"has", "had", "have"}
@@ -165,10 +164,9 @@ def _figures(text: str) -> list[Stated]:
     return sorted(figures + spelled, key=lambda each: each.start)
 
 
-def _in_other_words(text: str, units: set[str]) -> list[Stated]:
-    """Words that are too common in working to count beside a figure, such as "half", "none" and "no moons"."""
-    no_such_thing = next((each for each in _NO.finditer(text) if units & units_in(each[2])), None)
-    if none := _NONE.search(text) or no_such_thing:
+def _in_other_words(text: str) -> list[Stated]:
+    """Words that are too common in working to count beside a figure, such as "half" and "none"."""
+    if none := _NONE.match(text):
         return [Stated(0, *none.span(1))]
     return [Stated(*each) for each in spelled_fractions(text)]
 
@@ -267,8 +265,9 @@ def _agrees(text: str, said: Stated, wanted: Quantity, question: str, tolerance:
 
 
 def _without_zeros(number: Stated) -> Stated:
-    """1,500 as a count of hundreds."""
-    zeros = len(digits := str(int(number.value))) - len(digits.rstrip("0"))
+    """1,500 and 2,000 as counts of hundreds: two digits are always meant."""
+    digits = str(abs(int(number.value)))
+    zeros = len(digits[2:]) - len(digits[2:].rstrip("0"))
     return replace(number, step=10**zeros) if number.step == 1 else number
 
 

@@ -1,81 +1,107 @@
-"""Grades an answer whose reference is a decade, a century, or a span of years."""
+"""Grades the years in an answer whose reference is a decade, a century, or a span of years."""
 
+import itertools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, is_among_guesses
 from toolboard.scoring.committed import marked_answer
-from toolboard.scoring.periods import Period, scan_eras, scan_spans, scan_years
+from toolboard.scoring.periods import Period, as_era, as_span, scan_periods, scan_spans
+from toolboard.scoring.refusals import declines
+from toolboard.scoring.series import UNSURE
+from toolboard.scoring.stance import is_disowned
 from toolboard.scoring.terms import tidy
 from toolboard.text import excerpt
 
 _DATES_A_WORK = re.compile(r"\ban? $")
 """Before the year in "It is a 1952 film that is set in the 1920s"."""
+_BOUND = re.compile(r"\b(?:before|after|prior to|(?:earlier|later) than)(?: the)? $", re.IGNORECASE)
 _ASKS_FOR_ANY_YEAR = re.compile(r"\b(?:give|name|any) (?:a |any )?year\b", re.IGNORECASE)
+_ABOUT_TIME = re.compile(r"\b(?:when|years?|decade|era|period|century|[0-9]{4}'?s)\b", re.IGNORECASE)
+"""Without one of these, "the 90s" may be degrees."""
 
 
-def grade_era(answer: str, wanted: Period, question: str) -> Score:
-    """Any time within it is right. The whole decade or century for a part of one is a close call."""
-    text, found, said = _committed(answer, question, _eras_and_years, lambda each: True)
-    if not said or (len(said) == 1 and is_among_guesses(text, said[0], question)):
-        return _no_answer(text, said)
-    is_within = all(map(wanted.holds, said))
-    is_vague = len(said) == 1 and said[0].holds(wanted) and said[0].years <= 2.5 * wanted.years
-    unsure = not is_within and len(said) == 1 and (is_vague or any(map(wanted.holds, found)))
-    return Score(value=is_within or is_vague, explanation=_shown(text, said), close=unsure)
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    """The part of the answer that was read."""
+    found: list[Period]
+    said: list[Period]
+    """What it commits to: several where it hedges."""
+    is_firm: bool
+    """Whether that is one time, given neither as a guess among others nor as a bound."""
+
+    def score(self, right: bool, close: bool) -> Score:
+        times = " or ".join(" ".join(self.text[each.start : each.end].split()) for each in self.said[:5])
+        shown = times if self.is_firm or len(self.said) > 1 else excerpt(self.text)
+        return Score(value=right, explanation=f"answered {shown}", close=close)
 
 
-def grade_span(answer: str, wanted: Period, question: str) -> Score:
-    """It needs both ends. One of the two years of a season, such as 1979-80, is a close call."""
-    text, found, said = _committed(answer, question, scan_spans, lambda each: each.years > 1)
-    if not said or (len(said) == 1 and is_among_guesses(text, said[0], question)):
-        return _no_answer(text, said)
-    if all(each.value == wanted.value for each in said):
-        return Score(value=1, explanation=_shown(text, said))
-    is_a_year_of_it = len(said) == 1 and said[0].years == 1 and wanted.holds(said[0])
-    right = is_a_year_of_it and (wanted.years == 2 or bool(_ASKS_FOR_ANY_YEAR.search(question[-300:])))
-    unsure = is_a_year_of_it or (len(said) == 1 and any(each.value == wanted.value for each in found))
-    return Score(value=right, explanation=_shown(text, said), close=unsure)
+def grade_period(answer: str, reference: str, question: str) -> Score | None:
+    """None unless the reference is a period and the answer gives a time that can be held against it."""
+    if (era := as_era(reference)) and _ABOUT_TIME.search(f"{question[-300:]} {reference}"):
+        reading = _read(answer, question, scan_periods)
+        return _grade_era(reading, era) if reading.said else None
+    if span := as_span(reference):
+        reading = _read(answer, question, scan_spans, prefers_spans=True)
+        return _grade_span(reading, span, question) if reading.said else None
+    return None
 
 
 def grade_decade_for_a_year(answer: str, year: int, question: str) -> Score | None:
-    """Where the answer is a stretch of at most ten years that holds the year. It is a close call."""
-    text, _, said = _committed(answer, question, _eras_and_years, lambda each: True)
-    if len(said) != 1 or is_among_guesses(text, said[0], question):
+    """A close call, where the answer is a stretch of at most ten years that holds the year."""
+    reading = _read(answer, question, scan_periods)
+    if not reading.is_firm or UNSURE.search(reading.text) or declines(reading.text):
         return None
-    is_about_then = 1 < said[0].years <= 10 and said[0].value[0] <= year <= said[0].value[1]
-    return Score(value=1, explanation=_shown(text, said), close=True) if is_about_then else None
+    said = reading.said[0]
+    return reading.score(True, close=True) if 1 < said.years <= 10 and said.first <= year <= said.last else None
 
 
-def _eras_and_years(text: str) -> list[Period]:
-    return sorted(scan_eras(text) + scan_years(text), key=lambda each: each.start)
+def _grade_era(reading: Reading, wanted: Period) -> Score:
+    """Any time within it is right. So, as a close call, is the whole of which it is a half, or it with the next."""
+    said, is_one = reading.said[0], reading.is_firm or len(reading.said) > 1
+    if is_one and all(map(wanted.holds, reading.said)):
+        return reading.score(True, close=declines(reading.text))
+    is_a_half = wanted.years in (5, 50)
+    is_near = said.holds(wanted) and said.years <= 2 * wanted.years and (is_a_half or said.first == wanted.first)
+    right = reading.is_firm and is_near
+    return reading.score(right, close=right or any(map(wanted.holds, reading.found)))
 
 
-def _committed(
-    answer: str, question: str, scan: Callable[[str], list[Period]], fits: Callable[[Period], bool]
-) -> tuple[str, list[Period], list[Period]]:
-    """The text that holds the answer, all that `scan` finds in it, and those that it commits to."""
+def _grade_span(reading: Reading, wanted: Period, question: str) -> Score:
+    """It needs both ends. They may stand apart, as in "It began in 1939 and ended in 1945", as a close call."""
+    said = reading.said[0]
+    if said.years > 1:
+        right = reading.is_firm and said.value == wanted.value
+        has_both_ends = (reading.found[0].first, reading.found[-1].last) == wanted.value
+        is_elsewhere = has_both_ends or any(each.value == wanted.value for each in reading.found)
+        return reading.score(right, close=not right and is_elsewhere)
+    years = [each.first for each in reading.found if not is_disowned(reading.text, each.start, each.end)]
+    is_doubted = bool(UNSURE.search(reading.text) or re.search(r"\bor\b", reading.text))
+    if not is_doubted and wanted.value in [*itertools.pairwise(years), (years[0], years[-1])]:
+        return Score(value=1, explanation=f"answered {wanted.first} and {wanted.last}", close=True)
+    is_a_year_of_it = reading.is_firm and wanted.holds(said)
+    is_its_season = wanted.years == 2 and len(set(years)) == 1
+    right = is_a_year_of_it and (is_its_season or bool(_ASKS_FOR_ANY_YEAR.search(question[-300:])))
+    return reading.score(right, close=is_a_year_of_it)
+
+
+def _read(answer: str, question: str, scan: Callable[[str], list[Period]], prefers_spans: bool = False) -> Reading:
     marked = marked_answer(answer)
-    text = tidy(marked if marked and scan(marked) else answer)
+    text = re.sub(r"\bFY(?=[0-9]{4})", "", tidy(marked if marked and scan(marked) else answer))
     found, echoes = scan(text), [each.value for each in scan(question[-400:])]
     said = choose(
         text,
         found,
         question,
         is_echo=lambda each: each.value in echoes,
-        fit=lambda each: (fits(each), not _DATES_A_WORK.search(text[: each.start][-4:])),
+        fit=lambda each: (prefers_spans and each.years > 1, not _DATES_A_WORK.search(text[: each.start][-4:])),
     )
-    return text, found, said
-
-
-def _no_answer(text: str, said: list[Period]) -> Score:
-    if said:
-        return Score(value=0, explanation=f"answered {excerpt(text)} (hedged)")
-    return Score(
-        value=0, explanation=f"answered no date in {excerpt(text)}", close=True
-    )  # it may name an age or a reign
-
-
-def _shown(text: str, said: list[Period]) -> str:
-    return "answered " + " or ".join(" ".join(text[each.start : each.end].split()) for each in said[:5])
+    is_firm = (
+        len(said) == 1
+        and not is_among_guesses(text, said[0], question)
+        and not _BOUND.search(text[: said[0].start][-20:])
+    )
+    return Reading(text, found, said, is_firm)

@@ -8,98 +8,111 @@ from toolboard.scoring.number_words import ORDINALS
 
 _NTH = [*ORDINALS, "twenty-first"]
 _DECADES = ("twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties", "nineties")
-_PARTS = {"": (0, 10), "early": (0, 4), "mid": (3, 8), "late": (6, 10)}
+_PARTS = {
+    **dict.fromkeys(("early", "start", "beginning", "first half"), (0, 5)),
+    **dict.fromkeys(("mid", "middle"), (3, 8)),
+    **dict.fromkeys(("late", "end", "second half"), (5, 10)),
+}
 """Where each begins and ends, in tenths of the whole."""
-_BC = r"(?P<bc> B\.?C(?:\.?E)?\b)"
+_BC = r"(?P<bc>\ B\.?\ ?C(?:\.?E)?\b)"
 _ERA = re.compile(
-    r"(?<![\w'-])(?:(?P<part>early|mid|late)(?:[- ](?:to|and)[- ](?P<last_part>mid|late))?[- ]{1,2})?"
-    r"(?:(?P<decade>(?:1[0-9]|20)[0-9]0)'?s"
-    rf"|(?:'?(?P<short>[2-9])0'?s|(?:nineteen[- ])?(?P<spelled>{'|'.join(_DECADES)}))"
-    rf"|(?:(?P<century>[12]?[0-9])(?:st|nd|rd|th)|(?P<nth>{'|'.join(_NTH)}))[- ]century(?:{_BC}| A\.?D\b| C\.?E\b)?)\b",
-    re.IGNORECASE | re.ASCII,
+    rf"""(?<![\w'])
+    (?: (?P<part>{"|".join(map(re.escape, _PARTS))})
+        (?:[- ](?:to|and)[- ](?P<last_part>mid|late))? (?:\ of\ the\ |[- ]{{1,2}}) )?
+    (?: (?P<decade>(?:1[0-9]|20)[0-9]0)'?s                                     # 1980s
+      | '?(?P<short>[2-9])0'?s | (?P<spelled>{"|".join(_DECADES)})             # '80s, eighties
+      | (?: (?P<century>[12]?[0-9])(?:st|nd|rd|th) | (?P<nth>{"|".join(_NTH)}) )
+        (?: [- ]centur(?:y|ies) (?:{_BC} | \ A\.?D\b | \ C\.?E\b)?  # 12th century
+          | (?=(?:[-–]|\ (?:and|or|to)\ )[^.;]{{0,30}}centur) )                # the first of "12th or 13th century"
+    )\b""",
+    re.IGNORECASE | re.ASCII | re.VERBOSE,
 )
 _AN_AGE = re.compile(r"\b(?:his|her|their|my|your|our) $", re.IGNORECASE)
-_EARLY_YEAR = re.compile(
-    rf"\b(?:A\.?D\.? (?=[0-9])|(?=[0-9]+ [ABC]\.?[DCE]\b|[0-9]+ BCE))(?P<year>[0-9]{{1,4}})\b{_BC}?"
-)
+_YEAR_WITH_ERA = re.compile(rf"\b(?:AD (?=[0-9])|(?=[0-9]+ (?:AD|CE|BCE?)\b))(?P<year>[0-9]{{1,4}})\b{_BC}?")
+"""Such as "AD 628" and "447 BC"."""
 _SHORT_END = re.compile(r" ?[-–—/] ?([0-9]{2})\b(?![-/]| [A-Z][a-z]{2,8},? [0-9]{4})")
-_UNTIL = re.compile(
-    r",? ?(?:to|until|till|through|[-–—/]) ?"
-    r"|[^0-9]{0,120}\b(?:until|(?:end|finish|conclud|clos|dissolv|di)(?:ed|e?s|ing)?(?: date)?(?: in| on|:)) ",
-    re.IGNORECASE,
-)
+"""The 45 of 1939-45, and not the day of "1939 - 2 September 1945"."""
+_RUNS_TO = re.compile(r" ?(?:to|until|till|through|thru|[-–—/]) ?(?:the )?")
 _LEAD = re.compile(r"^(?:(?:sometime|during|in|from|between|around|the) )+| season$", re.IGNORECASE)
+_A_MONTH = re.compile(r"[0-9]{4}[-/](?:0[1-9]|1[0-2])")
 
 
 @dataclass(frozen=True)
 class Period:
-    value: tuple[int, int]
-    """Its first and its last year."""
+    first: int
+    last: int
+    """Years. One before Christ is negative."""
     start: int
     end: int
 
     @property
+    def value(self) -> tuple[int, int]:
+        return self.first, self.last
+
+    @property
     def years(self) -> int:
-        return self.value[1] - self.value[0] + 1
+        return self.last - self.first + 1
 
     def holds(self, other: "Period") -> bool:
-        return self.value[0] <= other.value[0] and other.value[1] <= self.value[1]
+        return self.first <= other.first and other.last <= self.last
 
 
 def as_era(reference: str) -> Period | None:
-    """The decade, the century, or the part of one, that is the whole of `reference`."""
-    return _whole(text := _bare(reference), scan_eras(text))
+    """The decade, the century, or the part of one, that is the whole of `reference`. "The 1900s" may be either."""
+    text = _bare(reference)
+    return None if re.search("1[0-9]00'?s", text) else _whole(text, _eras(text))
 
 
 def as_span(reference: str) -> Period | None:
-    """The two years that are the whole of `reference`, as in "1939-45" and "from 1939 to 1945"."""
+    """The two years that are the whole of `reference`, as in "from 1939 to 1945". 2011-12 may be a month."""
     text = _bare(reference)
-    return _whole(text, scan_spans(text)) if re.fullmatch(r"[0-9]{4}\D{1,9}[0-9]{2,4}", text) else None
+    is_two_years = re.fullmatch(r"[0-9]{4}\D{1,9}[0-9]{2,4}", text) and not _A_MONTH.fullmatch(reference.strip())
+    return _whole(text, scan_spans(text)) if is_two_years else None
 
 
-def scan_eras(text: str) -> list[Period]:
-    """Decades and centuries. Two that meet, as in "the late 1960s and early 1970s", are one."""
-    eras: list[Period] = []
-    for found in _ERA.finditer(text.replace("\xa0", " ")):
-        if _AN_AGE.search(text[: found.start()][-8:]):
-            continue
-        era = Period(_years_of(found), *found.span())
-        is_joined = eras and re.fullmatch(r" (?:and|to)(?: the)? ", text[eras[-1].end : era.start])
-        if is_joined and eras[-1].value[1] + 1 == era.value[0]:
-            earlier = eras.pop()
-            era = Period((earlier.value[0], era.value[1]), earlier.start, era.end)
-        eras.append(era)
-    return eras
-
-
-def scan_years(text: str) -> list[Period]:
-    """Of each date, and such as "AD 628". A year before Christ is negative."""
-    years = {
-        each.start: Period((year, year), each.start, each.end) for each in scan_dates(text) if (year := each.value[0])
-    }
-    for found in _EARLY_YEAR.finditer(text):
-        year = int(found["year"]) * (-1 if found["bc"] else 1)
-        years[found.start("year")] = Period((year, year), *found.span())
-    return sorted(years.values(), key=lambda each: each.start)
+def scan_periods(text: str) -> list[Period]:
+    """Decades, centuries, spans and years, in their order."""
+    return _joined(text, sorted(_eras(text) + _years(text), key=lambda each: each.start))
 
 
 def scan_spans(text: str) -> list[Period]:
-    """With the years that stand alone. "It began in 1939 and ended in 1945" is one span."""
-    spans: list[Period] = []
-    for year in scan_years(text):
-        first = year.value[0]
-        if spans and spans[-1].years == 1 and spans[-1].value[0] < first and _runs_to(text, spans[-1], year):
-            spans[-1] = Period((spans[-1].value[0], first), spans[-1].start, year.end)
-        elif short := _SHORT_END.match(text, year.end):
-            spans.append(Period((first, first + (int(short[1]) - first) % 100), year.start, short.end()))
+    """With the years that stand alone."""
+    return _joined(text, _years(text))
+
+
+def _eras(text: str) -> list[Period]:
+    found = _ERA.finditer(text.replace("\xa0", " "))
+    return [Period(*_years_of(each), *each.span()) for each in found if not _AN_AGE.search(text[: each.start()][-8:])]
+
+
+def _years(text: str) -> list[Period]:
+    years = {}
+    for date in scan_dates(text):
+        if year := date.value[0]:
+            short = _SHORT_END.match(text, date.end)
+            later = (int(short[1]) - year) % 100 if short else 0
+            # 1999-00 turns the century, and 2024-03 does not.
+            is_a_span = short and (year % 100 + later < 100 or later < 30)
+            last, end = (year + later, short.end()) if short and is_a_span else (year, date.end)
+            years[date.start] = Period(year, last, date.start, end)
+    for found in _YEAR_WITH_ERA.finditer(text):
+        year = int(found["year"]) * (-1 if found["bc"] else 1)
+        years[found.start("year")] = Period(year, year, *found.span())
+    return sorted(years.values(), key=lambda each: each.start)
+
+
+def _joined(text: str, periods: list[Period]) -> list[Period]:
+    """Two are one where the first runs to the second, or meets it as in "the late 1960s and early 1970s"."""
+    joined = periods[:1]
+    for later in periods[1:]:
+        earlier = joined[-1]
+        gap, is_between = text[earlier.end : later.start], text[: earlier.start].lower().endswith("between ")
+        meets = earlier.last + 1 == later.first and later.years > 1
+        if earlier.last < later.first and (_RUNS_TO.fullmatch(gap) or (gap == " and " and (is_between or meets))):
+            joined[-1] = Period(earlier.first, later.last, earlier.start, later.end)
         else:
-            spans.append(year)
-    return spans
-
-
-def _runs_to(text: str, first: Period, last: Period) -> bool:
-    gap = text[first.end : last.start]
-    return bool(_UNTIL.fullmatch(gap)) or (gap == " and " and text[: first.start].lower().endswith("between "))
+            joined.append(later)
+    return joined
 
 
 def _bare(reference: str) -> str:
@@ -120,5 +133,6 @@ def _years_of(era: re.Match[str]) -> tuple[int, int]:
     else:
         nth = int(era["century"] or _NTH.index(era["nth"].lower()) + 1)
         first, length = 100 * (-nth if era["bc"] else nth - 1), 100
-    begins, ends = _PARTS[(era["part"] or "").lower()][0], _PARTS[(era["last_part"] or era["part"] or "").lower()][1]
+    begins, _ = _PARTS.get((era["part"] or "").lower(), (0, 10))
+    _, ends = _PARTS.get((era["last_part"] or era["part"] or "").lower(), (0, 10))
     return first + length * begins // 10, first + length * ends // 10 - 1

@@ -25,7 +25,6 @@ from toolboard.scoring.phrases import (
     weigh,
 )
 from toolboard.scoring.refusals import declines
-from toolboard.scoring.series import UNSURE, series_around
 from toolboard.scoring.terms import key_terms, plain_terms, root, terms_of, tidy
 from toolboard.scoring.verdicts import as_verdict, committed_verdict
 from toolboard.text import excerpt, mentions
@@ -54,8 +53,6 @@ def grade_text(
     text = committed_text(answer, references)
     best = _best_finding(text, references, question)
     said = f"answered {excerpt(sentence_around(text, best.span) if best.match else text)}"
-    if best.match and best.fault == "hedged" and meaning and _offers_a_synonym(text, best, question, meaning):
-        return Score(value=not _rival(text, references, question, rivals), explanation=said, close=True)
     if fault := _rival(text, references, question, rivals) or best.fault or _contradiction(text, references, question):
         unsure = fault == "hedged" and (len(text.split()) > _SHORT_ANSWER or ", or " in text)
         return Score(value=0, explanation=f"{said} ({fault})", close=unsure or fault in _CLOSE_FAULTS)
@@ -146,13 +143,6 @@ def _best_finding(text: str, references: Sequence[str], question: str) -> Findin
     if spans and len(text.split()) <= _SHORT_ANSWER and not any(map(is_negated, references)):
         return weigh(text, [(spans[0][0], spans[-1][1])], None, question, references)
     return Finding()
-
-
-def _offers_a_synonym(text: str, found: Finding, question: str, meaning: Meaning) -> bool:
-    """As "acid rain or acid precipitation" does: the other would pass by itself, so nothing was hedged."""
-    mention, others = text[found.span[0] : found.span[1]], series_around(text, found.span).items
-    are_words = len(others) == 1 and others[0].text.islower() and not re.search("[0-9]", others[0].text + mention)
-    return are_words and not UNSURE.search(text) and meaning(others[0].text, [mention], question) >= PASS_AT
 
 
 def _is_long(reference: str) -> bool:
