@@ -26,6 +26,12 @@ KINDS = [
     ("12th century", ["It was begun in the 12th and roofed in the 14th century."], ["11th–12th century"]),
     ("2021-2024", ["FY2021–FY2024", "Work began in 2021 and took until its opening in 2024."], ["2021-2025"]),
     ("2019-2020", ["In 2019 and 2020."], ["In 2020 and 2021."]),
+    ("1930s", ["The hall that replaced the 1889 barn went up in the 1930s."], ["I don't know. A photo is from 1935."]),
+    ("1930s", [], ["1935? 1945? 1955?"]),
+    ("1939-1945", ["It began in 1939 and ended in 1945, and probably cost much."], ["1914, 1939, 1945, 1950"]),
+    ("2018 to 2020", ["2018, 2019, and 2020."], ["2018, 2019 or 2020", "2017, 2018, 2019 and 2020"]),
+    ("2003-2004", ["2003/4"], ["The 2004/5 season"]),
+    ("1912", [], ["It was planned in the 1910s and built in the 1920s.", "Long after the fire of the 1910s."]),
     ("2015", ["2015"], ["In the 2010s."]),
     ("3 May 1931", ["1931"], ["In the 1930s."]),
 ]
@@ -44,6 +50,10 @@ def test_a_vaguer_answer_passes_only_as_a_close_call(reference, answer):
     assert (score.value, score.close) == (1, True)
 
 
+def test_the_century_that_was_asked_for_counts_before_a_year():
+    assert grade_answer("In 1564, in the 15th century.", "16th century", question="In which century?").value == 0
+
+
 def test_a_decade_is_no_answer_to_which_year():
     assert grade_answer("In the 1930s.", "1931", question="In which year was the hall built?").value == 0
 
@@ -53,6 +63,8 @@ def test_a_decade_is_no_answer_to_which_year():
     [
         ("How hot was July?", "the 90s", "In 2023 it was in the 90s."),
         ("What is the rent a year?", "1500-2000", "$1,500 to $2,000"),
+        ("How old was she when she died?", "80s", "She died in 1985, aged 62."),
+        ("What is the rent?", "1500-2000", "As of 2024, it is 1,500-2,000."),
         (WHEN, "2024-03", "March 2024"),
         (WHEN, "2011-12", "March 2012"),
         (WHEN, "the 1900s", "In the 1950s."),

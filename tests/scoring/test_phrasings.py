@@ -314,13 +314,22 @@ KINDS = {
         "Do you need a permit to fish in Ely?",
         "No",
         ["In Ely, you do not need a permit to fish."],
-        ["In Ely, you need a permit to fish.", "In York, you do not need a permit to fish."],
+        [
+            "In Ely, you need a permit to fish.",
+            "In Ely, you do not need a permit to fish, or maybe you do.",
+            "In York, you do not need a permit to fish.",
+        ],
     ),
     "a blood group that is spelled out": (
         "What is her blood group?",
         "A+",
         ["It is A positive (A+)."],
-        ["It is A negative (A-).", "It is not A positive (A+).", "A positive (A+) or B positive (B+)"],
+        [
+            "It is A negative (A-).",
+            "A negative (A+)",
+            "It is not A positive (A+).",
+            "A positive (A+) or B positive (B+)",
+        ],
     ),
     "a reference that is itself rounded": (
         "How many staff have we?",

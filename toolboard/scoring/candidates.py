@@ -41,7 +41,7 @@ _OR = re.compile(
 )
 _COMMA = re.compile(
     r"(?: ?(?!(?:is|was|are|be|of|by|to|from|makes|gives|leaves|equals)\b)[a-z%]+)?"
-    r"[,;|\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?"
+    r"[,;|?\s]+(?:and |[-*•] |(?<=\n)[0-9]{1,2}[.)] )?[$€£]?"
 )
 """A word in it is a unit, and not the verb of "the sum of 2 and 3 is 5"."""
 _THING = re.compile(r" (?!and\b|or\b)([a-z]{2,}?)s?(?=, [0-9]+ [a-z]+ and\b| and\b|, and\b)")

@@ -12,7 +12,9 @@ _SIGNS = re.compile(
     r"|\b[a-z] ?- ?[0-9]|^[A-Z]{1,2}[+-]$|^[(\[].*[0-9].*,.*[)\]]$"
 )
 _DRESS = re.compile(r"\\(?:left|right|displaystyle|[,;!()\[\]])|\$|`|\*\*|\^\{?\\circ\}?|°")
-_IN_WORDS = re.compile(r"\b[A-Z]{1,2}[ -](?:[Pp]ositive|[Nn]egative|[Pp]lus|[Mm]inus) \(([A-Z]{1,2}[-+−])\)")
+_IN_WORDS = re.compile(
+    r"\b([A-Z]{1,2})[ -](?:(?i:positive|plus)(?= \(\1\+)|(?i:negative|minus)(?= \(\1-)) \((\1[-+])\)"
+)
 """A blood group or a grade that is spelled out first: "A positive (A+)"."""
 
 
@@ -26,7 +28,7 @@ def grade_formula(reference: str, answer: str) -> Score:
     said = marked_answer(answer) or answer
     spaced = r"\s*".join(map(re.escape, "".join(_bare(reference).split())))
     opens, closes = r"(?:^|[=:]|\b(?!not\b|or\b)[a-zA-Z]{2,} )\s*", r"\s*(?:$|\.(?![0-9])|\n| (?!or\b)[a-z]{2})"
-    right = bool(re.search(f"{opens}{spaced}{closes}", _bare(_IN_WORDS.sub(r"\1", said))))
+    right = bool(re.search(f"{opens}{spaced}{closes}", _bare(_IN_WORDS.sub(r"\2", said))))
     return Score(value=right, explanation=f"answered {excerpt(said)}", close=not right and said is not answer)
 
 

@@ -92,13 +92,12 @@ def _overlap(answer: str, news: list[str], reference: str, question: str) -> dic
     asked = {root(term) for term in plain_terms(question[-400:])}
     first = "".join(sentences(answer)[:1])
     earlier = answer[: finding.span[0]] if finding.match else ""
-    compared = _COMPARED.search(earlier)
     return {
         "found": finding.right,
         "found whole": finding.right and finding.match == "whole",
         "found late": finding.right and finding.span[0] >= len(first),
         "upstaged": finding.right and is_upstaged(answer, finding.span, question),
-        "found in a comparison": compared is not None and root(compared[0].split()[0]) not in asked,
+        "found in a comparison": bool(_COMPARED.search(earlier)),
         "initials": _has_initials(answer, reference) or _has_initials(reference, " ".join(news).title()),
         "first and last name": named and len(has) > 2 and has[0] and has[-1],
         "another first name": not finding.match and has_other_first_name(answer, reference),

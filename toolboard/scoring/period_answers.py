@@ -7,20 +7,24 @@ from dataclasses import dataclass
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, is_among_guesses
-from toolboard.scoring.committed import marked_answer
+from toolboard.scoring.committed import marked_answer, sentences
 from toolboard.scoring.periods import Period, as_era, as_span, scan_periods, scan_spans
 from toolboard.scoring.refusals import declines
-from toolboard.scoring.series import UNSURE
+from toolboard.scoring.series import DOUBTS, UNSURE
 from toolboard.scoring.stance import is_disowned
 from toolboard.scoring.terms import tidy
 from toolboard.text import excerpt
 
-_DATES_A_WORK = re.compile(r"\ban? $")
+_DATES_A_THING = re.compile(r"(?:\b(?:[Aa]n?|[Tt]he)|'s) $")
 """Before the year in "It is a 1952 film that is set in the 1920s"."""
 _BOUND = re.compile(r"\b(?:before|after|prior to|(?:earlier|later) than)(?: the)? $", re.IGNORECASE)
+_ASIDE = re.compile(r"\b(?:not|no|before|after)\b|n't\b|;")
+"""In a sentence whose decade may be that of something else."""
 _ASKS_FOR_ANY_YEAR = re.compile(r"\b(?:give|name|any) (?:a |any )?year\b", re.IGNORECASE)
-_ABOUT_TIME = re.compile(r"\b(?:when|years?|decade|era|period|century|[0-9]{4}'?s)\b", re.IGNORECASE)
-"""Without one of these, "the 90s" may be degrees."""
+_ASKS_FOR_AN_ERA = re.compile(r"\b(?:decade|century)\b", re.IGNORECASE)
+_ABOUT_TIME = re.compile(r"(?:^|[.?!,] )when\b|\b(?:(?:wh(?:at|ich)|the) years?|decade|era|century)\b", re.IGNORECASE)
+_MAY_BE_NO_TIME = re.compile(r"(?<![0-9])[0-9]0'?s|ties\b|[05]0\D+[0-9]{2}[05]0\b")
+"""Unless the question is about time, "the 90s" may be degrees or an age, and 1500-2000 a price."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,11 @@ class Reading:
 
 def grade_period(answer: str, reference: str, question: str) -> Score | None:
     """None unless the reference is a period and the answer gives a time that can be held against it."""
-    if (era := as_era(reference)) and _ABOUT_TIME.search(f"{question[-300:]} {reference}"):
-        reading = _read(answer, question, scan_periods)
+    asked = question[-300:]
+    if _MAY_BE_NO_TIME.search(reference) and not _ABOUT_TIME.search(asked):
+        return None
+    if era := as_era(reference):
+        reading = _read(answer, question, scan_periods, prefers_spans=bool(_ASKS_FOR_AN_ERA.search(asked)))
         return _grade_era(reading, era) if reading.said else None
     if span := as_span(reference):
         reading = _read(answer, question, scan_spans, prefers_spans=True)
@@ -53,7 +60,9 @@ def grade_period(answer: str, reference: str, question: str) -> Score | None:
 def grade_decade_for_a_year(answer: str, year: int, question: str) -> Score | None:
     """A close call, where the answer is a stretch of at most ten years that holds the year."""
     reading = _read(answer, question, scan_periods)
-    if not reading.is_firm or UNSURE.search(reading.text) or declines(reading.text):
+    opening = "".join(sentences(reading.text.strip())[:1])
+    is_plain = len(scan_periods(opening)) == 1 and not (UNSURE.search(opening) or _ASIDE.search(opening))
+    if not (reading.is_firm and is_plain and reading.said[0].start < len(opening)):
         return None
     said = reading.said[0]
     return reading.score(True, close=True) if 1 < said.years <= 10 and said.first <= year <= said.last else None
@@ -62,6 +71,8 @@ def grade_decade_for_a_year(answer: str, year: int, question: str) -> Score | No
 def _grade_era(reading: Reading, wanted: Period) -> Score:
     """Any time within it is right. So, as a close call, is the whole of which it is a half, or it with the next."""
     said, is_one = reading.said[0], reading.is_firm or len(reading.said) > 1
+    if said.years == 1 and declines(reading.text):  # the year is then that of something else
+        return Score(value=0, explanation=f"answered {excerpt(reading.text)} (declined)", close=wanted.holds(said))
     if is_one and all(map(wanted.holds, reading.said)):
         return reading.score(True, close=declines(reading.text))
     is_a_half = wanted.years in (5, 50)
@@ -79,8 +90,9 @@ def _grade_span(reading: Reading, wanted: Period, question: str) -> Score:
         is_elsewhere = has_both_ends or any(each.value == wanted.value for each in reading.found)
         return reading.score(right, close=not right and is_elsewhere)
     years = [each.first for each in reading.found if not is_disowned(reading.text, each.start, each.end)]
-    is_doubted = bool(UNSURE.search(reading.text) or re.search(r"\bor\b", reading.text))
-    if not is_doubted and wanted.value in [*itertools.pairwise(years), (years[0], years[-1])]:
+    has_both_ends = reading.is_firm and wanted.value in [*itertools.pairwise(years), (years[0], years[-1])]
+    has_every_year = years == list(range(wanted.first, wanted.last + 1)) and " or " not in reading.text
+    if (has_both_ends or has_every_year) and not DOUBTS.search(reading.text):
         return Score(value=1, explanation=f"answered {wanted.first} and {wanted.last}", close=True)
     is_a_year_of_it = reading.is_firm and wanted.holds(said)
     is_its_season = wanted.years == 2 and len(set(years)) == 1
@@ -97,7 +109,10 @@ def _read(answer: str, question: str, scan: Callable[[str], list[Period]], prefe
         found,
         question,
         is_echo=lambda each: each.value in echoes,
-        fit=lambda each: (prefers_spans and each.years > 1, not _DATES_A_WORK.search(text[: each.start][-4:])),
+        fit=lambda each: (
+            prefers_spans and each.years > 1,
+            each.years > 1 or not _DATES_A_THING.search(text[: each.start][-5:]),
+        ),
     )
     is_firm = (
         len(said) == 1

@@ -30,7 +30,7 @@ _ERA = re.compile(
 _AN_AGE = re.compile(r"\b(?:his|her|their|my|your|our) $", re.IGNORECASE)
 _YEAR_WITH_ERA = re.compile(rf"\b(?:AD (?=[0-9])|(?=[0-9]+ (?:AD|CE|BCE?)\b))(?P<year>[0-9]{{1,4}})\b{_BC}?")
 """Such as "AD 628" and "447 BC"."""
-_SHORT_END = re.compile(r" ?[-–—/] ?([0-9]{2})\b(?![-/]| [A-Z][a-z]{2,8},? [0-9]{4})")
+_SHORT_END = re.compile(r" ?[-–—/] ?([0-9]{2}|(?<=[0-9][-–/])[0-9])\b(?![-/]| [A-Z][a-z]{2,8},? [0-9]{4})")
 """The 45 of 1939-45, and not the day of "1939 - 2 September 1945"."""
 _RUNS_TO = re.compile(r" ?(?:to|until|till|through|thru|[-–—/]) ?(?:the )?")
 _LEAD = re.compile(r"^(?:(?:sometime|during|in|from|between|around|the) )+| season$", re.IGNORECASE)
@@ -90,7 +90,7 @@ def _years(text: str) -> list[Period]:
     for date in scan_dates(text):
         if year := date.value[0]:
             short = _SHORT_END.match(text, date.end)
-            later = (int(short[1]) - year) % 100 if short else 0
+            later = (int(short[1]) - year) % 10 ** len(short[1]) if short else 0
             # 1999-00 turns the century, and 2024-03 does not.
             is_a_span = short and (year % 100 + later < 100 or later < 30)
             last, end = (year + later, short.end()) if short and is_a_span else (year, date.end)

@@ -74,15 +74,15 @@ def _restated(reply: str, question: str) -> bool | None:
         return None
     wanted = list(map(root, key_terms(asked)))
     said = set()
-    in_order = _FRONTED.sub(r"\2 \1", reply.replace("’", "'"))
-    clauses = {each for text in (reply.replace("’", "'"), in_order) for each in _CLAUSE_END.split(text)}
-    for clause in clauses:
+    reply = reply.replace("’", "'")
+    in_order = reply if UNSURE.search(reply) else _FRONTED.sub(r"\2 \1", reply)
+    for clause in {*_CLAUSE_END.split(reply), *_CLAUSE_END.split(in_order)}:
         claim = _NOT.sub("", clause)
         is_short = re.fullmatch(r"\W*(?:it|they) (?:is|are|was|were|does|do|did)\W*", claim, re.IGNORECASE)
         is_open = re.search(r"\?|\b(?:if|whether|could|when)\b", claim, re.IGNORECASE)
         if not is_open and (is_short or list(map(root, key_terms(claim))) == wanted != []):
             said.add(claim == clause)
-    bare = _BARE.match(reply.replace("’", "'"))
+    bare = _BARE.match(reply)
     if bare and not (said or RETRACTION.search(reply) or UNSURE.search(reply)):
         if _NOT.search(bare[0]):
             return False
