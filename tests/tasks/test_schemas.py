@@ -18,8 +18,9 @@ SLOW, TEXT = "^(x|xx|x)+$", "x" * 60 + "?"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
-@pytest.fixture(autouse=True)
-def _short_limits(monkeypatch):
+@pytest.fixture
+def short_limits(monkeypatch):
+    """Only for a test that waits for a limit: late in the suite, one garbage collection can take as long."""
     monkeypatch.setattr(patterns, "SEARCH_SECONDS", 0.1)
     monkeypatch.setattr(schemas, "CHECK_SECONDS", 0.5)
 
@@ -44,7 +45,7 @@ def test_a_pattern_that_backtracks_in_re_gets_its_right_result():
         ({TEXT: 1}, {"unevaluatedProperties": False, "patternProperties": {SLOW: {}}}),
     ],
 )
-def test_every_pattern_has_a_time_limit(value, schema):
+def test_every_pattern_has_a_time_limit(value, schema, short_limits):
     with pytest.raises(InputError, match=f"The pattern {re.escape(SLOW)} took over"):
         schema_fault(value, schema)
 
@@ -73,7 +74,7 @@ def test_a_loop_of_references_is_refused(schema):
             check(schema)
 
 
-def test_references_that_multiply_are_refused():
+def test_references_that_multiply_are_refused(short_limits):
     with pytest.raises(InputError, match="too large"):
         plain_schema(doubling("allOf"))
     for keyword in ("allOf", "anyOf"):
@@ -107,7 +108,7 @@ def test_the_limits_change_no_verdict(value, pattern, rest):
     assert (schema_fault(value, schema) is None) == jsonschema.Draft202012Validator(schema).is_valid(value)
 
 
-def test_a_tool_s_slow_pattern_costs_only_its_own_episode(tmp_path):
+def test_a_tool_s_slow_pattern_costs_only_its_own_episode(tmp_path, short_limits):
     schema = {"type": "object", "properties": {"a": {"type": "string", "pattern": SLOW}}}
     tool = StructuredTool(name="work", description="Works.", args_schema=schema, func=lambda a: a)
     task = Task(name="mine", tools=[tool], cases=[Case(question=text, reference="done") for text in (TEXT, "x")])
