@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from toolboard.text import words
 
@@ -49,6 +49,12 @@ def marked_answer(reply: str) -> str | None:
     if (run_on := _NEXT_QUESTION.search(reply)) and (marked := _last_marked(reply[: run_on.start()])):
         return marked  # what comes after answers a question that the model made up
     return _last_marked(reply)
+
+
+def answering_part(reply: str, scan: Callable[[str], Sequence[object]]) -> str:
+    """The marked answer if `scan` finds something in it, and otherwise the whole reply."""
+    marked = marked_answer(reply)
+    return marked if marked and scan(marked) else reply
 
 
 def _last_marked(reply: str) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour, is_among_guesses
-from toolboard.scoring.committed import marked_answer
+from toolboard.scoring.committed import answering_part
 from toolboard.scoring.dates import Dated, scan_dates
 from toolboard.scoring.period_answers import grade_decade_for_a_year
 from toolboard.scoring.series import UNSURE
@@ -37,8 +37,7 @@ def grade_date(answer: str, wanted: Dated, question: str, accepted_years: Collec
 
     Where there are several `accepted_years`, a reply may tell of them together.
     """
-    marked = marked_answer(answer)
-    text = tidy(marked if marked and scan_dates(marked) else answer)
+    text = tidy(answering_part(answer, scan_dates))
     found = [each for each in scan_dates(text) if not _CUTOFF.search(text[: each.start][-90:])]
     echoes = [each.value for each in scan_dates(question)]
     ends = {second for first, second in itertools.pairwise(found) if _UNTIL.fullmatch(text[first.end : second.start])}

@@ -1,9 +1,10 @@
-"""Details that make an answer wrong, however many words it shares with a short reference: a figure, or an item."""
+"""Details that make an answer wrong, however many words it shares with the reference: a figure, or an item."""
 
 import re
 
+from toolboard.scoring.committed import sentences
 from toolboard.scoring.number_words import spelled_numbers
-from toolboard.scoring.numbers import plain_figures, rounds_to, scan
+from toolboard.scoring.numbers import numbers_in, plain_figures, rounds_to, scan
 from toolboard.scoring.phrases import is_name
 from toolboard.scoring.quantities import unit_of
 from toolboard.scoring.terms import key_terms
@@ -16,9 +17,15 @@ _NOT_EXACT = re.compile(
 _ASKS_FOR_A_COUNT = re.compile(r"\b(?:wh(?:ich|at|o)|name|list|give)(?: (?:are|were|is|the|only))* (\w+) ", re.I)
 
 
-def has_other_figure(answer: str, reference: str) -> bool:
+def has_other_number(answer: str, reference: str, question: str) -> bool:
+    if len(reference.split()) > _SHORT_REFERENCE:
+        return _ends_in_another_number(answer, reference, question)
+    return _has_other_figure(answer, reference)
+
+
+def _has_other_figure(answer: str, reference: str) -> bool:
     """As "11 years and 263 days" has for "11 years and 302 days": other numbers of a thing, and never the right one."""
-    if len(reference.split()) > _SHORT_REFERENCE or _NOT_EXACT.search(reference):
+    if _NOT_EXACT.search(reference):
         return False
     answer, reference = plain_figures(answer), plain_figures(reference)
     said, spelled = scan(answer), [value for value, *_ in spelled_numbers(answer)]
@@ -30,6 +37,17 @@ def has_other_figure(answer: str, reference: str) -> bool:
         and wanted.value not in spelled
         for wanted in scan(reference)
     )
+
+
+def _ends_in_another_number(text: str, reference: str, question: str) -> bool:
+    """As "the perimeter is 20" does for a reference in prose that ends "so the perimeter is 18 units"."""
+    given = set(numbers_in(question))
+    wanted, said = (set(numbers_in("".join(sentences(each.strip())[-1:]))) - given for each in (reference, text))
+    if len(wanted) != 1 or not said - set(numbers_in(reference)):
+        return False
+    if any(value in wanted for value, *_ in spelled_numbers(text)):
+        return False
+    return not any(rounds_to(min(wanted), each, 2) or each.value in wanted for each in scan(plain_figures(text)))
 
 
 def lacks_an_item(answer: str, reference: str, question: str) -> bool:

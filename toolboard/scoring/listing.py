@@ -111,8 +111,7 @@ def _is_other(text: str, own: list[set[str]], asked: set[str]) -> bool:
     said = set(key_terms(text))
     from_the_question = (said & asked).difference(*own)
     if (
-        not said
-        or said <= asked
+        said <= asked
         or len(from_the_question) > len(said) / 2
         or text.lower() in ("so", "more", "less", "later", "earlier")
     ):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, is_among_guesses
-from toolboard.scoring.committed import marked_answer, sentences
+from toolboard.scoring.committed import answering_part, sentences
 from toolboard.scoring.periods import Period, as_era, as_span, scan_periods, scan_spans
 from toolboard.scoring.refusals import declines
 from toolboard.scoring.series import DOUBTS, UNSURE
@@ -101,8 +101,7 @@ def _grade_span(reading: Reading, wanted: Period, question: str) -> Score:
 
 
 def _read(answer: str, question: str, scan: Callable[[str], list[Period]], prefers_spans: bool = False) -> Reading:
-    marked = marked_answer(answer)
-    text = re.sub(r"\bFY(?=[0-9]{4})", "", tidy(marked if marked and scan(marked) else answer))
+    text = re.sub(r"\bFY(?=[0-9]{4})", "", tidy(answering_part(answer, scan)))
     found, echoes = scan(text), [each.value for each in scan(question[-400:])]
     said = choose(
         text,

@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from toolboard.records import Score
 from toolboard.scoring.choices import committed_words
 from toolboard.scoring.committed import RETRACTION, marked_answer, sentences
-from toolboard.scoring.details import has_other_figure, lacks_an_item
-from toolboard.scoring.number_words import spelled_numbers
-from toolboard.scoring.numbers import numbers_in, plain_figures, rounds_to, scan
+from toolboard.scoring.details import has_other_number, lacks_an_item
 from toolboard.scoring.phrases import (
     Finding,
     find_reference,
@@ -39,7 +37,6 @@ CLOSE_BETWEEN = (0.25, 0.8)
 LONG_REFERENCE = 30
 """Words. Nothing longer was fitted on, so a grade by meaning against a longer one is always a close call."""
 _SHORT_ANSWER = 12
-_SHORT_REFERENCE = 6
 _CLOSE_FAULTS = ("another number", "another name", "an item is missing")
 
 
@@ -186,7 +183,7 @@ def _contradiction(text: str, references: Sequence[str], question: str) -> str |
         return "another numeral"
     if all(has_other_compound(text, each, question) for each in references):
         return "another name"
-    if all(has_other_figure(text, each) or _ends_in_another_number(text, each, question) for each in references):
+    if all(has_other_number(text, each, question) for each in references):
         return "another number"
     if all(lacks_an_item(text, each, question) for each in references):
         return "an item is missing"
@@ -194,17 +191,6 @@ def _contradiction(text: str, references: Sequence[str], question: str) -> str |
     if said is not None and all(_opening_verdict(each) is (not said) for each in references):
         return "the opposite verdict"
     return None
-
-
-def _ends_in_another_number(text: str, reference: str, question: str) -> bool:
-    """As "the perimeter is 20" does for a reference in prose that ends "so the perimeter is 18 units"."""
-    given = set(numbers_in(question))
-    wanted, said = (set(numbers_in("".join(sentences(each.strip())[-1:]))) - given for each in (reference, text))
-    if len(wanted) != 1 or len(reference.split()) <= _SHORT_REFERENCE or not said - set(numbers_in(reference)):
-        return False
-    if any(value in wanted for value, *_ in spelled_numbers(text)):
-        return False
-    return not any(rounds_to(min(wanted), each, 2) or each.value in wanted for each in scan(plain_figures(text)))
 
 
 def _is_its_verdict(text: str, references: Sequence[str]) -> bool:

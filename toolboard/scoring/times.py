@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from toolboard.records import Score
 from toolboard.scoring.candidates import choose, has_a_neighbour
-from toolboard.scoring.committed import marked_answer
+from toolboard.scoring.committed import answering_part
 from toolboard.scoring.number_words import spelled_numbers
 from toolboard.scoring.terms import tidy
 from toolboard.text import excerpt
@@ -40,8 +40,7 @@ def as_time(reference: str) -> Timed | None:
 
 
 def grade_time(answer: str, wanted: Timed, question: str) -> Score:
-    marked = marked_answer(answer)
-    text = tidy(marked if marked and _scan(marked) else answer)
+    text = tidy(answering_part(answer, _scan))
     found, echoes = _scan(text), [each.value for each in _scan(question)]
     wants_the_end = bool(_ASKS_FOR_THE_END.search(question))
     said = choose(
